@@ -1,0 +1,172 @@
+# What the TAP tests share: a server with the extension, and ways to run SQL on
+# it and to wait for it.
+#
+# A $target is a node, which stands for a new connection to its database
+# "postgres", or a session.  Options, given with a node, are dbname and user.
+
+package AsyncpoolTest;
+
+use strict;
+use warnings FATAL => 'all';
+
+use AsyncpoolTest::Gate;
+use AsyncpoolTest::Session;
+use Carp;
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils ();
+use Time::HiRes qw(clock_gettime usleep CLOCK_MONOTONIC);
+
+use parent 'Exporter';
+
+our @EXPORT_OK = qw(
+  new_node session gate sql sqlstate literal
+  poll_until poll_sql await_status await_blocked crash_worker
+);
+our %EXPORT_TAGS = (all => \@EXPORT_OK);
+
+# new_node(NAME, OPTIONS): a running server with the extension in "postgres".
+#
+#   conf       more lines for postgresql.conf
+#   preload    put asyncpool in shared_preload_libraries
+#   init       a hash of options for PostgreSQL::Test::Cluster::init
+#   extension  false to leave CREATE EXTENSION to the caller
+sub new_node
+{
+	my ($name, %options) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
+
+	$node->init(
+		extra => [ '--encoding=UTF8', '--no-locale' ],
+		%{ $options{init} // {} });
+	$node->append_conf(
+		'postgresql.conf', join "\n",
+		'log_statement = none',
+		'restart_after_crash = on',
+		'shared_buffers = 128MB',
+		'max_connections = 50',
+		'deadlock_timeout = 100ms',
+		$options{preload} ? "shared_preload_libraries = 'asyncpool'" : (),
+		$options{conf} // ());
+	$node->start;
+	sql($node, 'CREATE EXTENSION asyncpool') if $options{extension} // 1;
+	return $node;
+}
+
+# session(NODE, OPTIONS): a connection that stays open.
+sub session
+{
+	my ($node, %options) = @_;
+
+	return AsyncpoolTest::Session->new($node, %options);
+}
+
+# gate(NODE, OPTIONS): a closed gate, for jobs of that database.
+sub gate
+{
+	my ($node, %options) = @_;
+
+	return AsyncpoolTest::Gate->new(session($node, %options));
+}
+
+sub _session_of
+{
+	my ($target, %options) = @_;
+
+	return $target->isa('AsyncpoolTest::Session')
+	  ? $target
+	  : session($target, %options);
+}
+
+# sql(TARGET, SQL, OPTIONS): the output, as "psql -At" prints it.  Dies if a
+# statement fails.
+sub sql
+{
+	my ($target, $sql, %options) = @_;
+
+	return _session_of($target, %options)->query($sql);
+}
+
+# sqlstate(TARGET, SQL, OPTIONS): the code of the first error, or 00000.
+sub sqlstate
+{
+	my ($target, $sql, %options) = @_;
+
+	return _session_of($target, %options)->attempt($sql)->{sqlstate};
+}
+
+# literal(TEXT): as an SQL string constant.
+sub literal
+{
+	my ($text) = @_;
+
+	return "'" . ($text =~ s/'/''/gr) . "'";
+}
+
+# poll_until(WHAT, CODE): the first true value that the code returns.  Dies if
+# none comes within PG_TEST_TIMEOUT_DEFAULT.
+sub poll_until
+{
+	my ($what, $condition) = @_;
+	my $deadline = clock_gettime(CLOCK_MONOTONIC) +
+	  $PostgreSQL::Test::Utils::timeout_default;
+	my $pause = 1000;
+
+	while (clock_gettime(CLOCK_MONOTONIC) < $deadline)
+	{
+		my $value = $condition->();
+
+		return $value if $value;
+		usleep($pause);
+		$pause *= 2 if $pause < 50_000;
+	}
+	croak 'timed out waiting for ' . (ref $what ? $what->() : $what);
+}
+
+# poll_sql(TARGET, SQL, EXPECTED = 't', OPTIONS): until the query prints that.
+sub poll_sql
+{
+	my ($target, $sql, $expected, %options) = @_;
+	my $session = _session_of($target, %options);
+	my $output;
+
+	$expected //= 't';
+	return poll_until(
+		sub { "\"$expected\", not \"$output\", from: $sql" },
+		sub { ($output = $session->query($sql)) eq $expected });
+}
+
+# await_status(TARGET, ID, STATUS, OPTIONS)
+sub await_status
+{
+	my ($target, $id, $status, %options) = @_;
+
+	return poll_sql($target, "SELECT asyncpool.status($id)", $status,
+		%options);
+}
+
+# await_blocked(TARGET, PID): until that process sleeps in the middle of a
+# statement, on a lock or inside an extension.
+sub await_blocked
+{
+	my ($target, $pid) = @_;
+
+	return poll_sql(
+		$target, qq{
+		SELECT state = 'active' AND wait_event_type IN ('Lock', 'Extension')
+		FROM pg_stat_activity WHERE pid = $pid});
+}
+
+# crash_worker(NODE, PID): kill one of the node's processes outright, and
+# return once the server has recovered.  Open sessions and gates are lost.
+sub crash_worker
+{
+	my ($node, $pid) = @_;
+	my $offset = -s $node->logfile;
+
+	kill 'KILL', $pid or croak "could not kill process $pid: $!";
+	$node->wait_for_log(qr/reinitializing.*ready to accept connections/s,
+		$offset);
+	return;
+}
+
+1;
