@@ -59,6 +59,7 @@ typedef struct ApScalingCensus
 	double sleeping;
 	double contending;
 	double cpu;
+	bool brief; /* jobs take only microseconds */
 } ApScalingCensus;
 
 /* Throughput at one size, under a backlog. */
@@ -100,6 +101,8 @@ typedef struct ApScaler
 	ApScalingTrial trial;
 	ApScalingDirection up;
 	ApScalingDirection down;
+	bool contended; /* this workload has been seen to queue for locks */
+	int calm_jobs;	/* ended since it last was */
 	int64 changed_at;
 	int64 stalled_for;
 	int64 next_queue_full;
@@ -109,8 +112,10 @@ typedef struct ApScaler
 } ApScaler;
 
 extern void ap_scaler_init(ApScaler *scaler, int target);
-extern ApScalingReason ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample);
-extern int64 ap_scaler_next_sample(const ApScaler *scaler, int64 sample_interval);
+extern ApScalingReason ap_scaler_step(ApScaler *scaler,
+									  const ApScalingSample *sample);
+extern int64 ap_scaler_next_sample(const ApScaler *scaler,
+								   int64 sample_interval);
 extern const char *ap_scaling_reason_name(ApScalingReason reason);
 
 #endif /* AP_SCALING_H */

@@ -1,0 +1,493 @@
+/*-------------------------------------------------------------------------
+ *
+ * test_scaling.c
+ *	  Holds the scaling policy to its goals on a simulated pool, and to its
+ *	  contract on samples made by hand.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include <math.h>
+
+#include "scaling_sim.h"
+#include "tap.h"
+
+#define NOISE 0.05
+#define SEEDS 4
+#define DURATIONS 12
+
+typedef enum Kind
+{
+	SLEEPING,
+	COMPUTING,
+	HOT_ROW,
+	MIXED,
+	NUM_KINDS
+} Kind;
+
+static const char *const kind_names[] = {"sleeping", "computing", "hot row",
+										 "mixed"};
+static const int machines[] = {2, 8, 64};
+
+static SimWorkload
+workload(Kind kind, double duration)
+{
+	if (kind == SLEEPING)
+		return (SimWorkload){.compute = 3e-6, .sleep = duration};
+	if (kind == COMPUTING)
+		return (SimWorkload){.compute = duration};
+	if (kind == HOT_ROW)
+		return (SimWorkload){.compute = 0.3 * duration, .hold = 0.7 * duration};
+	return (SimWorkload){.compute = 0.25 * duration, .sleep = 0.75 * duration};
+}
+
+static SimConfig
+steady(const SimWorkload *load, int processors, double seconds)
+{
+	return (SimConfig){
+		.workloads = load,
+		.nworkloads = 1,
+		.processors = processors,
+		.seconds = seconds,
+		.noise = NOISE,
+	};
+}
+
+/* Means over several seeds, but the greatest max_target. */
+static SimResult
+run(SimConfig config)
+{
+	SimResult all = {0};
+
+	for (int i = 0; i < SEEDS; i++)
+	{
+		SimResult one;
+
+		config.seed++;
+		one = sim_run(&config);
+		all.jobs += one.jobs / SEEDS;
+		all.mean_target += one.mean_target / SEEDS;
+		all.max_target = Max(all.max_target, one.max_target);
+		all.changes += one.changes;
+		if (one.violations > 0)
+			ok(false, "each step stays within bounds and gives its reason");
+	}
+	all.changes /= SEEDS;
+	return all;
+}
+
+/* The policy's jobs over those of the best fixed pool, which has no noise. */
+static double
+versus_fixed(SimConfig config)
+{
+	static const int sizes[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
+	double jobs = run(config).jobs;
+	double best = 0;
+
+	config.policy = SIM_FIXED;
+	config.noise = 0;
+	for (size_t i = 0; i < lengthof(sizes); i++)
+	{
+		config.size = sizes[i];
+		best = fmax(best, sim_run(&config).jobs);
+	}
+	return jobs / best;
+}
+
+/*
+ * Durations are drawn, one from each part of the range, so none is a favorite.
+ */
+static void
+test_from_cold(Kind kind, int processors, uint64 *seed)
+{
+	double worst = HUGE_VAL;
+	double sum = 0;
+
+	for (int i = 0; i < DURATIONS; i++)
+	{
+		double duration = 10e-6 * pow(2e4, (i + sim_uniform(seed)) / DURATIONS);
+		SimWorkload load = workload(kind, duration);
+		SimConfig config = steady(&load, processors, 5);
+		double ratio;
+
+		config.seed = *seed >> 32;
+		ratio = versus_fixed(config);
+		worst = fmin(worst, ratio);
+		sum += ratio;
+	}
+	ok(worst >= 0.9,
+	   "%s, %d processors, 10 us to 200 ms: %.0f%% of the best fixed size, at worst %.0f%%",
+	   kind_names[kind], processors, 100 * sum / DURATIONS, 100 * worst);
+}
+
+static void
+test_long_jobs(Kind kind, int processors)
+{
+	SimWorkload load = workload(kind, 3);
+	SimConfig config = steady(&load, processors, 90);
+	double ratio = versus_fixed(config);
+
+	ok(ratio >= 0.9, "%s, %d processors, 3 s: %.0f%% of the best fixed size",
+	   kind_names[kind], processors, 100 * ratio);
+
+	/* No job ends in this run. */
+	load = workload(kind, 300);
+	config.seconds = 20;
+	if (kind == HOT_ROW)
+		ok(run(config).mean_target <= 6,
+		   "hot row, %d processors, 5 min: the pool stays small", processors);
+	else
+	{
+		ratio = versus_fixed(config);
+		ok(ratio >= 0.9,
+		   "%s, %d processors, 5 min: %.0f%% of the best fixed size",
+		   kind_names[kind], processors, 100 * ratio);
+	}
+}
+
+/* The phases can finish about as many jobs each, so that all of them count. */
+static void
+test_switching(int processors)
+{
+	double worst = HUGE_VAL;
+
+	for (int i = 0; i < 4; i++)
+	{
+		double pace = 7e-6 * pow(8, i);
+		SimWorkload loads[] = {
+			workload(SLEEPING, pace * SIM_MAX_WORKERS),
+			workload(COMPUTING, pace * processors),
+			workload(MIXED, pace * Min(4 * processors, SIM_MAX_WORKERS)),
+			workload(HOT_ROW, pace),
+		};
+		SimConfig config = steady(loads, processors, 24);
+
+		config.nworkloads = lengthof(loads);
+		config.switch_every = 3;
+		worst = fmin(worst, versus_fixed(config));
+	}
+	ok(worst > 1,
+	   "switching, %d processors: at least %.0f%% of the best fixed size",
+	   processors, 100 * worst);
+}
+
+static void
+test_climber(int processors)
+{
+	double worst = HUGE_VAL;
+
+	for (int i = 0; i < 5; i++)
+	{
+		SimWorkload load = workload(SLEEPING, 0.0007 * pow(4, i));
+		SimConfig config = steady(&load, processors, 5);
+		double jobs = run(config).jobs;
+
+		config.policy = SIM_CLIMBER;
+		worst = fmin(worst, jobs / run(config).jobs);
+	}
+	ok(worst >= 2,
+	   "sleeping, %d processors: at least %.1f times the plain climber",
+	   processors, worst);
+}
+
+static void
+test_computing_settles(int processors, bool queue_full, double noise)
+{
+	double mean = 0;
+	int peak = 0;
+
+	for (int i = 0; i < 6; i++)
+	{
+		SimWorkload load = workload(COMPUTING, 13e-6 * pow(23, i));
+		SimConfig config = steady(&load, processors, 60);
+		SimResult result;
+
+		config.queue_full = queue_full;
+		config.noise = noise;
+		config.warmup = 5;
+		result = run(config);
+		mean = fmax(mean, result.mean_target);
+		peak = Max(peak, result.max_target);
+	}
+	ok(mean <= 2 * processors && (queue_full || mean <= 1.3 * processors) &&
+		   (noise > NOISE || peak <= 2 * processors),
+	   "computing, %d processors, %.0f%% noise%s: settles at %.1f workers at most, peak %d",
+	   processors, 100 * noise, queue_full ? ", queue full" : "", mean, peak);
+}
+
+static void
+test_brief_jobs(void)
+{
+	SimWorkload load = workload(COMPUTING, 6e-6);
+	SimConfig config = steady(&load, 2, 30);
+	double mean;
+
+	config.queue_full = true;
+	for (config.hogs = 0; config.hogs <= 1; config.hogs++)
+	{
+		mean = run(config).mean_target;
+		ok(mean < 2.5,
+		   "6 us jobs, 2 processors, %d busy submitters: %.2f workers",
+		   config.hogs, mean);
+	}
+
+	config = steady(&load, 2, 5);
+	config.size = SIM_MAX_WORKERS;
+	config.warmup = 1;
+	mean = run(config).mean_target;
+	ok(mean < 2.5,
+	   "6 us jobs bring a large pool down within a second: %.2f workers", mean);
+}
+
+/* Workloads on which the census misleads, and only throughput can tell. */
+static void
+test_last_word(void)
+{
+	SimWorkload disk = {.compute = 5e-6, .hold = 0.0005, .resource = SIM_DISK};
+	SimWorkload commit = {
+		.compute = 20e-6, .hold = 0.001, .resource = SIM_GROUP_COMMIT};
+	SimWorkload remote = {.compute = 0.001, .sleep = 0.004, .hidden = true};
+	SimConfig config = steady(&disk, 8, 300);
+	SimResult result;
+	double ratio;
+
+	config.warmup = 200;
+	result = run(config);
+	ok(result.mean_target <= 3 * SIM_DISK_CHANNELS &&
+		   result.mean_target >= SIM_DISK_CHANNELS,
+	   "a saturated disk of %d channels holds the pool at %.1f workers",
+	   SIM_DISK_CHANNELS, result.mean_target);
+
+	config = steady(&commit, 8, 10);
+	config.warmup = 3;
+	ratio = versus_fixed(config);
+	ok(ratio >= 0.9,
+	   "group commit grows the pool despite lock waits: %.0f%% of the best fixed size",
+	   100 * ratio);
+
+	commit.hold = 0.01;
+	config = steady(&commit, 8, 40);
+	config.warmup = 20;
+	ratio = versus_fixed(config);
+	ok(ratio >= 0.9, "so does slow group commit, in time: %.0f%%", 100 * ratio);
+
+	config = steady(&remote, 2, 5);
+	ratio = versus_fixed(config);
+	ok(ratio >= 0.85,
+	   "computing and blocking without a wait event: %.0f%% of the best fixed size",
+	   100 * ratio);
+}
+
+static void
+test_surroundings(void)
+{
+	SimWorkload load = {.compute = 0.001, .sleep = 600, .hidden = true};
+	SimConfig config = steady(&load, 2, 2);
+	double ratio;
+
+	ok(run(config).max_target == SIM_MAX_WORKERS,
+	   "long jobs that block without a wait event grow the pool");
+
+	for (Kind kind = 0; kind < NUM_KINDS; kind++)
+	{
+		load = workload(kind, 0.004);
+		config = steady(&load, 8, 5);
+		config.cpu_unknown = true;
+		ratio = versus_fixed(config);
+		ok(ratio >= 0.9,
+		   "%s, processor time unknown: %.0f%% of the best fixed size",
+		   kind_names[kind], 100 * ratio);
+	}
+
+	load = workload(SLEEPING, 0.004);
+	config = steady(&load, 2, 20);
+	config.slots = 4;
+	ok(run(config).max_target <= 16 && versus_fixed(config) >= 0.9,
+	   "with four slots, all are used and the target does not run away");
+
+	load = workload(HOT_ROW, 0.001);
+	config = steady(&load, 8, 5);
+	config.size = SIM_MAX_WORKERS;
+	config.warmup = 1;
+	ok(run(config).mean_target <= 4,
+	   "a hot row brings a large pool down within a second");
+}
+
+static ApScalingSample
+base_sample(void)
+{
+	return (ApScalingSample){
+		.elapsed = SIM_INTERVAL,
+		.sample_interval = SIM_INTERVAL,
+		.cooldown = SIM_COOLDOWN,
+		.min_workers = SIM_MIN_WORKERS,
+		.max_workers = SIM_MAX_WORKERS,
+		.processors = 8,
+		.ready = 100,
+		.cpu = -1,
+	};
+}
+
+/* One step in which all workers are busy in the way that *state stands for. */
+static ApScalingReason
+step(ApScaler *scaler, ApScalingSample *sample, double *state)
+{
+	sample->now += sample->elapsed;
+	sample->workers = sample->busy = scaler->target;
+	*state = scaler->target;
+	return ap_scaler_step(scaler, sample);
+}
+
+static void
+test_queue_full(void)
+{
+	ApScalingSample sample = base_sample();
+	ApScaler scaler;
+	int64 last = PG_INT32_MIN;
+	int steps = 0;
+	bool orderly = true;
+
+	sample.queue_full = true;
+	sample.cooldown = 7 * SIM_INTERVAL;
+	ap_scaler_init(&scaler, 8);
+	for (int i = 0; i < 1000; i++)
+	{
+		int before = scaler.target;
+
+		if (step(&scaler, &sample, &sample.computing) != AP_SCALE_QUEUE_FULL)
+			continue;
+		orderly &=
+			scaler.target == before + 1 && sample.now - last >= sample.cooldown;
+		last = sample.now;
+		steps++;
+	}
+	ok(steps > 1 && orderly, "a full queue adds one worker per cooldown");
+	ok(scaler.target == 12, "and gives up at %d workers on 8 processors",
+	   scaler.target);
+}
+
+static void
+test_by_hand(void)
+{
+	ApScalingSample sample = base_sample();
+	ApScaler scaler;
+	int changes = 0;
+
+	ap_scaler_init(&scaler, 2);
+	ok(ap_scaler_next_sample(&scaler, SIM_INTERVAL) < SIM_INTERVAL,
+	   "samples come early from cold");
+	ok(ap_scaler_next_sample(&scaler, 1000) == 1000, "but never late");
+	sample.ready = 0;
+	for (int i = 0; i < 50; i++)
+		changes += step(&scaler, &sample, &sample.sleeping) != AP_SCALE_HOLD;
+	ok(changes == 0, "no growth without ready jobs");
+	ok(ap_scaler_next_sample(&scaler, SIM_INTERVAL) == SIM_INTERVAL,
+	   "a steady pool is sampled at its interval");
+
+	sample.ready = 100;
+	sample.min_workers = sample.max_workers = 5;
+	ok(step(&scaler, &sample, &sample.sleeping) == AP_SCALE_SETTINGS &&
+		   scaler.target == 5,
+	   "new bounds apply at once");
+	sample.completed = 1000;
+	sample.queue_full = true;
+	for (int i = 0; i < 50; i++)
+		changes += step(&scaler, &sample, &sample.sleeping) != AP_SCALE_HOLD;
+	ok(changes == 0, "equal bounds make a fixed pool");
+
+	sample = base_sample();
+	ap_scaler_init(&scaler, 2);
+	for (int i = 0; i < 600; i++)
+		changes +=
+			step(&scaler, &sample, &sample.contending) == AP_SCALE_STALLED;
+	ok(changes > 0 && scaler.target == 2 + changes && scaler.target < 20,
+	   "a minute behind someone else's lock grows the pool slowly, to %d",
+	   scaler.target);
+
+	ok(strcmp(ap_scaling_reason_name(AP_SCALE_IDLE), "idle") == 0 &&
+		   strcmp(ap_scaling_reason_name(AP_SCALE_SETTINGS), "settings") == 0,
+	   "reasons have names");
+}
+
+/* Spans many orders of magnitude, and is often zero. */
+static double
+wild(uint64 *seed, double limit)
+{
+	return sim_uniform(seed) < 0.15 ? 0 : pow(limit, sim_uniform(seed));
+}
+
+static void
+test_wild_samples(void)
+{
+	ApScalingSample sample = base_sample();
+	ApScaler scaler;
+	uint64 seed = 1;
+	int broken = 0;
+
+	ap_scaler_init(&scaler, 0);
+	for (int i = 0; i < 300000; i++)
+	{
+		int before = scaler.target;
+		ApScalingReason reason;
+
+		if (sim_uniform(&seed) < 0.02)
+		{
+			sample.min_workers = (int) wild(&seed, 8);
+			sample.max_workers =
+				Max(sample.min_workers, 1) + (int) wild(&seed, 262143);
+			sample.processors = (int) wild(&seed, 512);
+			sample.sample_interval = 1000 + (int64) wild(&seed, 1e11);
+		}
+		if (sim_uniform(&seed) < 0.2)
+		{
+			sample.elapsed = (int64) wild(&seed, 1e9);
+			sample.workers = (int) wild(&seed, 2 * before);
+			sample.busy = (int) (sample.workers * sim_uniform(&seed) + 0.5);
+			sample.ready = (int64) wild(&seed, 1e6);
+			sample.completed = (uint64) wild(&seed, 1e7);
+			sample.computing = wild(&seed, before);
+			sample.sleeping = wild(&seed, before);
+			sample.contending = wild(&seed, before);
+			sample.cpu = wild(&seed, 100) - 1;
+			sample.queue_full = sim_uniform(&seed) < 0.5;
+		}
+		sample.now += sample.elapsed;
+		reason = ap_scaler_step(&scaler, &sample);
+		broken += scaler.target < Max(sample.min_workers, 1) ||
+				  scaler.target > sample.max_workers ||
+				  (reason == AP_SCALE_HOLD) != (scaler.target == before);
+	}
+	ok(broken == 0,
+	   "on senseless samples too, each step stays within bounds and gives its reason");
+}
+
+int
+main(void)
+{
+	uint64 seed = 1;
+
+	for (size_t i = 0; i < lengthof(machines); i++)
+	{
+		for (Kind kind = 0; kind < NUM_KINDS; kind++)
+		{
+			test_from_cold(kind, machines[i], &seed);
+			test_long_jobs(kind, machines[i]);
+		}
+		test_switching(machines[i]);
+		test_climber(machines[i]);
+	}
+	for (int processors = 2; processors <= 8; processors *= 4)
+	{
+		test_computing_settles(processors, false, 0);
+		test_computing_settles(processors, true, NOISE);
+		test_computing_settles(processors, false, 3 * NOISE);
+	}
+	test_brief_jobs();
+	test_last_word();
+	test_surroundings();
+	test_queue_full();
+	test_by_hand();
+	test_wild_samples();
+	return done_testing();
+}
