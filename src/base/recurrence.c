@@ -56,15 +56,19 @@ zone_offset(void *arg, int64 time, int64 *until)
 	int isdst;
 	int next_isdst;
 	pg_time_t boundary;
-	int found = 0;
+	pg_time_t probe = time;
+	int found;
 
 	/*
 	 * At the very second of the last change in a zone's table, the server
 	 * reports that none follows, though it extrapolates from the next second.
 	 */
-	for (pg_time_t probe = time; found == 0 && probe <= time + 1; probe++)
+	do
+	{
 		found = pg_next_dst_boundary(&probe, &offset, &isdst, &boundary,
 									 &next_offset, &next_isdst, zone);
+	} while (found == 0 && probe++ == time);
+
 	if (found < 0)
 		elog(ERROR, "could not find the next change of time zone \"%s\"",
 			 pg_get_timezone_name(zone));
