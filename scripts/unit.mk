@@ -17,9 +17,6 @@ test/unit/fuzz_%.bin: test/unit/fuzz_%.c $(unit_shared) $(unit_headers) | objdir
 	clang -O1 -fwrapv -fno-strict-aliasing -fsanitize=fuzzer $(unit_flags) \
 		-o $@ $(filter %.c,$^) $(unit_libs)
 
-.PHONY: unit-objects
-unit-objects: $(patsubst %.c,%.unit.o,$(unit_mains) $(unit_shared))
-
 clean: clean-unit
 
 .PHONY: clean-unit

@@ -61,17 +61,29 @@ install_privately() {
 		"$dir"/{init,create,drop,cluster,reindex,vacuum}db; do
 		[[ ! -e $program ]] || cp "$program" "$BINDIR"
 	done
+	[[ $("$BINDIR/pg_config" --sharedir) == "$prefix"/* ]] || relocate "${dir%/bin}" "$prefix"
 
 	build "$tree" install PG_CONFIG="$pg_config" DESTDIR="$prefix"
 	[[ ${CHECK:-} != sanitize ]] || preload_sanitizer "$BINDIR/postgres"
 }
 
+# relocate OLD_PREFIX NEW_ROOT: conda's programs do not look for their files
+# next to themselves.  Their built-in paths are padded to be rewritten instead.
+relocate() {
+	OLD=$1 NEW=$2 perl -0777 -pi -e '
+		my $room = length $ENV{NEW};
+		s{(\Q$ENV{OLD}\E/(?:bin|lib|share)[^\0]*)\0{$room}(?=\0)}{$ENV{NEW}$1}g' "$BINDIR"/*
+}
+
 # ASan's runtime must be loaded first, and the server was not linked with it.
+# The empty library starts ASan before other libraries' constructors run: if one
+# of those does, from inside newlocale(), the next setlocale() deadlocks.
 preload_sanitizer() {
+	cc -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "$1.init.so" -xc - <<<'int unused;'
 	mv "$1" "$1.real"
 	cat >"$1" <<-END
 		#!/bin/sh
-		export LD_PRELOAD=$(cc -print-file-name=libasan.so)
+		export LD_PRELOAD=$(cc -print-file-name=libasan.so):$1.init.so
 		export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:handle_segv=0:abort_on_error=1
 		export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 		exec "$1.real" "\$@"
