@@ -21,6 +21,9 @@ override CFLAGS += -fno-semantic-interposition
 override LDFLAGS_SL += -Wl,-Bsymbolic
 endif
 
+# The library needs nothing but the server that loads it.
+rpath =
+
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer -g -U_FORTIFY_SOURCE
 

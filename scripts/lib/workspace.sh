@@ -83,7 +83,7 @@ preload_sanitizer() {
 	mv "$1" "$1.real"
 	cat >"$1" <<-END
 		#!/bin/sh
-		export LD_PRELOAD=$(cc -print-file-name=libasan.so):$1.init.so
+		export LD_PRELOAD=$(cc -print-file-name=libasan.so):$1.init.so\${LD_PRELOAD:+:\$LD_PRELOAD}
 		export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:handle_segv=0:abort_on_error=1
 		export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 		exec "$1.real" "\$@"
