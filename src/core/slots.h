@@ -1,0 +1,19 @@
+/*-------------------------------------------------------------------------
+ *
+ * slots.h
+ *	  Sharing the server's worker slots between lanes.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_CORE_SLOTS_H
+#define AP_CORE_SLOTS_H
+
+#include "core/records.h"
+
+extern void ap_slots_begin_round(ApPass *pass);
+extern ApWorker *ap_slots_assign(ApPass *pass, int free_slots);
+extern void ap_slots_reclaim(ApPass *pass, int held);
+extern void ap_slots_end_round(ApPass *pass);
+extern bool ap_slots_claim(ApPass *pass, ApWorker *worker);
+
+#endif /* AP_CORE_SLOTS_H */
