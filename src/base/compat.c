@@ -1,0 +1,66 @@
+/*-------------------------------------------------------------------------
+ *
+ * compat.c
+ *	  Everything that differs between PostgreSQL versions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/compat.h"
+#include "utils/memutils.h"
+
+/*
+ * An array, good until the next call, that has at least every setting whose
+ * value is not the built-in default.  Called for each job submitted.
+ */
+#if PG_VERSION_NUM >= 160000
+struct config_generic **
+ap_changed_settings(int *count)
+{
+	static struct config_generic **changed = NULL;
+	static int changed_count = 0;
+	static uint64 known_members = 0;
+	static const dlist_node *start = NULL;
+	uint64 members = 1;
+
+	/*
+	 * Listing all settings sorts them, which is too slow.  The changed ones
+	 * are linked in a ring, and data_directory is always among them, so one
+	 * turn round it shows whether the last list still holds.
+	 */
+	if (start == NULL)
+		start =
+			&find_option("data_directory", false, false, ERROR)->nondef_link;
+	for (const dlist_node *node = start->next; node != start; node = node->next)
+		members = members * UINT64CONST(0x9e3779b97f4a7c15) + (uintptr_t) node;
+
+	if (members != known_members)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+		int total;
+		struct config_generic **all = get_guc_variables(&total);
+
+		MemoryContextSwitchTo(caller);
+		if (changed)
+			pfree(changed);
+		changed = all;
+		changed_count = 0;
+		for (int i = 0; i < total; i++)
+		{
+			if (all[i]->source != PGC_S_DEFAULT)
+				changed[changed_count++] = all[i];
+		}
+		known_members = members;
+	}
+	*count = changed_count;
+	return changed;
+}
+#else
+struct config_generic **
+ap_changed_settings(int *count)
+{
+	*count = GetNumConfigOptions();
+	return get_guc_variables();
+}
+#endif

@@ -1,0 +1,53 @@
+/*-------------------------------------------------------------------------
+ *
+ * compat.h
+ *	  Everything that differs between PostgreSQL versions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_BASE_COMPAT_H
+#define AP_BASE_COMPAT_H
+
+#include "catalog/pg_database.h"
+#include "executor/executor.h"
+#include "postmaster/bgworker.h"
+#include "tcop/pquery.h"
+#include "utils/acl.h"
+#include "utils/guc_tables.h"
+#include "utils/wait_event.h"
+
+#if PG_VERSION_NUM < 150000
+#error "asyncpool needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define ap_database_aclcheck(database, role, mode) \
+	object_aclcheck(DatabaseRelationId, database, role, mode)
+#else
+#define ap_database_aclcheck(database, role, mode) \
+	pg_database_aclcheck(database, role, mode)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define AP_WORKERS_NEED_LOGIN false
+#define AP_WORKER_CONNECT_FLAGS BGWORKER_BYPASS_ROLELOGINCHECK
+#define ap_wait_event_new(name) WaitEventExtensionNew(name)
+#else
+#define AP_WORKERS_NEED_LOGIN true
+#define AP_WORKER_CONNECT_FLAGS 0
+#define ap_wait_event_new(name) ((void) (name), PG_WAIT_EXTENSION)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define ap_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#define ap_portal_run(portal, dest, completion) \
+	PortalRun(portal, FETCH_ALL, true, dest, dest, completion)
+#else
+#define ap_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#define ap_portal_run(portal, dest, completion) \
+	PortalRun(portal, FETCH_ALL, true, true, dest, dest, completion)
+#endif
+
+extern struct config_generic **ap_changed_settings(int *count);
+
+#endif /* AP_BASE_COMPAT_H */

@@ -1,0 +1,56 @@
+/*-------------------------------------------------------------------------
+ *
+ * ids.c
+ *	  Sets of job ids.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/ids.h"
+#include "lib/qunique.h"
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	int64 left = *(const int64 *) a;
+	int64 right = *(const int64 *) b;
+
+	return (left > right) - (left < right);
+}
+
+/* A zeroed set is empty.  It stays in the memory context of its first id. */
+void
+ap_ids_add(ApIds *set, int64 id)
+{
+	if (set->count == set->capacity)
+	{
+		set->capacity = Max(set->capacity * 2, 8);
+		set->ids = set->ids ?
+					   repalloc(set->ids, sizeof(int64) * set->capacity) :
+					   palloc(sizeof(int64) * set->capacity);
+	}
+	set->ids[set->count++] = id;
+}
+
+/* Sorts the ids and drops repeats. */
+void
+ap_ids_sort(ApIds *set)
+{
+	if (set->count < 2)
+		return;
+	qsort(set->ids, set->count, sizeof(int64), compare_ids);
+	set->count =
+		(int) qunique(set->ids, set->count, sizeof(int64), compare_ids);
+}
+
+/* The position of an id in a sorted set, or -1 */
+int
+ap_ids_find(const ApIds *set, int64 id)
+{
+	int64 *found = set->count ? bsearch(&id, set->ids, set->count,
+										sizeof(int64), compare_ids) :
+								NULL;
+
+	return found ? (int) (found - set->ids) : -1;
+}

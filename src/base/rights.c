@@ -1,0 +1,145 @@
+/*-------------------------------------------------------------------------
+ *
+ * rights.c
+ *	  Who may see, control and run jobs.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "base/compat.h"
+#include "base/rights.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+/* What the catalogs say of a role; every job asks twice, so one is kept. */
+typedef struct Standing
+{
+	bool valid;
+	Oid role;
+	bool exists;
+	bool can_login;
+	bool can_connect;
+} Standing;
+
+static Standing standing;
+
+bool
+ap_may_control(Oid owner)
+{
+	return has_privs_of_role(GetUserId(), owner);
+}
+
+bool
+ap_may_see(Oid owner)
+{
+	return ap_may_control(owner) ||
+		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
+
+void
+ap_check_control(Oid owner, int64 id)
+{
+	if (!ap_may_control(owner))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for job %lld", (long long) id),
+			errdetail(
+				"Only roles with the privileges of a job's owner may do this."));
+}
+
+static void
+forget_standing(Datum arg, int cache, uint32 hash)
+{
+	standing.valid = false;
+}
+
+static const Standing *
+standing_of(Oid role)
+{
+	static bool listening = false;
+
+	if (!listening)
+	{
+		CacheRegisterSyscacheCallback(AUTHOID, forget_standing, 0);
+		CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, forget_standing, 0);
+		CacheRegisterSyscacheCallback(DATABASEOID, forget_standing, 0);
+		listening = true;
+	}
+
+	while (!standing.valid || standing.role != role)
+	{
+		HeapTuple tuple;
+
+		/* An invalidation during the look-ups means another turn. */
+		standing = (Standing){.valid = true};
+		tuple = SearchSysCache1(AUTHOID, ObjectIdGetDatum(role));
+		if (HeapTupleIsValid(tuple))
+		{
+			standing.exists = true;
+			standing.can_login =
+				((Form_pg_authid) GETSTRUCT(tuple))->rolcanlogin;
+			ReleaseSysCache(tuple);
+			standing.can_connect =
+				ap_database_aclcheck(MyDatabaseId, role, ACL_CONNECT) ==
+				ACLCHECK_OK;
+		}
+		standing.role = role;
+	}
+	return &standing;
+}
+
+bool
+ap_role_can_login(Oid role)
+{
+	return standing_of(role)->can_login;
+}
+
+/*
+ * Can a job of this role run in this database?  "needs_login" says that the
+ * role could log in when it submitted the job, so losing LOGIN locks it out.
+ */
+bool
+ap_role_can_run(Oid role, bool needs_login, bool raise)
+{
+	const Standing *known = standing_of(role);
+	bool login_suffices =
+		known->can_login || !(needs_login || AP_WORKERS_NEED_LOGIN);
+
+	if (known->can_connect && login_suffices)
+		return true;
+	if (!raise)
+		return false;
+
+	if (!known->exists)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot run a job whose owner has been dropped"));
+	if (!login_suffices)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"cannot run a job as role \"%s\", which is not permitted to log in",
+				GetUserNameFromId(role, false)),
+			errhint(
+				"A job runs in a session of its owner. Give the role LOGIN; it needs no password."));
+	ereport(
+		ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		errmsg(
+			"cannot run a job as role \"%s\", which lacks CONNECT on this database",
+			GetUserNameFromId(role, false)));
+}
+
+/* As a value of type name; null if the role has been dropped */
+Datum
+ap_role_name(Oid role, bool *isnull)
+{
+	char *name = GetUserNameFromId(role, true);
+
+	*isnull = name == NULL;
+	return name ? DirectFunctionCall1(namein, CStringGetDatum(name)) :
+				  (Datum) 0;
+}

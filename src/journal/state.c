@@ -1,0 +1,123 @@
+/*-------------------------------------------------------------------------
+ *
+ * state.c
+ *	  What a job's rows mean to the scheduler.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "commands/async.h"
+#include "journal/state.h"
+
+/*
+ * The journal knows a job as final, as pending ('p'), or as having committed
+ * part of an attempt ('r').  These letters are a stored format.
+ */
+static const struct
+{
+	char letter;
+	const char *name;
+} states[AP_JOB_STATES] = {
+	[AP_JOB_NEW] = {'p', "blocked"},	 [AP_JOB_BLOCKED] = {'p', "blocked"},
+	[AP_JOB_DELAYED] = {'p', "delayed"}, [AP_JOB_READY] = {'p', "ready"},
+	[AP_JOB_PARKED] = {'p', "ready"},	 [AP_JOB_RUNNING] = {'r', "running"},
+	[AP_JOB_CUT_OFF] = {'r', "running"}, [AP_JOB_OK] = {'o', "ok"},
+	[AP_JOB_FAILED] = {'f', "failed"},	 [AP_JOB_CANCELED] = {'c', "canceled"},
+	[AP_JOB_SKIPPED] = {'s', "skipped"},
+};
+
+/* The first letter of each is what a job's row stores. */
+static const char *const run_if_names[] = {
+	[AP_RUN_IF_OK] = "ok",
+	[AP_RUN_IF_FAILED] = "failed",
+	[AP_RUN_ALWAYS] = "always",
+};
+
+void
+ap_state_row_init(ApRow *row, int64 id, ApJobState state, int attempts)
+{
+	ap_row_init(row, AP_TABLE_STATE);
+	ap_row_set_int64(row, STATE_ID, id);
+	ap_row_set(row, STATE_ATTEMPTS, Int32GetDatum(attempts));
+	ap_row_set(row, STATE_REMOVED, BoolGetDatum(false));
+	ap_state_row_set_status(row, state);
+}
+
+void
+ap_state_row_set_status(ApRow *row, ApJobState state)
+{
+	ap_row_set(row, STATE_STATUS, CharGetDatum(states[state].letter));
+}
+
+/* A final state, CUT_OFF, or BLOCKED for any other pending job */
+ApJobState
+ap_state_row_status(const ApRow *row)
+{
+	for (int state = AP_JOB_CUT_OFF;
+		 ap_row_has(row, STATE_STATUS) && state < AP_JOB_STATES; state++)
+	{
+		if (states[state].letter == DatumGetChar(row->values[STATE_STATUS]))
+			return state;
+	}
+	return AP_JOB_BLOCKED;
+}
+
+const char *
+ap_status_name(ApJobState state)
+{
+	return states[state].name;
+}
+
+bool
+ap_status_name_exists(const char *name)
+{
+	for (int state = 0; state < AP_JOB_STATES; state++)
+	{
+		if (pg_strcasecmp(states[state].name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+const char *
+ap_job_row_pool(const ApRow *row)
+{
+	return ap_row_has(row, JOB_POOL) ? ap_row_text(row, JOB_POOL) :
+									   AP_DEFAULT_POOL;
+}
+
+ApRunIf
+ap_job_row_run_if(const ApRow *row)
+{
+	if (!ap_row_has(row, JOB_RUN_IF))
+		return AP_RUN_IF_OK;
+	return DatumGetChar(row->values[JOB_RUN_IF]) ==
+				   run_if_names[AP_RUN_ALWAYS][0] ?
+			   AP_RUN_ALWAYS :
+			   AP_RUN_IF_FAILED;
+}
+
+const char *
+ap_run_if_name(ApRunIf run_if)
+{
+	return run_if_names[run_if];
+}
+
+void
+ap_job_row_set_run_if(ApRow *row, ApRunIf run_if)
+{
+	if (run_if != AP_RUN_IF_OK)
+		ap_row_set(row, JOB_RUN_IF, CharGetDatum(run_if_names[run_if][0]));
+}
+
+/* Tells the job's channel, if it has one, when this transaction commits. */
+void
+ap_job_row_notify(const ApRow *row, ApJobState state)
+{
+	if (ap_row_has(row, JOB_NOTIFY))
+		Async_Notify(ap_row_text(row, JOB_NOTIFY),
+					 psprintf("{\"id\": %lld, \"status\": \"%s\"}",
+							  (long long) ap_row_int64(row, JOB_ID),
+							  ap_status_name(state)));
+}

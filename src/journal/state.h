@@ -1,0 +1,30 @@
+/*-------------------------------------------------------------------------
+ *
+ * state.h
+ *	  What a job's rows mean to the scheduler.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_JOURNAL_STATE_H
+#define AP_JOURNAL_STATE_H
+
+#include "core/records.h"
+#include "journal/row.h"
+
+#define AP_DEFAULT_POOL "default"
+
+extern void ap_state_row_init(ApRow *row, int64 id, ApJobState state,
+							  int attempts);
+extern void ap_state_row_set_status(ApRow *row, ApJobState state);
+extern ApJobState ap_state_row_status(const ApRow *row);
+
+extern const char *ap_status_name(ApJobState state);
+extern bool ap_status_name_exists(const char *name);
+
+extern const char *ap_job_row_pool(const ApRow *row);
+extern ApRunIf ap_job_row_run_if(const ApRow *row);
+extern const char *ap_run_if_name(ApRunIf run_if);
+extern void ap_job_row_set_run_if(ApRow *row, ApRunIf run_if);
+extern void ap_job_row_notify(const ApRow *row, ApJobState state);
+
+#endif /* AP_JOURNAL_STATE_H */

@@ -1,0 +1,156 @@
+/*-------------------------------------------------------------------------
+ *
+ * values.c
+ *	  Arguments and results, stored as type and text.
+ *
+ * Text is the one form that survives pg_dump, a change of encoding and a major
+ * upgrade.  It is written in styles that read back exactly under any settings.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "journal/values.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+
+void
+ap_value_output_function(Oid type, FmgrInfo *output)
+{
+	Oid function;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &function, &is_varlena);
+	fmgr_info(function, output);
+}
+
+static int64
+convert(int count, FmgrInfo *outputs, Datum *values, const bool *nulls)
+{
+	int64 bytes = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		char *string;
+
+		if (nulls[i])
+			continue;
+		string = OutputFunctionCall(&outputs[i], values[i]);
+		values[i] = CStringGetTextDatum(string);
+		bytes += VARSIZE(DatumGetPointer(values[i]));
+	}
+	return bytes;
+}
+
+/* Replaces each value by its text, and returns the size of those. */
+int64
+ap_values_to_text(int count, FmgrInfo *outputs, Datum *values,
+				  const bool *nulls)
+{
+	int date_style = DateStyle;
+	int interval_style = IntervalStyle;
+	int float_digits = extra_float_digits;
+	int64 bytes;
+
+	/* Going through the settings machinery would double a submission's cost. */
+	DateStyle = USE_ISO_DATES;
+	IntervalStyle = INTSTYLE_ISO_8601;
+	extra_float_digits = 1;
+	PG_TRY();
+	{
+		bytes = convert(count, outputs, values, nulls);
+	}
+	PG_FINALLY();
+	{
+		DateStyle = date_style;
+		IntervalStyle = interval_style;
+		extra_float_digits = float_digits;
+	}
+	PG_END_TRY();
+	return bytes;
+}
+
+/* A string without its quotes, or a number or boolean as JSON writes it */
+char *
+ap_json_scalar_text(JsonbValue *value)
+{
+	if (value->type == jbvString)
+		return pnstrdup(value->val.string.val, value->val.string.len);
+	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, -1);
+}
+
+/* Prepares to call a function that asks for the type of its first argument. */
+void
+ap_polymorphic_function(Oid function, Oid argument, Oid result, FmgrInfo *info)
+{
+	List *arguments = list_make1(makeNullConst(argument, -1, InvalidOid));
+
+	fmgr_info(function, info);
+	fmgr_info_set_expr((Node *) makeFuncExpr(function, result, arguments,
+											 InvalidOid, InvalidOid,
+											 COERCE_EXPLICIT_CALL),
+					   info);
+}
+
+Datum
+ap_texts_pack(int count, Datum *values, bool *nulls)
+{
+	int lower_bound = 1;
+
+	return PointerGetDatum(construct_md_array(values, nulls, 1, &count,
+											  &lower_bound, TEXTOID, -1, false,
+											  TYPALIGN_INT));
+}
+
+ApTexts
+ap_texts_unpack(Datum array)
+{
+	ApTexts texts;
+
+	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false,
+					  TYPALIGN_INT, &texts.values, &texts.nulls, &texts.count);
+	return texts;
+}
+
+char *
+ap_texts_get(const ApTexts *texts, int i)
+{
+	return texts->nulls[i] ? NULL : TextDatumGetCString(texts->values[i]);
+}
+
+Datum
+ap_types_pack(int count, const Oid *types)
+{
+	Datum *values = palloc(sizeof(Datum) * count);
+
+	for (int i = 0; i < count; i++)
+		values[i] = ObjectIdGetDatum(types[i]);
+	return PointerGetDatum(construct_array(values, count, REGTYPEOID,
+										   sizeof(Oid), true, TYPALIGN_INT));
+}
+
+int
+ap_types_unpack(Datum array, Oid **types)
+{
+	ArrayType *unpacked = DatumGetArrayTypeP(array);
+
+	*types = (Oid *) ARR_DATA_PTR(unpacked);
+	return ArrayGetNItems(ARR_NDIM(unpacked), ARR_DIMS(unpacked));
+}
+
+Datum
+ap_ids_pack(int count, const int64 *ids)
+{
+	Datum *values = palloc(sizeof(Datum) * count);
+
+	for (int i = 0; i < count; i++)
+		values[i] = Int64GetDatum(ids[i]);
+	return PointerGetDatum(construct_array(values, count, INT8OID,
+										   sizeof(int64), FLOAT8PASSBYVAL,
+										   TYPALIGN_DOUBLE));
+}

@@ -1,0 +1,38 @@
+/*-------------------------------------------------------------------------
+ *
+ * values.h
+ *	  Arguments and results, stored as type and text.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_JOURNAL_VALUES_H
+#define AP_JOURNAL_VALUES_H
+
+#include "fmgr.h"
+#include "utils/jsonb.h"
+
+/* The elements of a text[] */
+typedef struct ApTexts
+{
+	int count;
+	Datum *values;
+	bool *nulls;
+} ApTexts;
+
+extern int64 ap_values_to_text(int count, FmgrInfo *outputs, Datum *values,
+							   const bool *nulls);
+extern void ap_value_output_function(Oid type, FmgrInfo *output);
+
+extern char *ap_json_scalar_text(JsonbValue *value);
+extern void ap_polymorphic_function(Oid function, Oid argument, Oid result,
+									FmgrInfo *info);
+
+extern Datum ap_texts_pack(int count, Datum *values, bool *nulls);
+extern ApTexts ap_texts_unpack(Datum array);
+extern char *ap_texts_get(const ApTexts *texts, int i);
+
+extern Datum ap_types_pack(int count, const Oid *types);
+extern int ap_types_unpack(Datum array, Oid **types);
+extern Datum ap_ids_pack(int count, const int64 *ids);
+
+#endif /* AP_JOURNAL_VALUES_H */

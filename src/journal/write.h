@@ -1,0 +1,18 @@
+/*-------------------------------------------------------------------------
+ *
+ * write.h
+ *	  Writing the journal.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_JOURNAL_WRITE_H
+#define AP_JOURNAL_WRITE_H
+
+#include "journal/read.h"
+
+extern void ap_row_insert(ApRow *row);
+extern void ap_scan_delete(ApScan *scan);
+extern void ap_row_delete(const ApRow *row);
+extern void ap_row_replace(ApRow *row);
+
+#endif /* AP_JOURNAL_WRITE_H */

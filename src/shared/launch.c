@@ -1,0 +1,115 @@
+/*-------------------------------------------------------------------------
+ *
+ * launch.c
+ *	  Asking the postmaster for our background processes.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "base/settings.h"
+#include "miscadmin.h"
+#include "shared/launch.h"
+#include "shared/segment.h"
+
+#define RESTART_SECONDS 1
+
+/* Before asking again for a launcher that was granted, or was refused */
+#define GRANTED_PATIENCE (5 * USECS_PER_SEC)
+#define REFUSED_PATIENCE (USECS_PER_SEC / 20)
+
+static BackgroundWorker
+describe(const char *kind, ApLaunch launch)
+{
+	BackgroundWorker worker = {0};
+
+	worker.bgw_flags =
+		BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+	worker.bgw_start_time = BgWorkerStart_ConsistentState;
+	worker.bgw_restart_time = RESTART_SECONDS;
+	strlcpy(worker.bgw_library_name, "asyncpool",
+			sizeof(worker.bgw_library_name));
+	snprintf(worker.bgw_function_name, BGW_MAXLEN, "asyncpool_%s_main", kind);
+	snprintf(worker.bgw_type, BGW_MAXLEN, "asyncpool %s", kind);
+	strlcpy(worker.bgw_name, worker.bgw_type, BGW_MAXLEN);
+	memcpy(worker.bgw_extra, &launch, sizeof(launch));
+	return worker;
+}
+
+void
+ap_launch_launcher_at_startup(void)
+{
+	BackgroundWorker worker = describe("launcher", (ApLaunch){0});
+
+	RegisterBackgroundWorker(&worker);
+}
+
+/*
+ * Without preloading, whoever needs the launcher asks for it.  The postmaster
+ * restarts it from then on, after a crash too; one that finds another already
+ * at work exits for good.
+ */
+void
+ap_launch_launcher_if_missing(void)
+{
+	static bool warned = false;
+	BackgroundWorker worker;
+	ApPass *pass;
+	bool due;
+
+	if (ap_preloaded || ap_shared->launcher_pid != 0)
+		return;
+
+	pass = ap_lock();
+	due = ap_shared->launcher_pid == 0 &&
+		  pass->tick >= ap_shared->launcher_due_tick;
+	if (due)
+		ap_shared->launcher_due_tick = pass->tick + GRANTED_PATIENCE;
+	ap_unlock();
+	if (!due)
+		return;
+
+	worker = describe("launcher", (ApLaunch){.segment = ap_shared->created_at});
+	if (RegisterDynamicBackgroundWorker(&worker, NULL))
+		return;
+
+	pass = ap_lock();
+	ap_shared->launcher_due_tick = pass->tick + REFUSED_PATIENCE;
+	pass->scheduler->start_failures++;
+	ap_unlock();
+	if (!warned)
+	{
+		warned = true;
+		ereport(
+			WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg(
+				"could not start the asyncpool launcher: out of background worker slots"),
+			errdetail(
+				"Jobs will wait until a call of an asyncpool function finds a free slot."),
+			errhint(
+				"Increase max_worker_processes, or add asyncpool to shared_preload_libraries."));
+	}
+}
+
+/* For the launcher.  NULL if the server has no free slot. */
+BackgroundWorkerHandle *
+ap_launch_process(ApLaunch launch, bool maintainer)
+{
+	BackgroundWorker worker =
+		describe(maintainer ? "maintenance" : "worker", launch);
+	BackgroundWorkerHandle *handle;
+
+	worker.bgw_restart_time = BGW_NEVER_RESTART;
+	worker.bgw_notify_pid = MyProcPid;
+	return RegisterDynamicBackgroundWorker(&worker, &handle) ? handle : NULL;
+}
+
+ApLaunch
+ap_my_launch(void)
+{
+	ApLaunch launch;
+
+	memcpy(&launch, MyBgworkerEntry->bgw_extra, sizeof(launch));
+	return launch;
+}

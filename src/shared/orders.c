@@ -1,0 +1,181 @@
+/*-------------------------------------------------------------------------
+ *
+ * orders.c
+ *	  Interrupting a running job.
+ *
+ * A bare SIGINT could land on the worker's next job, and PL/pgSQL can catch
+ * the error that it causes.  So the decision is a word in shared memory, set
+ * anew for each job, and the signal only says "look".  The worker closes the
+ * word just before it commits; whoever changes it first wins.
+ *
+ * The launcher sends all signals, repeats them, and in the end terminates a
+ * worker whose job will not stop.  It also keeps the jobs' time limits, on
+ * the monotonic clock.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "core/pool.h"
+#include "miscadmin.h"
+#include "shared/orders.h"
+#include "shared/segment.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+
+#define REPEAT_INTERVAL 50000
+#define PATIENCE USECS_PER_SEC
+
+static bool
+is_interruption(ApOrder order)
+{
+	return order == AP_ORDER_CANCEL || order == AP_ORDER_TIME_OUT;
+}
+
+static bool
+change_order(ApProcess *process, ApOrder from, ApOrder to)
+{
+	uint32 expected = from;
+
+	return pg_atomic_compare_exchange_u32(&process->order, &expected, to);
+}
+
+/* False if the job is already committing, or has been canceled before. */
+bool
+ap_order_cancel(ApPass *pass, ApJob *job)
+{
+	ApProcess *process =
+		&ap_shared->processes[((ApWorker *) ap_at(job->worker))->proc];
+
+	pass->wake_launcher = true;
+	return change_order(process, AP_ORDER_RUN, AP_ORDER_CANCEL) ||
+		   change_order(process, AP_ORDER_TIME_OUT, AP_ORDER_CANCEL);
+}
+
+/* Returns the signal that a running worker is due, or 0. */
+static int
+due_signal(ApProcess *process, int64 tick, int64 *next_tick)
+{
+	if (tick >= process->deadline_tick)
+		change_order(process, AP_ORDER_RUN, AP_ORDER_TIME_OUT);
+	else
+		*next_tick = Min(*next_tick, process->deadline_tick);
+
+	if (!is_interruption(pg_atomic_read_u32(&process->order)) ||
+		process->terminated)
+		return 0;
+	*next_tick = Min(*next_tick, tick + REPEAT_INTERVAL);
+	if (process->interrupted_tick == 0)
+		process->interrupted_tick = tick;
+
+	/* Seeing this, the worker takes no other job for the signal to hit. */
+	process->terminated = tick - process->interrupted_tick >= PATIENCE;
+	return process->terminated ? SIGTERM : SIGUSR2;
+}
+
+/* Signals the workers that are to stop.  Returns when to be called again. */
+int64
+ap_orders_enforce(void)
+{
+	int64 next_tick = AP_NEVER;
+	int *pids = palloc(sizeof(int) * max_worker_processes);
+	int *signals = palloc(sizeof(int) * max_worker_processes);
+	int count = 0;
+	ApPass *pass = ap_lock();
+
+	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
+	{
+		if (worker->job)
+		{
+			ApProcess *process = &ap_shared->processes[worker->proc];
+
+			pids[count] = process->pid;
+			signals[count] = due_signal(process, pass->tick, &next_tick);
+			count += signals[count] != 0;
+		}
+	}
+	ap_unlock();
+
+	for (int i = 0; i < count; i++)
+		(void) kill(pids[i], signals[i]);
+	return next_tick;
+}
+
+static void
+handle_order(SIGNAL_ARGS)
+{
+	int saved_errno = errno;
+
+	if (!proc_exit_inprogress && is_interruption(ap_order_current()))
+	{
+		InterruptPending = true;
+		QueryCancelPending = true;
+		SetLatch(MyLatch);
+	}
+	errno = saved_errno;
+}
+
+void
+ap_orders_listen(void)
+{
+	ApProcess *process = ap_my_process();
+
+	process->pid = MyProcPid;
+	process->terminated = false;
+	pqsignal(SIGUSR2, handle_order);
+}
+
+/* Called under the lock, on taking a job. */
+void
+ap_order_begin(ApOrder order)
+{
+	ApProcess *process = ap_my_process();
+
+	pg_atomic_write_u32(&process->order, order);
+	process->deadline_tick = AP_NEVER;
+	process->interrupted_tick = 0;
+}
+
+void
+ap_order_set_timeout(int64 timeout)
+{
+	ApPass *pass = ap_lock();
+
+	ap_my_process()->deadline_tick = pass->tick + timeout;
+	ap_launcher_call_by(pass, pass->now + timeout);
+	ap_unlock();
+}
+
+ApOrder
+ap_order_current(void)
+{
+	return pg_atomic_read_u32(&ap_my_process()->order);
+}
+
+/* Puts the job past interrupting; false if it has been told to stop. */
+bool
+ap_order_close(void)
+{
+	ApProcess *process = ap_my_process();
+
+	/* The launcher may be late, or away. */
+	if (process->deadline_tick != AP_NEVER &&
+		ap_tick() >= process->deadline_tick)
+		change_order(process, AP_ORDER_RUN, AP_ORDER_TIME_OUT);
+	return change_order(process, AP_ORDER_RUN, AP_ORDER_NONE) ||
+		   ap_order_current() == AP_ORDER_NONE;
+}
+
+/* Likewise for a job that has failed, and returns what it had been told. */
+ApOrder
+ap_order_withdraw(void)
+{
+	ApOrder order =
+		pg_atomic_exchange_u32(&ap_my_process()->order, AP_ORDER_NONE);
+
+	QueryCancelPending = false;
+	return order;
+}

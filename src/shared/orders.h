@@ -1,0 +1,35 @@
+/*-------------------------------------------------------------------------
+ *
+ * orders.h
+ *	  Interrupting a running job.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_SHARED_ORDERS_H
+#define AP_SHARED_ORDERS_H
+
+#include "core/records.h"
+
+typedef enum ApOrder
+{
+	AP_ORDER_NONE, /* no job, or one that is past interrupting */
+	AP_ORDER_RUN,
+	AP_ORDER_CANCEL,
+	AP_ORDER_TIME_OUT
+} ApOrder;
+
+/* For anyone, under the lock */
+extern bool ap_order_cancel(ApPass *pass, ApJob *job);
+
+/* For the launcher, without the lock */
+extern int64 ap_orders_enforce(void);
+
+/* For the worker */
+extern void ap_orders_listen(void);
+extern void ap_order_begin(ApOrder order);
+extern void ap_order_set_timeout(int64 timeout);
+extern ApOrder ap_order_current(void);
+extern bool ap_order_close(void);
+extern ApOrder ap_order_withdraw(void);
+
+#endif /* AP_SHARED_ORDERS_H */

@@ -1,0 +1,280 @@
+/*-------------------------------------------------------------------------
+ *
+ * segment.c
+ *	  The shared memory segment and its lock.
+ *
+ * Whether or not the library was preloaded, the first process to need the
+ * segment creates it: a pinned DSA, found through a few bytes of the main
+ * segment's slack.  It lasts until the server stops or crashes.
+ *
+ * One LWLock guards the scheduler.  Nothing that can fail, allocate or do I/O
+ * happens under it: ap_lock() maps every chunk of the arena first, and
+ * ap_lock_to_allocate() also makes sure of room for a few records.  Long
+ * operations call ap_breathe() as they go, and ap_unlock() does what they
+ * left on the agenda in the same way.  Interrupts are held throughout, so an
+ * operation that has begun is completed.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "core/dispatch.h"
+#include "core/graph.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "shared/segment.h"
+#include "shared/strikes.h"
+#include "storage/proclist.h"
+#include "storage/shmem.h"
+#include "utils/memutils.h"
+
+/* Steps of a long operation between two chances for others: about 50 us */
+#define BATCH 1024
+
+/* The lock is held so briefly that sleeping for it costs far more. */
+#define SPINS 200
+
+typedef struct Anchor
+{
+	int tranche;
+	dsa_handle area;
+	dsa_pointer shared;
+} Anchor;
+
+ApShared *ap_shared = NULL;
+dsa_area *ap_area = NULL;
+
+static ApPass pass;
+static int mapped_chunks = 0;
+static int steps_taken = 0;
+
+static void
+create_segment(Anchor *anchor)
+{
+	dsa_pointer pointer;
+	ApShared *shared;
+
+	if (anchor->tranche == 0)
+		anchor->tranche = LWLockNewTrancheId();
+	ap_area = dsa_create(anchor->tranche);
+	pointer = dsa_allocate0(ap_area, offsetof(ApShared, processes) +
+										 sizeof(ApProcess) * MaxBackends);
+
+	shared = dsa_get_address(ap_area, pointer);
+	LWLockInitialize(&shared->lock, anchor->tranche);
+	LWLockInitialize(&shared->blob_lock, anchor->tranche);
+	pg_atomic_init_u64(&shared->blob_bytes, 0);
+	for (int i = 0; i < MaxBackends; i++)
+		pg_atomic_init_u32(&shared->processes[i].order, 0);
+	shared->launcher_proc = AP_NO_PROC;
+	shared->created_at = GetCurrentTimestamp();
+
+	/* No server spawns a job per microsecond, so no id is given out twice. */
+	shared->next_spawned_id = AP_FIRST_SPAWNED_ID + Max(shared->created_at, 0);
+
+	ap_strikes_count();
+	dsa_pin(ap_area);
+	anchor->area = dsa_get_handle(ap_area);
+	anchor->shared = pointer;
+}
+
+void
+ap_attach(void)
+{
+	MemoryContext caller;
+	Anchor *anchor;
+	bool found;
+
+	if (ap_shared)
+		return;
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	anchor = ShmemInitStruct("asyncpool", sizeof(Anchor), &found);
+	if (!found)
+		memset(anchor, 0, sizeof(Anchor));
+	if (DsaPointerIsValid(anchor->shared))
+		ap_area = dsa_attach(anchor->area);
+	else
+		create_segment(anchor);
+	LWLockRelease(AddinShmemInitLock);
+
+	LWLockRegisterTranche(anchor->tranche, "AsyncpoolScheduler");
+	ap_shared = dsa_get_address(ap_area, anchor->shared);
+	dsa_pin_mapping(ap_area);
+	pass.scheduler = &ap_shared->scheduler;
+	MemoryContextSwitchTo(caller);
+}
+
+/* What counts against asyncpool.max_memory; exact only under the lock. */
+int64
+ap_memory_in_use(void)
+{
+	return ap_shared->scheduler.arena.used +
+		   (int64) pg_atomic_read_u64(&ap_shared->blob_bytes);
+}
+
+/* Each chunk begins with the address of the next. */
+static void
+map_chunks(int count)
+{
+	for (; mapped_chunks < count; mapped_chunks++)
+	{
+		dsa_pointer chunk = mapped_chunks ?
+								*(dsa_pointer *) ap_chunks[mapped_chunks - 1] :
+								ap_shared->first_chunk;
+
+		ap_chunks[mapped_chunks] = dsa_get_address(ap_area, chunk);
+	}
+}
+
+static void
+acquire(void)
+{
+	pass.now = GetCurrentTimestamp();
+	pass.tick = ap_tick();
+	steps_taken = 0;
+
+	for (;;)
+	{
+		int spins = SPINS;
+		int chunks;
+
+		while (!LWLockConditionalAcquire(&ap_shared->lock, LW_EXCLUSIVE))
+		{
+			if (--spins == 0)
+			{
+				LWLockAcquire(&ap_shared->lock, LW_EXCLUSIVE);
+				break;
+			}
+			pg_spin_delay();
+		}
+
+		chunks = pass.scheduler->arena.chunks;
+		if (likely(chunks == mapped_chunks))
+			return;
+		LWLockRelease(&ap_shared->lock);
+		map_chunks(chunks);
+	}
+}
+
+static void
+release(void)
+{
+	int launcher = pass.wake_launcher ? ap_shared->launcher_proc : AP_NO_PROC;
+
+	LWLockRelease(&ap_shared->lock);
+
+	while (pass.wake != 0)
+	{
+		int channel = pg_rightmost_one_pos64(pass.wake);
+
+		pass.wake &= pass.wake - 1;
+		for (int proc = channel; proc < MaxBackends; proc += AP_CHANNELS)
+		{
+			if (ap_shared->processes[proc].listening)
+				SetLatch(&GetPGProcByNumber(proc)->procLatch);
+		}
+	}
+	pass.wake_launcher = false;
+	if (launcher != AP_NO_PROC && launcher != ap_my_proc())
+		SetLatch(&GetPGProcByNumber(launcher)->procLatch);
+}
+
+ApPass *
+ap_lock(void)
+{
+	Assert(!LWLockHeldByMe(&ap_shared->lock));
+	acquire();
+	HOLD_INTERRUPTS();
+	return &pass;
+}
+
+static void
+add_chunk(void)
+{
+	ApArena *arena = &pass.scheduler->arena;
+	dsa_pointer chunk;
+
+	/* Leaves room for the chunks that others may be adding just now. */
+	if (arena->chunks > AP_MAX_CHUNKS - Min(MaxBackends, AP_MAX_CHUNKS / 8))
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("too many jobs in shared memory"));
+	chunk = dsa_allocate(ap_area, AP_CHUNK_SIZE);
+
+	ap_lock();
+	if (arena->chunks == 0)
+		ap_shared->first_chunk = chunk;
+	else
+		*(dsa_pointer *) ap_chunks[arena->chunks - 1] = chunk;
+	arena->chunks++;
+	RESUME_INTERRUPTS();
+	release();
+}
+
+ApPass *
+ap_lock_to_allocate(void)
+{
+	while (!ap_arena_has_room(&ap_lock()->scheduler->arena))
+	{
+		ap_unlock();
+		add_chunk();
+	}
+	return &pass;
+}
+
+/*
+ * Counts a step of a long operation, and now and then lets others have the
+ * lock.  Without "dispatch", idle workers sleep on until the end, so that they
+ * then choose among all the jobs that the operation made ready.
+ */
+void
+ap_breathe(bool dispatch)
+{
+	bool contended;
+
+	if (++steps_taken < BATCH)
+		return;
+
+	if (dispatch)
+		ap_dispatch(&pass);
+	contended = !proclist_is_empty(&ap_shared->lock.waiters);
+	release();
+
+	/* LWLocks are not fair: a sleeper would lose every race against us. */
+	if (contended)
+		pg_usleep(1);
+	acquire();
+}
+
+void
+ap_finish_chores(bool dispatch)
+{
+	while (pass.agenda)
+	{
+		ap_graph_work(&pass, 4);
+		steps_taken += 3;
+		ap_breathe(dispatch);
+	}
+}
+
+void
+ap_unlock(void)
+{
+	ap_finish_chores(true);
+	ap_dispatch(&pass);
+	RESUME_INTERRUPTS();
+	release();
+}
+
+/* Completes a pass that was broken off because a chunk could not be mapped. */
+void
+ap_resume_after_error(void)
+{
+	if (pass.agenda || pass.touched > 0)
+	{
+		ap_lock();
+		ap_unlock();
+	}
+}

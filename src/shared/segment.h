@@ -1,0 +1,121 @@
+/*-------------------------------------------------------------------------
+ *
+ * segment.h
+ *	  The shared memory segment and its lock.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_SHARED_SEGMENT_H
+#define AP_SHARED_SEGMENT_H
+
+#include "core/records.h"
+#include "port/atomics.h"
+#include "storage/lwlock.h"
+#include "storage/proc.h"
+#include "utils/dsa.h"
+
+#define AP_PROGRESS_MESSAGE_SIZE 256
+#define AP_SCALING_LOG_SIZE 1024
+
+typedef struct ApProgress
+{
+	bool reported;
+	bool has_total;
+	int64 done;
+	int64 total;
+	char message[AP_PROGRESS_MESSAGE_SIZE];
+} ApProgress;
+
+typedef enum ApWaitKind
+{
+	AP_WAIT_NONE,
+	AP_WAIT_JOB,
+	AP_WAIT_ANY_JOB,
+	AP_WAIT_ROOM,
+	AP_WAIT_MEMORY,
+	AP_WAIT_DRAIN,
+	AP_WAIT_STOP
+} ApWaitKind;
+
+/* What a process waits for, as far as others need it to find deadlocks */
+typedef struct ApWait
+{
+	ApWaitKind kind;
+	ApRef database;
+	int64 job;
+	dsa_pointer jobs; /* a blob of ids, made only when the wait drags on */
+	char pool[AP_POOL_NAME_SIZE];
+} ApWait;
+
+/* One for each PGPROC that can belong to a backend or a background worker */
+typedef struct ApProcess
+{
+	bool listening; /* wants its latch set when its channel is woken */
+	ApWait wait;
+
+	/* The rest is for workers; see orders.c. */
+	int pid;
+	pg_atomic_uint32 order; /* needs no lock */
+	int64 deadline_tick;
+	int64 interrupted_tick;
+	bool terminated;
+	ApProgress progress;
+	char job_name[NAMEDATALEN];
+} ApProcess;
+
+typedef struct ApScalingDecision
+{
+	int64 decided_at;
+	ApKey database;
+	char pool[AP_POOL_NAME_SIZE];
+	int before;
+	int after;
+	ApScalingReason reason;
+	double throughput;
+} ApScalingDecision;
+
+/* "lock" guards every field, unless its comment says otherwise. */
+typedef struct ApShared
+{
+	LWLock lock;
+	ApScheduler scheduler;
+	dsa_pointer first_chunk;
+	int64 next_spawned_id;
+	int64 created_at; /* constant */
+
+	LWLock blob_lock;			 /* see blob.c */
+	pg_atomic_uint64 blob_bytes; /* needs no lock */
+
+	int launcher_pid; /* 0 if there is none; may be read without the lock */
+	int launcher_proc;
+	int64 launcher_due_tick; /* none is asked for before this */
+
+	int64 decisions;
+	ApScalingDecision scaling_log[AP_SCALING_LOG_SIZE];
+
+	ApProcess processes[FLEXIBLE_ARRAY_MEMBER];
+} ApShared;
+
+extern ApShared *ap_shared;
+extern dsa_area *ap_area;
+
+static inline int
+ap_proc_number(const PGPROC *proc)
+{
+	return (int) (proc - ProcGlobal->allProcs);
+}
+
+#define ap_my_proc() ap_proc_number(MyProc)
+#define ap_my_process() (&ap_shared->processes[ap_my_proc()])
+
+extern void ap_attach(void);
+extern int64 ap_memory_in_use(void);
+
+extern ApPass *ap_lock(void);
+extern ApPass *ap_lock_to_allocate(void);
+extern void ap_breathe(bool dispatch);
+extern void ap_finish_chores(bool dispatch);
+extern void ap_unlock(void);
+extern void ap_resume_after_error(void);
+
+#endif /* AP_SHARED_SEGMENT_H */
