@@ -1,0 +1,35 @@
+/*-------------------------------------------------------------------------
+ *
+ * arguments.h
+ *	  Reading and checking the arguments of SQL functions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_API_ARGUMENTS_H
+#define AP_API_ARGUMENTS_H
+
+#include "base/ids.h"
+#include "fmgr.h"
+
+#define AP_SQL_FUNCTION(name) \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+	PG_FUNCTION_INFO_V1(name); \
+	Datum name(PG_FUNCTION_ARGS)
+
+extern void ap_arg_require(FunctionCallInfo fcinfo, int argno,
+						   const char *name);
+extern char *ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name);
+extern bool ap_arg_bool(FunctionCallInfo fcinfo, int argno, bool otherwise);
+extern int64 ap_arg_id(FunctionCallInfo fcinfo, int argno);
+extern ApIds ap_arg_ids(FunctionCallInfo fcinfo, int argno);
+extern const char *ap_arg_pool(FunctionCallInfo fcinfo, int argno);
+extern int64 ap_arg_deadline(FunctionCallInfo fcinfo, int argno,
+							 const char *name, int64 otherwise);
+
+extern ApIds ap_read_id_array(Datum array, const char *name);
+extern int64 ap_read_duration(Datum interval, const char *name,
+							  bool may_be_zero);
+extern void ap_check_at_least(const char *name, int64 value, int64 minimum);
+extern void ap_check_label(const char *name, Datum value, int64 limit);
+
+#endif /* AP_API_ARGUMENTS_H */

@@ -1,0 +1,221 @@
+/*-------------------------------------------------------------------------
+ *
+ * graph_submit.c
+ *	  schedule_graph().
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "api/arguments.h"
+#include "api/graph_order.h"
+#include "api/spec.h"
+#include "base/clock.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "journal/values.h"
+#include "miscadmin.h"
+#include "txn/attempt.h"
+#include "txn/database.h"
+#include "txn/submit.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+enum
+{
+	ARG_JOBS,
+	ARG_TASK,
+	ARG_PRIORITY,
+	ARG_POOL,
+	ARG_MAX_WAIT
+};
+
+typedef struct Call
+{
+	ApGraph graph;
+	ApSpec defaults;
+	int64 deadline_tick;
+	int current; /* for error messages */
+} Call;
+
+static void
+name_job_in_error(void *arg)
+{
+	const Call *call = arg;
+	const char *name = call->graph.jobs[call->current].name;
+
+	if (name)
+		errcontext("job \"%s\" of the graph", name);
+	else
+		errcontext("element %d of the graph", call->current + 1);
+}
+
+static ApParameter
+parameter_named(const JsonbValue *key)
+{
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		const char *name = ap_parameters[i].name;
+
+		if (strncmp(name, key->val.string.val, key->val.string.len) == 0 &&
+			name[key->val.string.len] == '\0')
+			return i == AP_PARAM_ARGS ? AP_PARAM_ARGS_JSON : i;
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown key \"%.*s\" in a job", key->val.string.len,
+				   key->val.string.val),
+			errhint("The keys are the parameters of asyncpool.schedule()."));
+}
+
+static Datum
+read_text_as(ApParameter parameter, char *string)
+{
+	MemoryContext context = CurrentMemoryContext;
+	Datum value;
+	Oid function;
+	Oid io_parameter;
+
+	getTypeInputInfo(ap_parameters[parameter].type, &function, &io_parameter);
+	PG_TRY();
+	{
+		value = OidInputFunctionCall(function, string, io_parameter, -1);
+	}
+	PG_CATCH();
+	{
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid %s \"%s\"", ap_parameters[parameter].name, string),
+			errdetail("It must be of type %s.",
+					  format_type_be(ap_parameters[parameter].type)));
+	}
+	PG_END_TRY();
+	return value;
+}
+
+static Datum
+read_value(ApParameter parameter, JsonbValue *value)
+{
+	Oid type = ap_parameters[parameter].type;
+
+	if (type == JSONBOID)
+		return JsonbPGetDatum(JsonbValueToJsonb(value));
+	if (type == TEXTOID && value->type == jbvString)
+		return PointerGetDatum(cstring_to_text_with_len(value->val.string.val,
+														value->val.string.len));
+	if (value->type == jbvBinary)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be an array or an object",
+					   ap_parameters[parameter].name));
+	return read_text_as(parameter, ap_json_scalar_text(value));
+}
+
+static void
+read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(job->object);
+	ApIds dependencies = {0};
+	JsonbValue key;
+	JsonbValue value;
+
+	*spec = call->defaults;
+	(void) JsonbIteratorNext(&iterator, &key, true);
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		ApParameter parameter = parameter_named(&key);
+
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		if (value.type == jbvNull || parameter == AP_PARAM_DEPENDS_ON)
+			continue;
+		if (parameter == AP_PARAM_ARGS_JSON && !spec->values[parameter].isnull)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("cannot give both args and args_json"));
+		spec->values[parameter] =
+			(NullableDatum){read_value(parameter, &value), false};
+	}
+
+	for (int i = 0; i < job->earlier.count; i++)
+		ap_ids_add(&dependencies, job->earlier.ids[i]);
+	for (int i = 0; i < job->need_count; i++)
+		ap_ids_add(&dependencies, call->graph.jobs[job->needs[i]].id);
+	if (dependencies.count > 0)
+		spec->values[AP_PARAM_DEPENDS_ON] = (NullableDatum){
+			ap_ids_pack(dependencies.count, dependencies.ids), false};
+}
+
+static int64
+submit_job(const Call *call, const ApGraphJob *job)
+{
+	ApSubmission how = {.deadline_tick = call->deadline_tick};
+	const NullableDatum *max_wait;
+	const char *task;
+	ApSpec spec;
+	ApRow row;
+
+	read_spec(call, job, &spec);
+	ap_spec_to_row(&spec, &row);
+	max_wait = &spec.values[AP_PARAM_MAX_WAIT];
+	if (!max_wait->isnull)
+		how.deadline_tick =
+			ap_read_duration(max_wait->value, "max_wait", true) + ap_tick();
+
+	task = ap_row_text(&row, JOB_TASK);
+	if (task && ap_spec_joins_own_run(&row))
+		ap_row_set(&row, JOB_RUN, ap_attempt.row.values[JOB_RUN]);
+	else if (task)
+		return ap_submit_in_new_run(&row, &how);
+	return ap_submit(&row, &how);
+}
+
+AP_SQL_FUNCTION(asyncpool_schedule_graph)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext per_job = AllocSetContextCreate(
+		CurrentMemoryContext, "asyncpool graph", ALLOCSET_DEFAULT_SIZES);
+	Call call;
+	ErrorContextCallback callback = {error_context_stack, name_job_in_error,
+									 &call};
+	MemoryContext caller;
+
+	PreventCommandIfReadOnly("asyncpool.schedule_graph()");
+	ap_database_enter();
+	ap_arg_require(fcinfo, ARG_JOBS, "jobs");
+	InitMaterializedSRF(fcinfo, 0);
+
+	ap_spec_init(&call.defaults);
+	call.defaults.values[AP_PARAM_TASK] = fcinfo->args[ARG_TASK];
+	call.defaults.values[AP_PARAM_PRIORITY] = fcinfo->args[ARG_PRIORITY];
+	call.defaults.values[AP_PARAM_POOL] = fcinfo->args[ARG_POOL];
+	ap_spec_inherit(&call.defaults);
+	call.deadline_tick =
+		ap_arg_deadline(fcinfo, ARG_MAX_WAIT, "max_wait", AP_NEVER);
+	call.graph = ap_graph_read(PG_GETARG_JSONB_P(ARG_JOBS));
+
+	caller = MemoryContextSwitchTo(per_job);
+	error_context_stack = &callback;
+	for (int i = 0; i < call.graph.count; i++)
+	{
+		call.current = call.graph.order[i];
+		call.graph.jobs[call.current].id =
+			submit_job(&call, &call.graph.jobs[call.current]);
+		MemoryContextReset(per_job);
+	}
+	error_context_stack = callback.previous;
+
+	for (int i = 0; i < call.graph.count; i++)
+	{
+		const ApGraphJob *job = &call.graph.jobs[i];
+		Datum values[] = {job->name ? CStringGetTextDatum(job->name) : 0,
+						  Int64GetDatum(job->id)};
+		bool nulls[] = {job->name == NULL, false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		MemoryContextReset(per_job);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(per_job);
+	return (Datum) 0;
+}

@@ -1,0 +1,223 @@
+/*-------------------------------------------------------------------------
+ *
+ * jobs.c
+ *	  The functions behind the views jobs and tasks.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "api/arguments.h"
+#include "api/output.h"
+#include "catalog/pg_type.h"
+#include "core/job.h"
+#include "journal/state.h"
+#include "journal/values.h"
+#include "miscadmin.h"
+#include "txn/failure.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+
+/* Spawned jobs listed for each stay under the lock */
+#define BATCH 256
+
+static void
+put_arguments(ApOutput *out, const ApRow *row)
+{
+	FmgrInfo to_jsonb;
+
+	if (!ap_row_has(row, JOB_ARGS))
+	{
+		ap_put_column(out, row, JOB_ARGS_JSON);
+		return;
+	}
+	ap_polymorphic_function(F_TO_JSONB, TEXTARRAYOID, JSONBOID, &to_jsonb);
+	ap_put(out, FunctionCall1(&to_jsonb, row->values[JOB_ARGS]));
+}
+
+static void
+put_blockers(ApOutput *out, const ApJobInfo *info)
+{
+	const int64 *dependencies = NULL;
+	int count = info->state <= AP_JOB_BLOCKED ?
+					ap_row_ids(&info->row, JOB_DEPENDS_ON, &dependencies) :
+					0;
+	int64 *blockers = palloc(sizeof(int64) * (count + 1));
+	int found = 0;
+
+	if (count > 0)
+	{
+		ap_lock();
+		for (int i = 0; i < count; i++)
+		{
+			ApJob *dependency = ap_job_find(ap_db, dependencies[i]);
+
+			if (dependency && !ap_state_is_final(dependency->state))
+				blockers[found++] = dependencies[i];
+			ap_breathe(true);
+		}
+		ap_unlock();
+	}
+	if (found == 0 && info->serial_blocker != 0)
+		blockers[found++] = info->serial_blocker;
+	ap_put_if(out, found > 0, found > 0 ? ap_ids_pack(found, blockers) : 0);
+}
+
+/* Leaves the rows showing the attempt under way, and only what the reader may
+ * see. */
+static void
+prepare_rows(ApJobInfo *info, bool is_own)
+{
+	static const int private_columns[] = {JOB_ARGS, JOB_ARGS_JSON,
+										  JOB_DEDUPE_KEY, JOB_SERIAL_KEY};
+
+	if (info->state == AP_JOB_RUNNING)
+	{
+		ap_row_init(&info->outcome, AP_TABLE_STATE);
+		ap_progress_to_row(&info->progress, &info->outcome);
+	}
+	if (is_own)
+		return;
+	for (int i = 0; i < (int) lengthof(private_columns); i++)
+		info->row.nulls[private_columns[i]] = true;
+	info->outcome.nulls[STATE_PROGRESS_MESSAGE] = true;
+}
+
+static void
+put_job(ApOutput *out, ApJobInfo *info, bool is_own)
+{
+	const ApRow *row = &info->row;
+	const ApRow *outcome = &info->outcome;
+	int32 initial_priority = ap_row_int32(row, JOB_PRIORITY, 0);
+	bool is_final = ap_state_is_final(info->state);
+	ApFailure failure;
+
+	prepare_rows(info, is_own);
+	failure = ap_failure_of(info);
+	if (!is_own)
+		failure = (ApFailure){failure.code};
+
+	ap_put_column(out, row, JOB_NAME);
+	ap_put_text(out, ap_job_row_pool(row));
+	ap_put_role(out, info->role);
+	ap_put_column(out, row, JOB_COMMAND);
+	put_arguments(out, row);
+	ap_put_text(out, ap_status_name(info->state));
+	ap_put_text(out, info->wait_reason);
+	put_blockers(out, info);
+	ap_put_int32(out,
+				 info->in_memory && !is_final ?
+					 info->priority :
+					 ap_row_int32(outcome, STATE_PRIORITY, initial_priority));
+	ap_put_int32(out, initial_priority);
+	ap_put_column(out, row, JOB_DEPENDS_ON);
+	ap_put_text(out, ap_run_if_name(ap_job_row_run_if(row)));
+	ap_put_column(out, row, JOB_DEDUPE_KEY);
+	ap_put_column(out, row, JOB_SERIAL_KEY);
+	ap_put_int32(out, info->waiters);
+	ap_put_int32(out, info->attempts);
+	ap_put_int32(out, ap_row_int32(row, JOB_MAX_ATTEMPTS, 1));
+	ap_put_column(out, row, JOB_TIMEOUT);
+	ap_put_column(out, row, JOB_SUBMITTED_AT);
+	if (ap_row_has(outcome, STATE_RETRY_AT) && !is_final)
+		ap_put_column(out, outcome, STATE_RETRY_AT);
+	else
+		ap_put_column(out, row, JOB_RUN_AT);
+	ap_put_nonzero(out, info->started_at ?
+							info->started_at :
+							ap_row_int64(outcome, STATE_STARTED_AT));
+	ap_put_nonzero(out, is_final && ap_row_has(outcome, STATE_FINISHED_AT) ?
+							ap_row_int64(outcome, STATE_FINISHED_AT) :
+							info->finished_at);
+	ap_put_if(out, info->pid != 0, Int32GetDatum(info->pid));
+	ap_put_column(out, outcome, STATE_PROGRESS_DONE);
+	ap_put_column(out, outcome, STATE_PROGRESS_TOTAL);
+	ap_put_column(out, outcome, STATE_PROGRESS_MESSAGE);
+	ap_put_column(out, outcome, STATE_COMMAND_TAG);
+	ap_put_column(out, outcome, STATE_ROWS);
+	ap_put_text(out, failure.code);
+	ap_put_text(out, failure.message);
+	ap_put_text(out, failure.detail);
+	ap_put_text(out, failure.hint);
+	ap_put_text(out, failure.context);
+	ap_output_row(out);
+}
+
+AP_SQL_FUNCTION(asyncpool_job)
+{
+	ApJobInfo info;
+	ApOutput out;
+
+	ap_output_begin(&out, fcinfo);
+	if (ap_job_inspect(PG_GETARG_INT64(0), AP_INSPECT_ROW | AP_INSPECT_OUTCOME,
+					   &info) &&
+		ap_may_see(info.role))
+		put_job(&out, &info, ap_may_control(info.role));
+	return (Datum) 0;
+}
+
+typedef struct Spawned
+{
+	int64 id;
+	Oid role;
+	int64 run;
+} Spawned;
+
+static int
+list_spawned(int64 *cursor, Spawned *batch)
+{
+	int count = 0;
+	ApJob *job;
+
+	ap_lock();
+	for (job = ap_tree_seek(&ap_db->spawned, ap_key(*cursor, 0));
+		 job && count < BATCH; job = ap_tree_next(&job->by_id))
+		batch[count++] = (Spawned){ap_job_id(job), job->role,
+								   ((ApSpawn *) ap_at(job->spawn))->run};
+	*cursor = job ? ap_job_id(job) : AP_NEVER;
+	ap_unlock();
+	return count;
+}
+
+static void
+put_spawned(ApOutput *out, const Spawned *job)
+{
+	ApJobInfo info;
+
+	if (job->run != 0 && !ap_job_inspect(job->id, AP_INSPECT_ROW, &info))
+		return;
+	ap_put_int64(out, job->id);
+	ap_put_text(out, job->run != 0 ? ap_row_text(&info.row, JOB_TASK) : NULL);
+	ap_put_nonzero(out, job->run);
+	ap_output_row(out);
+}
+
+AP_SQL_FUNCTION(asyncpool_spawned)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "asyncpool spawned", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = CurrentMemoryContext;
+	bool in_tasks = PG_GETARG_BOOL(0);
+	int64 last;
+	ApOutput out;
+
+	ap_output_begin(&out, fcinfo);
+	last = ap_shared->next_spawned_id;
+	MemoryContextSwitchTo(scratch);
+	for (int64 cursor = 0; cursor < last;)
+	{
+		Spawned batch[BATCH];
+		int count = list_spawned(&cursor, batch);
+
+		for (int i = 0; i < count; i++)
+		{
+			if ((batch[i].run != 0 || !in_tasks) && ap_may_see(batch[i].role))
+				put_spawned(&out, &batch[i]);
+			MemoryContextReset(scratch);
+		}
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return (Datum) 0;
+}

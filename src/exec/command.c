@@ -1,0 +1,277 @@
+/*-------------------------------------------------------------------------
+ *
+ * command.c
+ *	  Running a job's command.
+ *
+ * The rules are those of the simple query protocol: several statements share
+ * a transaction unless they say otherwise, and a lone one is at top level, so
+ * that it may be VACUUM or a procedure that commits.  The one difference is
+ * that the last commit, whoever asks for it, also records the outcome.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/compat.h"
+#include "exec/command.h"
+#include "exec/parameters.h"
+#include "exec/plans.h"
+#include "exec/result.h"
+#include "miscadmin.h"
+#include "parser/analyze.h"
+#include "pgstat.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "txn/attempt.h"
+#include "utils/snapmgr.h"
+#include "utils/timeout.h"
+
+typedef struct Run
+{
+	const ApRow *row;
+	const char *command;
+	MemoryContext context; /* outlasts the job's transactions */
+
+	/* Of the last statement but for transaction control */
+	DestReceiver *result;
+	QueryCompletion completion;
+} Run;
+
+static void
+arm_statement_timeout(void)
+{
+	if (StatementTimeout > 0)
+		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
+}
+
+static void
+disarm_statement_timeout(void)
+{
+	if (get_timeout_active(STATEMENT_TIMEOUT))
+		disable_timeout(STATEMENT_TIMEOUT, false);
+}
+
+/* A lone query needs no portal, which would add a fifth to a short job. */
+static void
+run_query(Run *run, PlannedStmt *plan, ParamListInfo parameters,
+		  DestReceiver *dest, QueryCompletion *completion)
+{
+	QueryDesc *query;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	query = CreateQueryDesc(plan, run->command, GetActiveSnapshot(),
+							InvalidSnapshot, dest, parameters, NULL, 0);
+	ExecutorStart(query, 0);
+	ap_executor_run(query);
+	completion->nprocessed = query->estate->es_processed;
+	ExecutorFinish(query);
+	ExecutorEnd(query);
+	FreeQueryDesc(query);
+	PopActiveSnapshot();
+}
+
+static void
+run_plans(Run *run, List *plans, CachedPlan *cached, ParamListInfo parameters,
+		  DestReceiver *dest, QueryCompletion *completion)
+{
+	Portal portal = CreatePortal("", true, true);
+
+	portal->visible = false;
+	PortalDefineQuery(portal, NULL, run->command, completion->commandTag, plans,
+					  cached);
+	PortalStart(portal, parameters, 0, InvalidSnapshot);
+	(void) ap_portal_run(portal, dest, completion);
+	PortalDrop(portal, false);
+}
+
+static bool
+is_lone_query(const List *plans)
+{
+	return list_length(plans) == 1 &&
+		   linitial_node(PlannedStmt, plans)->commandType != CMD_UTILITY &&
+		   linitial_node(PlannedStmt, plans)->canSetTag;
+}
+
+static void
+run_cached(Run *run, CachedPlanSource *source)
+{
+	bool snapshot =
+		ap_parameters_need_snapshot(source->num_params, source->param_types);
+	ParamListInfo parameters;
+	CachedPlan *plan;
+
+	if (snapshot)
+		PushActiveSnapshot(GetTransactionSnapshot());
+	parameters =
+		ap_parameters_bind(run->row, source->num_params, source->param_types);
+	if (snapshot)
+		PopActiveSnapshot();
+
+	run->result = ap_result_receiver();
+	SetQueryCompletion(&run->completion, source->commandTag, 0);
+	plan = GetCachedPlan(source, parameters, CurrentResourceOwner, NULL);
+	if (is_lone_query(plan->stmt_list))
+	{
+		run_query(run, linitial(plan->stmt_list), parameters, run->result,
+				  &run->completion);
+		ReleaseCachedPlan(plan, CurrentResourceOwner);
+		return;
+	}
+
+	/* The statement may commit, so the portal must own the reference. */
+	ReleaseCachedPlan(plan, CurrentResourceOwner);
+	plan = GetCachedPlan(source, parameters, NULL, NULL);
+	run_plans(run, plan->stmt_list, plan, parameters, run->result,
+			  &run->completion);
+}
+
+static void
+run_statement(Run *run, RawStmt *statement, bool gives_result)
+{
+	bool analyzed =
+		analyze_requires_snapshot(statement) || IsA(statement->stmt, CallStmt);
+	DestReceiver *dest = None_Receiver;
+	ParamListInfo parameters = NULL;
+	QueryCompletion completion;
+	Oid *types = NULL;
+	int count = 0;
+	List *plans;
+
+	CHECK_FOR_INTERRUPTS();
+	pgstat_report_query_id(0, true);
+	SetQueryCompletion(&completion, CreateCommandTag(statement->stmt), 0);
+	if (gives_result)
+		dest = run->result = ap_result_receiver();
+
+	/* No snapshot otherwise, or SET TRANSACTION and LOCK would come too late.
+	 */
+	if (analyzed)
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		count = ap_parameter_types(run->row, statement, run->command, &types);
+		parameters = ap_parameters_bind(run->row, count, types);
+	}
+	plans = pg_plan_queries(pg_analyze_and_rewrite_fixedparams(
+								statement, run->command, types, count, NULL),
+							run->command, CURSOR_OPT_PARALLEL_OK, parameters);
+	if (analyzed)
+		PopActiveSnapshot();
+
+	if (is_lone_query(plans))
+		run_query(run, linitial(plans), parameters, dest, &completion);
+	else
+		run_plans(run, plans, NULL, parameters, dest, &completion);
+	if (gives_result)
+		run->completion = completion;
+}
+
+static bool
+controls_transaction(const RawStmt *statement)
+{
+	return IsA(statement->stmt, TransactionStmt);
+}
+
+/* The rows of "BEGIN; SELECT ...; COMMIT" are the SELECT's. */
+static int
+position_of_result(const List *statements)
+{
+	for (int i = list_length(statements) - 1; i >= 0; i--)
+	{
+		if (!controls_transaction(list_nth(statements, i)))
+			return i;
+	}
+	return list_length(statements) - 1;
+}
+
+/* Leaves the last statement's transaction for the caller to commit. */
+static void
+run_script(Run *run)
+{
+	List *statements = pg_parse_query(run->command);
+	int count = list_length(statements);
+	int result_at = position_of_result(statements);
+
+	for (int i = 0; i < count; i++)
+	{
+		RawStmt *statement = list_nth(statements, i);
+		MemoryContext scratch = NULL;
+
+		/* A long script must not keep every statement's plan. */
+		if (i < result_at)
+			scratch = AllocSetContextCreate(run->context, "asyncpool statement",
+											ALLOCSET_DEFAULT_SIZES);
+		MemoryContextSwitchTo(scratch ? scratch : run->context);
+		if (count > 1)
+			BeginImplicitTransactionBlock();
+		run_statement(run, statement, i == result_at);
+		if (i == count - 1)
+			break;
+
+		disarm_statement_timeout();
+		if (controls_transaction(statement))
+		{
+			CommitTransactionCommand();
+			SetCurrentStatementStartTimestamp();
+			StartTransactionCommand();
+		}
+		else
+			CommandCounterIncrement();
+		MemoryContextSwitchTo(run->context);
+		if (scratch)
+			MemoryContextDelete(scratch);
+		arm_statement_timeout();
+	}
+	if (count > 1)
+		EndImplicitTransactionBlock();
+}
+
+static void
+commit_with_outcome(Run *run)
+{
+	ApRow *outcome = ap_attempt_will_succeed();
+	CommandTag tag = run->completion.commandTag;
+
+	MemoryContextSwitchTo(run->context);
+	if (run->result)
+	{
+		ap_row_set_text(outcome, STATE_COMMAND_TAG, GetCommandTagName(tag));
+		if (command_tag_display_rowcount(tag))
+			ap_row_set_int64(outcome, STATE_ROWS,
+							 (int64) run->completion.nprocessed);
+		ap_result_store(run->result, outcome);
+	}
+
+	disarm_statement_timeout();
+	CommitTransactionCommand();
+	if (ap_attempt.phase == AP_PHASE_RECORDED)
+		return;
+	if (IsTransactionOrTransactionBlock())
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("job ended with a transaction still open"),
+				errhint("End the command with COMMIT."));
+
+	/* It ended with ROLLBACK, so the outcome goes alone. */
+	StartTransactionCommand();
+	CommitTransactionCommand();
+}
+
+/*
+ * Runs the current attempt's command, starting in the open transaction, and
+ * commits.  The current memory context must outlast transactions.
+ */
+void
+ap_run_command(const char *command)
+{
+	Run run = {&ap_attempt.row, command, CurrentMemoryContext};
+	CachedPlanSource *plan;
+
+	ap_attempt.phase = AP_PHASE_RUNNING;
+	arm_statement_timeout();
+	plan = ap_plan_for(run.row, command);
+	if (plan)
+		run_cached(&run, plan);
+	else
+		run_script(&run);
+	commit_with_outcome(&run);
+}

@@ -1,0 +1,364 @@
+/*-------------------------------------------------------------------------
+ *
+ * environment.c
+ *	  The settings that a job takes with it.
+ *
+ * A job's row lists them as name=value.  First come the basic ones, which every
+ * job inherits: each only if it is not the built-in default, except TimeZone,
+ * which is always there and ends that part.  Then come the others that were
+ * inherited, and last those that were given.
+ *
+ * A worker makes the basic ones its session's defaults, so that resetting the
+ * session leaves them be and a run of like jobs sets nothing.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/compat.h"
+#include "base/errors.h"
+#include "base/settings.h"
+#include "exec/environment.h"
+#include "catalog/namespace.h"
+#include "journal/values.h"
+#include "miscadmin.h"
+#include "pgtime.h"
+#include "txn/attempt.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/varlena.h"
+
+#define INHERIT_SETTING "asyncpool.inherit_settings"
+
+enum
+{
+	SEARCH_PATH,
+	DATE_STYLE,
+	INTERVAL_STYLE,
+	TIME_ZONE,
+	BASICS
+};
+
+/* The defaults here are part of the stored format. */
+static const struct
+{
+	const char *name;
+	const char *omitted;
+} basics[BASICS] = {
+	[SEARCH_PATH] = {"search_path", "\"$user\", public"},
+	[DATE_STYLE] = {"DateStyle", "ISO, MDY"},
+	[INTERVAL_STYLE] = {"IntervalStyle", "postgres"},
+	[TIME_ZONE] = {"TimeZone", NULL},
+};
+
+/* The list of the last job, if it had only basic settings, now in force */
+static Datum applied = 0;
+
+static List *
+add_setting(List *settings, const char *name, const char *value)
+{
+	size_t name_length = strlen(name);
+	size_t length = name_length + 1 + strlen(value);
+	text *entry = palloc(VARHDRSZ + length);
+
+	SET_VARSIZE(entry, VARHDRSZ + length);
+	memcpy(VARDATA(entry), name, name_length);
+	VARDATA(entry)[name_length] = '=';
+	memcpy(VARDATA(entry) + name_length + 1, value, length - name_length - 1);
+	return lappend(settings, entry);
+}
+
+static List *
+capture_basics(void)
+{
+	List *settings = NIL;
+
+	if (strcmp(namespace_search_path, basics[SEARCH_PATH].omitted) != 0)
+		settings = add_setting(settings, basics[SEARCH_PATH].name,
+							   namespace_search_path);
+	if (DateStyle != USE_ISO_DATES || DateOrder != DATEORDER_MDY)
+		settings =
+			add_setting(settings, basics[DATE_STYLE].name,
+						GetConfigOption(basics[DATE_STYLE].name, false, false));
+	if (IntervalStyle != INTSTYLE_POSTGRES)
+		settings = add_setting(
+			settings, basics[INTERVAL_STYLE].name,
+			GetConfigOption(basics[INTERVAL_STYLE].name, false, false));
+	return add_setting(settings, basics[TIME_ZONE].name,
+					   pg_get_timezone_name(session_timezone));
+}
+
+static bool
+matches(const char *name, const char *pattern)
+{
+	size_t length = strlen(pattern);
+
+	if (length > 0 && pattern[length - 1] == '*')
+		return pg_strncasecmp(name, pattern, length - 1) == 0;
+	return pg_strcasecmp(name, pattern) == 0;
+}
+
+/* +1 if the list says to carry the setting, -1 not to, 0 neither; last wins. */
+static int
+ruling(const char *name, const List *patterns)
+{
+	int verdict = 0;
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		const char *pattern = lfirst(cell);
+
+		if (matches(name, pattern + (pattern[0] == '-')))
+			verdict = pattern[0] == '-' ? -1 : 1;
+	}
+	return verdict;
+}
+
+/* These describe the caller's transaction or identity, not its preferences. */
+static bool
+is_personal(const char *name)
+{
+	return matches(name, "transaction_isolation") ||
+		   matches(name, "transaction_read_only") ||
+		   matches(name, "transaction_deferrable") || matches(name, "role") ||
+		   matches(name, "session_authorization");
+}
+
+static bool
+is_given(const char *name, const List *given)
+{
+	size_t length = strlen(name);
+	ListCell *cell;
+
+	foreach(cell, given)
+	{
+		text *entry = lfirst(cell);
+
+		if (VARSIZE(entry) - VARHDRSZ > length &&
+			VARDATA(entry)[length] == '=' &&
+			pg_strncasecmp(VARDATA(entry), name, length) == 0)
+			return true;
+	}
+	return false;
+}
+
+static GucContext
+own_rights(void)
+{
+	return superuser() ? PGC_SUSET : PGC_USERSET;
+}
+
+static void
+check_given(const char *name, const char *value)
+{
+	if (is_personal(name))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("settings cannot include \"%s\"", name),
+			errhint(
+				"Use SET in the job's command, or a default_transaction_* setting."));
+	if (strchr(name, '=') ||
+		(!strchr(name, '.') && GetConfigOption(name, true, false) == NULL))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized configuration parameter \"%s\" in settings",
+				   name));
+	(void) set_config_option(name, value, own_rights(), PGC_S_TEST,
+							 GUC_ACTION_SET, false, ERROR, false);
+}
+
+static List *
+read_given(Jsonb *given)
+{
+	List *settings = NIL;
+	JsonbIterator *iterator;
+	JsonbValue key;
+	JsonbValue value;
+
+	if (!JB_ROOT_IS_OBJECT(given))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("settings must be a JSON object"));
+	ap_check_size("settings", VARSIZE(given), AP_MAX_SETTINGS_BYTES);
+
+	iterator = JsonbIteratorInit(&given->root);
+	(void) JsonbIteratorNext(&iterator, &key, true);
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		char *name = ap_json_scalar_text(&key);
+		char *string;
+
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		if (value.type == jbvNull)
+			continue;
+		if (value.type == jbvBinary)
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg(
+					"value of \"%s\" in settings must be a string, a number or a boolean",
+					name));
+		string = ap_json_scalar_text(&value);
+		check_given(name, string);
+		settings = add_setting(settings, name, string);
+	}
+	return settings;
+}
+
+/* Adds what asyncpool.inherit_settings lists, and notes what it leaves behind.
+ */
+static List *
+capture_listed(List *settings, const List *given, const char **withheld)
+{
+	List *patterns = NIL;
+	int count;
+	struct config_generic **all;
+
+	if (ap_inherit_settings[0] != '\0')
+	{
+		(void) SplitIdentifierString(pstrdup(ap_inherit_settings), ',',
+									 &patterns);
+		settings = add_setting(settings, INHERIT_SETTING, ap_inherit_settings);
+	}
+
+	all = ap_changed_settings(&count);
+	for (int i = 0; i < count; i++)
+	{
+		const struct config_generic *setting = all[i];
+		int verdict;
+
+		/* What comes from the server's or the database's settings, jobs get
+		 * anyway. */
+		if (setting->source < PGC_S_USER || setting->source == PGC_S_OVERRIDE ||
+			(patterns == NIL && !(setting->flags & GUC_CUSTOM_PLACEHOLDER)))
+			continue;
+		verdict = is_given(setting->name, given) ?
+					  -1 :
+					  ruling(setting->name, patterns);
+		if (verdict > 0 && setting->context >= PGC_SUSET &&
+			!is_personal(setting->name))
+			settings = add_setting(settings, setting->name,
+								   GetConfigOption(setting->name, false, true));
+		else if (verdict == 0 && (setting->flags & GUC_CUSTOM_PLACEHOLDER) &&
+				 (setting->source >= PGC_S_CLIENT ||
+				  GetUserId() != GetAuthenticatedUserId()) &&
+				 GetConfigOption(setting->name, false, false)[0] != '\0')
+			*withheld = setting->name;
+	}
+
+	/* What this job was not given, its children lack too. */
+	if (*withheld == NULL && ap_attempt.job &&
+		ap_row_has(&ap_attempt.row, JOB_WITHHELD))
+	{
+		const char *name = ap_row_text(&ap_attempt.row, JOB_WITHHELD);
+
+		if (!is_given(name, given) && ruling(name, patterns) >= 0)
+			*withheld = name;
+	}
+	return settings;
+}
+
+/* Fills in the row's settings from this session's and the given ones, if any.
+ */
+void
+ap_environment_capture(ApRow *row, Jsonb *given)
+{
+	List *explicit = given ? read_given(given) : NIL;
+	const char *withheld = NULL;
+	List *settings = list_concat(
+		capture_listed(capture_basics(), explicit, &withheld), explicit);
+	Datum *entries = palloc(sizeof(Datum) * list_length(settings));
+
+	for (int i = 0; i < list_length(settings); i++)
+		entries[i] = PointerGetDatum(list_nth(settings, i));
+	ap_row_set(row, JOB_SETTINGS,
+			   ap_texts_pack(list_length(settings), entries, NULL));
+	ap_check_size("settings",
+				  VARSIZE(DatumGetPointer(row->values[JOB_SETTINGS])),
+				  AP_MAX_SETTINGS_BYTES);
+	ap_row_set_text(row, JOB_WITHHELD, withheld);
+}
+
+/* Splits an entry in place, and returns its value. */
+static char *
+split(char *entry)
+{
+	char *sign = strchr(entry, '=');
+
+	if (sign == NULL)
+		elog(ERROR, "invalid entry in a job's settings");
+	*sign = '\0';
+	return sign + 1;
+}
+
+/* Returns how many entries that took. */
+static int
+apply_basics(const ApTexts *entries)
+{
+	int used = 0;
+
+	for (int i = 0; i < BASICS; i++)
+	{
+		char *name = used < entries->count ? ap_texts_get(entries, used) : NULL;
+		const char *value = name ? split(name) : NULL;
+
+		if (name && strcmp(name, basics[i].name) == 0)
+			used++;
+		else
+			value = basics[i].omitted;
+		if (value &&
+			strcmp(GetConfigOption(basics[i].name, false, false), value) != 0)
+			SetConfigOption(basics[i].name, value, PGC_USERSET, PGC_S_CLIENT);
+	}
+	return used;
+}
+
+/*
+ * Puts a job's settings in force.  True if some are more than basic; those
+ * last once the current transaction commits, and until the session is reset.
+ */
+bool
+ap_environment_apply(const ApRow *row)
+{
+	Datum list = row->values[JOB_SETTINGS];
+	bool guarded = ap_row_has(row, JOB_WITHHELD);
+	ApTexts entries;
+	int used;
+
+	/* A policy that reads the missing setting would silently match no rows. */
+	if (guarded)
+		SetConfigOption("row_security", "off", PGC_USERSET, PGC_S_SESSION);
+	if (!ap_row_has(row, JOB_SETTINGS) ||
+		(applied && datumIsEqual(applied, list, false, -1)))
+		return guarded;
+
+	ap_environment_invalidate();
+	entries = ap_texts_unpack(list);
+	used = apply_basics(&entries);
+	if (used == entries.count)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		applied = datumCopy(list, false, -1);
+		MemoryContextSwitchTo(caller);
+		return guarded;
+	}
+
+	for (int i = used; i < entries.count; i++)
+	{
+		char *name = ap_texts_get(&entries, i);
+		const char *value = split(name);
+
+		(void) set_config_option(name, value, own_rights(), PGC_S_SESSION,
+								 GUC_ACTION_SET, true, ERROR, false);
+	}
+	return true;
+}
+
+/* For after the configuration is reloaded, which may change the defaults */
+void
+ap_environment_invalidate(void)
+{
+	if (applied)
+		pfree(DatumGetPointer(applied));
+	applied = 0;
+}

@@ -1,0 +1,120 @@
+/*-------------------------------------------------------------------------
+ *
+ * result.c
+ *	  Keeping the rows that a job returns.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/settings.h"
+#include "catalog/pg_type.h"
+#include "exec/result.h"
+#include "executor/tuptable.h"
+#include "journal/values.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+typedef struct Receiver
+{
+	DestReceiver public;
+	MemoryContext context;
+	MemoryContext per_row;
+	int columns;
+	Datum names; /* 0 until a statement returns rows */
+	Datum types;
+	FmgrInfo *outputs;
+	ArrayBuildState *values; /* NULL once there are too many */
+	int64 bytes;
+} Receiver;
+
+static void
+start_rows(DestReceiver *self, int operation, TupleDesc descriptor)
+{
+	Receiver *receiver = (Receiver *) self;
+	MemoryContext caller = MemoryContextSwitchTo(receiver->context);
+	int columns = descriptor->natts;
+	Datum *names = palloc(sizeof(Datum) * columns);
+	Oid *types = palloc(sizeof(Oid) * columns);
+
+	receiver->outputs = palloc(sizeof(FmgrInfo) * columns);
+	for (int i = 0; i < columns; i++)
+	{
+		names[i] =
+			CStringGetTextDatum(NameStr(TupleDescAttr(descriptor, i)->attname));
+
+		/* A domain's checks are not for whoever reads the result to run. */
+		types[i] = getBaseType(TupleDescAttr(descriptor, i)->atttypid);
+		ap_value_output_function(types[i], &receiver->outputs[i]);
+	}
+	receiver->columns = columns;
+	receiver->names = ap_texts_pack(columns, names, NULL);
+	receiver->types = ap_types_pack(columns, types);
+	receiver->values = initArrayResult(TEXTOID, receiver->context, false);
+	receiver->per_row = AllocSetContextCreate(
+		receiver->context, "asyncpool result row", ALLOCSET_SMALL_SIZES);
+	receiver->bytes = 0;
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	Receiver *receiver = (Receiver *) self;
+	MemoryContext caller;
+	Datum *values;
+
+	if (receiver->values == NULL)
+		return true;
+
+	slot_getallattrs(slot);
+	caller = MemoryContextSwitchTo(receiver->per_row);
+	values = memcpy(palloc(sizeof(Datum) * receiver->columns), slot->tts_values,
+					sizeof(Datum) * receiver->columns);
+	receiver->bytes += receiver->columns +
+					   ap_values_to_text(receiver->columns, receiver->outputs,
+										 values, slot->tts_isnull);
+	if (receiver->bytes > ap_max_result_size())
+		receiver->values = NULL;
+	for (int i = 0; receiver->values && i < receiver->columns; i++)
+		accumArrayResult(receiver->values, values[i], slot->tts_isnull[i],
+						 TEXTOID, receiver->context);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(receiver->per_row);
+	return true;
+}
+
+static void
+do_nothing(DestReceiver *self)
+{
+}
+
+/* Allocates in the current memory context, which must outlast transactions. */
+DestReceiver *
+ap_result_receiver(void)
+{
+	Receiver *receiver = palloc0(sizeof(Receiver));
+
+	/* Any kind will do that the server does not treat specially. */
+	receiver->public = (DestReceiver){receive_row, start_rows, do_nothing,
+									  do_nothing, DestDebug};
+	receiver->context = CurrentMemoryContext;
+	return &receiver->public;
+}
+
+void
+ap_result_store(DestReceiver *self, ApRow *outcome)
+{
+	Receiver *receiver = (Receiver *) self;
+
+	if (receiver->names == 0)
+		return;
+	ap_row_set(outcome, STATE_RESULT_NAMES, receiver->names);
+	ap_row_set(outcome, STATE_RESULT_TYPES, receiver->types);
+	if (receiver->values)
+		ap_row_set(outcome, STATE_RESULT_VALUES,
+				   ap_texts_pack(receiver->values->nelems,
+								 receiver->values->dvalues,
+								 receiver->values->dnulls));
+}

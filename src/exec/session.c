@@ -1,0 +1,163 @@
+/*-------------------------------------------------------------------------
+ *
+ * session.c
+ *	  Keeping a worker's session as good as a new one.
+ *
+ * Between jobs, everything that DISCARD ALL resets is reset, but for plans.
+ * Part of that needs a transaction, and is done only after a job has run a
+ * utility statement, as any that leaves such state must.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_db_role_setting.h"
+#include "commands/prepare.h"
+#include "commands/sequence.h"
+#include "common/hashfn.h"
+#include "exec/environment.h"
+#include "exec/plans.h"
+#include "exec/session.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/portal.h"
+#include "utils/snapmgr.h"
+
+/* How stale ALTER ROLE ... SET may be for jobs that were submitted before it */
+#define RECHECK_INTERVAL USECS_PER_SEC
+
+static ProcessUtility_hook_type next_utility_hook = NULL;
+static bool ran_utility = false;
+
+static Oid first_user;
+static Oid first_role;
+static uint32 first_fingerprint;
+
+static void
+observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *dest,
+				QueryCompletion *completion)
+{
+	Node *statement = plan->utilityStmt;
+
+	/* The server refuses these here; in "psql -c" they would do nothing. */
+	if (IsA(statement, ListenStmt))
+		return;
+
+	if (!IsA(statement, CallStmt) && !IsA(statement, DoStmt) &&
+		!IsA(statement, TransactionStmt) && !IsA(statement, NotifyStmt) &&
+		!IsA(statement, VariableSetStmt))
+		ran_utility = true;
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		plan, query, read_only_tree, context, parameters, environment, dest,
+		completion);
+}
+
+/*
+ * Changes when a row of pg_db_role_setting that applies to this session does.
+ * That catalog sends no invalidations.
+ */
+static uint32
+fingerprint(void)
+{
+	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
+	uint32 hash = 0;
+
+	for (int i = 0; i < 4; i++)
+	{
+		ScanKeyData keys[2];
+		SysScanDesc scan;
+		HeapTuple tuple;
+
+		ScanKeyInit(&keys[0], Anum_pg_db_role_setting_setdatabase,
+					BTEqualStrategyNumber, F_OIDEQ,
+					ObjectIdGetDatum(i & 1 ? MyDatabaseId : InvalidOid));
+		ScanKeyInit(
+			&keys[1], Anum_pg_db_role_setting_setrole, BTEqualStrategyNumber,
+			F_OIDEQ,
+			ObjectIdGetDatum(i & 2 ? GetAuthenticatedUserId() : InvalidOid));
+		scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true,
+								  NULL, 2, keys);
+		tuple = systable_getnext(scan);
+		hash = hash_combine(
+			hash, tuple ? HeapTupleHeaderGetRawXmin(tuple->t_data) : 0);
+		systable_endscan(scan);
+	}
+	table_close(catalog, AccessShareLock);
+	return hash;
+}
+
+void
+ap_session_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = observe_utility;
+	first_user = GetUserId();
+	first_role = GetCurrentRoleId();
+
+	StartTransactionCommand();
+	first_fingerprint = fingerprint();
+	CommitTransactionCommand();
+}
+
+void
+ap_session_reload_config(void)
+{
+	ProcessConfigFile(PGC_SIGHUP);
+	ap_environment_invalidate();
+	ap_plans_invalidate();
+}
+
+/*
+ * Would a new session have other settings?  Looks only if jobs have been
+ * submitted since the last look, or that was a while ago.  Needs a transaction.
+ */
+bool
+ap_session_is_outdated(uint64 submissions, int64 tick)
+{
+	static uint64 known_submissions = 0;
+	static int64 recheck_tick = 0;
+
+	if (submissions == known_submissions && tick < recheck_tick)
+		return false;
+	known_submissions = submissions;
+	recheck_tick = tick + RECHECK_INTERVAL;
+	return fingerprint() != first_fingerprint;
+}
+
+static void
+discard_objects(void)
+{
+	StartTransactionCommand();
+	XactReadOnly = false;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	PortalHashTableDeleteAll();
+	SetPGVariable("session_authorization", NIL, false);
+	SetPGVariable("role", NIL, false);
+	DropAllPreparedStatements();
+	ResetTempTableNamespace();
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	ran_utility = false;
+}
+
+/* Outside any transaction */
+void
+ap_session_reset(void)
+{
+	ResetAllOptions();
+	if (ran_utility || GetUserId() != first_user ||
+		GetCurrentRoleId() != first_role ||
+		GetSessionUserId() != GetAuthenticatedUserId())
+		discard_objects();
+	LockReleaseSession(USER_LOCKMETHOD);
+	ResetSequenceCaches();
+}

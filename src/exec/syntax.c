@@ -1,0 +1,132 @@
+/*-------------------------------------------------------------------------
+ *
+ * syntax.c
+ *	  Checking a command before it becomes a job.
+ *
+ * Only the grammar is consulted; names are resolved when the job runs.  The
+ * verdicts on recent short commands are kept, as most are submitted in bulk.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "exec/syntax.h"
+#include "nodes/parsenodes.h"
+#include "parser/parser.h"
+#include "parser/scanner.h"
+#include "utils/memutils.h"
+
+#define CACHE_SIZE 64
+#define MAX_CACHED_BYTES 8192
+
+static struct
+{
+	char *command;
+	int parameters;
+} cache[CACHE_SIZE];
+
+/* Makes a syntax error point into the command, not into the caller's query. */
+static void
+relocate_error(void *command)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(command);
+	}
+}
+
+/* In these, $1 is a parameter of what is being defined. */
+static bool
+defines_parameters(const RawStmt *statement)
+{
+	return IsA(statement->stmt, PrepareStmt) ||
+		   IsA(statement->stmt, CreateFunctionStmt);
+}
+
+/* By its tokens, since no tree walker covers utility statements */
+static int
+highest_parameter(const char *command, const List *statements)
+{
+	core_yy_extra_type extra;
+	core_yyscan_t scanner =
+		scanner_init(command, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_YYSTYPE value;
+	YYLTYPE at;
+	int current = 0;
+	int highest = 0;
+
+	extra.escape_string_warning = false;
+	while (core_yylex(&value, &at, scanner) != 0)
+	{
+		if (command[at] != '$' || !isdigit((unsigned char) command[at + 1]))
+			continue;
+		while (
+			current + 1 < list_length(statements) &&
+			at >=
+				list_nth_node(RawStmt, statements, current + 1)->stmt_location)
+			current++;
+		if (!defines_parameters(list_nth_node(RawStmt, statements, current)))
+			highest = Max(highest, value.ival);
+	}
+	scanner_finish(scanner);
+	return highest;
+}
+
+static int
+check(const char *command)
+{
+	ErrorContextCallback callback = {error_context_stack, relocate_error,
+									 unconstify(char *, command)};
+	List *statements;
+	ListCell *cell;
+
+	error_context_stack = &callback;
+	statements = raw_parser(command, RAW_PARSE_DEFAULT);
+	error_context_stack = callback.previous;
+
+	foreach(cell, statements)
+	{
+		Node *statement = lfirst_node(RawStmt, cell)->stmt;
+
+		if (IsA(statement, CopyStmt) &&
+			((CopyStmt *) statement)->filename == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a job cannot COPY to or from the client"),
+				errhint(
+					"Use a file on the server, or a query and asyncpool.result()."));
+	}
+	return strchr(command, '$') ? highest_parameter(command, statements) : 0;
+}
+
+/* Fails on a command that cannot be a job.  Returns how many arguments it
+ * needs. */
+int
+ap_check_command(const char *command)
+{
+	size_t length = strlen(command);
+	uint32 slot;
+	int parameters;
+	char *copy;
+
+	if (length > MAX_CACHED_BYTES)
+		return check(command);
+
+	slot =
+		hash_bytes((const unsigned char *) command, (int) length) % CACHE_SIZE;
+	if (cache[slot].command && strcmp(cache[slot].command, command) == 0)
+		return cache[slot].parameters;
+
+	parameters = check(command);
+	copy = MemoryContextStrdup(TopMemoryContext, command);
+	if (cache[slot].command)
+		pfree(cache[slot].command);
+	cache[slot].command = copy;
+	cache[slot].parameters = parameters;
+	return parameters;
+}

@@ -1,0 +1,15 @@
+/*-------------------------------------------------------------------------
+ *
+ * syntax.h
+ *	  Checking a command before it becomes a job.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_EXEC_SYNTAX_H
+#define AP_EXEC_SYNTAX_H
+
+#include "nodes/pg_list.h"
+
+extern int ap_check_command(const char *command);
+
+#endif /* AP_EXEC_SYNTAX_H */

@@ -1,0 +1,31 @@
+/*-------------------------------------------------------------------------
+ *
+ * module.c
+ *	  asyncpool: a pool of background workers for durable graphs of SQL jobs.
+ *
+ * docs/architecture.md describes the design.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/settings.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "shared/launch.h"
+#include "txn/commit.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	ap_settings_define();
+	ap_commit_register_callbacks();
+
+	ap_preloaded = process_shared_preload_libraries_in_progress;
+	if (ap_preloaded && !IsBinaryUpgrade)
+		ap_launch_launcher_at_startup();
+}

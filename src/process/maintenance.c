@@ -1,0 +1,363 @@
+/*-------------------------------------------------------------------------
+ *
+ * maintenance.c
+ *	  A database's maintainer, which writes what no job's own transaction can.
+ *
+ * It is started on demand and leaves when it has nothing to do.  It runs as a
+ * superuser, so it runs no SQL, and never reads a user's value as its type.
+ * An error ends it; the launcher starts another after a pause.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/clock.h"
+#include "base/errors.h"
+#include "base/rights.h"
+#include "core/job.h"
+#include "core/pool.h"
+#include "core/worker.h"
+#include "journal/catalog.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/interrupt.h"
+#include "process/child.h"
+#include "process/maintenance.h"
+#include "txn/attempt.h"
+#include "txn/cron.h"
+#include "txn/database.h"
+#include "txn/history.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+/* Short, since a cron entry that fires every second must not hold a slot. */
+#define LINGER (USECS_PER_SEC / 5)
+
+/* While another database waits for a maintainer */
+#define LONGEST_STAY USECS_PER_SEC
+
+/* How often a database that is read-only is tried again */
+#define READ_ONLY_INTERVAL (2 * USECS_PER_SEC)
+
+/* After an error in firing a cron entry */
+#define CRON_ERROR_PAUSE (10 * USECS_PER_SEC)
+
+PGDLLEXPORT void asyncpool_maintenance_main(Datum arg);
+
+static MemoryContext per_turn;
+
+static bool
+may_write(const ApPass *pass, const ApDatabase *database)
+{
+	return pass->tick >= database->writable_tick;
+}
+
+/* Under the lock */
+bool
+ap_maintenance_is_due(const ApPass *pass, ApDatabase *database)
+{
+	if (database->dropped)
+		return false;
+	if (database->suspect || database->unrecorded.count > 0 ||
+		database->cut_off.count > 0)
+		return true;
+	return may_write(pass, database) &&
+		   (database->parked.count > 0 || database->cron_at <= pass->now ||
+			ap_history_needs_pruning(pass, database));
+}
+
+static void
+begin(void)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(per_turn);
+}
+
+static void
+commit(void)
+{
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(per_turn);
+}
+
+/* Under the lock */
+static ApLane *
+find_lane(bool (*matches)(const ApLane *lane, Oid role), Oid role)
+{
+	ap_tree_foreach(ApPool, pool, &ap_db->pools)
+	{
+		ap_tree_foreach(ApLane, lane, &pool->lanes)
+		{
+			if (matches(lane, role))
+				return lane;
+		}
+	}
+	return NULL;
+}
+
+static bool
+is_suspect(const ApLane *lane, Oid role)
+{
+	return lane->suspect;
+}
+
+static bool
+has_ready_jobs_of(const ApLane *lane, Oid role)
+{
+	return ap_lane_role(lane) == role && lane->ready.count > 0 &&
+		   !ap_pool_is_stopped(ap_lane_pool(lane));
+}
+
+static void
+refuse_jobs_of(Oid role)
+{
+	ApPass *pass = ap_lock();
+	ApLane *lane;
+
+	while ((lane = find_lane(has_ready_jobs_of, role)) != NULL)
+	{
+		ApJob *job = ap_queued_job(ap_tree_first(&lane->ready));
+
+		job->cutoff = AP_CUTOFF_REFUSED;
+		ap_job_review(pass, job);
+		ap_breathe(true);
+	}
+	ap_unlock();
+}
+
+/* Where a worker could not connect, sees whether that is its role's doing. */
+static void
+examine_suspects(void)
+{
+	for (;;)
+	{
+		ApLane *lane;
+		Oid role;
+
+		ap_lock();
+		ap_db->suspect = false;
+		lane = find_lane(is_suspect, InvalidOid);
+		role = lane ? ap_lane_role(lane) : InvalidOid;
+		if (lane)
+			lane->suspect = false;
+		ap_unlock();
+
+		if (lane == NULL)
+			return;
+		if (!ap_role_can_run(role, false, false))
+			refuse_jobs_of(role);
+	}
+}
+
+static void
+record_cutoff(ApCutoff cutoff)
+{
+	ErrorData error = ap_attempt_timeout_error();
+
+	if (cutoff == AP_CUTOFF_LOST)
+		error = (ErrorData){
+			.sqlerrcode = ERRCODE_AP_CUT_OFF,
+			.message = "job was cut off",
+			.detail =
+				"Its worker was terminated, or the server stopped after the job had committed part of its work."};
+	else if (cutoff == AP_CUTOFF_REFUSED)
+		error = (ErrorData){
+			.sqlerrcode = ERRCODE_INSUFFICIENT_PRIVILEGE,
+			.message = "cannot run a job whose owner cannot connect",
+			.detail =
+				"The role has been dropped, or has lost LOGIN or CONNECT."};
+
+	if (cutoff == AP_CUTOFF_CANCELED)
+		ap_attempt_record_cancellation();
+	else
+		ap_attempt_record_failure(&error, cutoff != AP_CUTOFF_REFUSED);
+}
+
+/* Ends one attempt that was cut off; false if we may end none. */
+static bool
+write_off_attempt(void)
+{
+	ApJob *job = ap_worker_take_cut_off(ap_lock(), ap_attempt.worker);
+
+	if (job)
+		ap_attempt_begin(job);
+	ap_unlock();
+	if (job == NULL)
+		return false;
+
+	record_cutoff(job->cutoff);
+	ap_attempt_publish(ap_lock());
+	ap_unlock();
+	return true;
+}
+
+static void
+unpark(void)
+{
+	ApPass *pass = ap_lock();
+	ApJob *job;
+
+	/* Makes the workers look at their settings again. */
+	ap_db->submissions++;
+	for (int count = ap_db->parked.count;
+		 count > 0 &&
+		 (job = ap_queued_job(ap_tree_first(&ap_db->parked))) != NULL;
+		 count--)
+	{
+		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+		ap_job_review(pass, job);
+		ap_finish_chores(true);
+		ap_breathe(true);
+	}
+
+	/* Our own settings may be out of date, too. */
+	ap_db->writable_tick = pass->tick + LINGER * 2;
+	ap_unlock();
+}
+
+/* One entry's trouble must not keep the others from firing. */
+static void
+fire_entry(const ApRow *entry)
+{
+	PG_TRY();
+	{
+		begin();
+		ap_cron_fire_if_due(entry);
+		commit();
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		EmitErrorReport();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		MemoryContextSwitchTo(per_turn);
+		RESUME_INTERRUPTS();
+		ap_cron_revisit(GetCurrentTimestamp() + CRON_ERROR_PAUSE);
+	}
+	PG_END_TRY();
+}
+
+static void
+fire_cron(void)
+{
+	List *entries;
+	ListCell *cell;
+
+	begin();
+	entries = ap_cron_due_entries();
+	commit();
+	foreach(cell, entries)
+		fire_entry(lfirst(cell));
+}
+
+static bool
+prepare(void)
+{
+	bool installed;
+
+	begin();
+	installed = ap_database_verify();
+	if (installed)
+	{
+		ap_database_enter();
+		examine_suspects();
+	}
+	commit();
+	return installed;
+}
+
+/* Does a share of each kind of work; false if a new process must go on. */
+static bool
+take_turn(void)
+{
+	bool read_only = ap_database_is_read_only();
+	ApPass *pass = ap_lock();
+	bool writable = !read_only && may_write(pass, ap_db);
+	bool record = ap_db->unrecorded.count > 0;
+	bool cut_off = ap_db->cut_off.count > 0;
+	bool parked = writable && ap_db->parked.count > 0;
+	bool cron = writable && ap_db->cron_at <= pass->now;
+	bool prune = writable && ap_history_needs_pruning(pass, ap_db);
+
+	if (read_only)
+		ap_db->writable_tick = pass->tick + READ_ONLY_INTERVAL;
+	ap_unlock();
+
+	if (cron)
+		fire_cron();
+	if (parked)
+		unpark();
+	if (record || prune)
+	{
+		begin();
+		if (record)
+			ap_history_record_batch();
+		else
+			ap_history_prune_batch();
+		commit();
+	}
+	return !cut_off || write_off_attempt() || ap_db->cut_off.count == 0;
+}
+
+static void
+maintain(void)
+{
+	int64 began_tick = ap_tick();
+	int64 leave_tick = 0;
+
+	while (prepare() && take_turn())
+	{
+		ApPass *pass = ap_lock();
+		bool busy = ap_maintenance_is_due(pass, ap_db);
+		bool others_wait = pass->scheduler->maintainer_wanted;
+		int64 tick = pass->tick;
+
+		ap_db->start_failures = 0;
+		ap_unlock();
+
+		MemoryContextSwitchTo(per_turn);
+		MemoryContextReset(per_turn);
+		pgstat_report_stat(false);
+		if (busy || leave_tick == 0)
+			leave_tick = tick + LINGER;
+		if (tick >= leave_tick ||
+			(others_wait && (!busy || tick - began_tick >= LONGEST_STAY)) ||
+			ap_child_is_in_the_way())
+			return;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!busy)
+			ap_child_idle(leave_tick - tick);
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+	}
+}
+
+void
+asyncpool_maintenance_main(Datum arg)
+{
+	if (!ap_child_start())
+		return;
+
+	per_turn = AllocSetContextCreate(TopMemoryContext, "asyncpool maintenance",
+									 ALLOCSET_DEFAULT_SIZES);
+	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("synchronous_commit", "off", PGC_SUSET, PGC_S_OVERRIDE);
+
+	if (ap_attempt.worker)
+		maintain();
+	else
+	{
+		/* Sent only to resume the database's jobs, if it has any */
+		begin();
+		if (ap_journal_if_installed())
+			ap_database_enter();
+		commit();
+	}
+}

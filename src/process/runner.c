@@ -1,0 +1,250 @@
+/*-------------------------------------------------------------------------
+ *
+ * runner.c
+ *	  Seeing one job through, in a worker.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/clock.h"
+#include "base/errors.h"
+#include "base/rights.h"
+#include "exec/command.h"
+#include "exec/environment.h"
+#include "exec/session.h"
+#include "jit/jit.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "process/runner.h"
+#include "replication/slot.h"
+#include "shared/latch.h"
+#include "shared/orders.h"
+#include "shared/strikes.h"
+#include "tcop/tcopprot.h"
+#include "txn/attempt.h"
+#include "txn/database.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/portal.h"
+#include "utils/timeout.h"
+
+/* Between tries to record a failure, when the journal cannot be written */
+#define RECORD_RETRY_INTERVAL USECS_PER_SEC
+
+/* Cleared for a failure that another attempt would only repeat */
+static bool may_retry;
+
+static void
+announce(const ApRow *row, const char *command)
+{
+	char label[NAMEDATALEN] = "asyncpool job ";
+
+	debug_query_string = command;
+	pgstat_report_activity(STATE_RUNNING, command);
+	pg_lltoa(ap_attempt.id, label + strlen(label));
+	pgstat_report_appname(label);
+
+	if (ap_row_has(row, JOB_NAME))
+	{
+		const char *name = ap_row_text(row, JOB_NAME);
+		int length = pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 1);
+
+		ap_lock();
+		strlcpy(ap_my_process()->job_name, name, length + 1);
+		ap_unlock();
+	}
+}
+
+static void
+check_may_run(const ApRow *row, int strikes)
+{
+	may_retry = false;
+	if (!ap_row_has(row, JOB_COMMAND))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("job's row is missing from table asyncpool.job"));
+	if (strikes >= AP_MAX_STRIKES)
+		ereport(ERROR, errcode(ERRCODE_AP_CUT_OFF),
+				errmsg("job has crashed the server %d times", strikes),
+				errhint("The server log says how its process died."));
+	ap_role_can_run(ap_attempt.job->role, ap_row_bool(row, JOB_NEEDS_LOGIN),
+					true);
+	may_retry = true;
+}
+
+static ApRunResult
+attempt(uint64 submissions)
+{
+	MemoryContext context = CurrentMemoryContext;
+	bool scheduled = !ap_id_is_spawned(ap_attempt.id);
+	const ApRow *row = &ap_attempt.row;
+	const char *command;
+
+	may_retry = true;
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(context);
+	if (!ap_database_verify() ||
+		ap_session_is_outdated(submissions,
+							   ap_attempt.worker->job_started_tick))
+		return AP_RUN_OUTDATED;
+	if (scheduled && ap_database_is_read_only())
+		return AP_RUN_READ_ONLY;
+
+	ap_attempt_read_row();
+	check_may_run(row, scheduled ? ap_strikes_enter(ap_attempt.id) : 0);
+	command = ap_row_text(row, JOB_COMMAND);
+	announce(row, command);
+	if (ap_row_has(row, JOB_TIMEOUT))
+		ap_order_set_timeout(ap_duration(row->values[JOB_TIMEOUT]));
+
+	/* Such settings as the isolation level act when a transaction starts. */
+	if (ap_environment_apply(row))
+	{
+		CommitTransactionCommand();
+		StartTransactionCommand();
+		MemoryContextSwitchTo(context);
+	}
+
+	/* A cancel may have come while signals were being ignored. */
+	if (ap_order_current() != AP_ORDER_RUN)
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+				errmsg("canceling job"));
+	ap_run_command(command);
+	return AP_RUN_RECORDED;
+}
+
+/* Does what a backend does after an error, and returns it. */
+static ErrorData *
+recover(MemoryContext context)
+{
+	ErrorData *error;
+
+	HOLD_INTERRUPTS();
+	disable_all_timeouts(false);
+	QueryCancelPending = false;
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	AbortOutOfAnyTransaction();
+	PortalErrorCleanup();
+	if (MyReplicationSlot)
+		ReplicationSlotRelease();
+	jit_reset_after_error();
+	MemoryContextSwitchTo(context);
+	RESUME_INTERRUPTS();
+	return error;
+}
+
+static void
+explain_row_security(ErrorData *error)
+{
+	const char *name =
+		ap_attempt.has_row ? ap_row_text(&ap_attempt.row, JOB_WITHHELD) : NULL;
+
+	if (name && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
+		error->funcname && strcmp(error->funcname, "check_enable_rls") == 0)
+		error->hint = psprintf(
+			"The session that submitted the job had set \"%s\", which the job lacks. "
+			"List it in asyncpool.inherit_settings, with a leading \"-\" if no policy needs it, or give it in settings.",
+			name);
+}
+
+/* Returns NULL, or the error that prevented it. */
+static ErrorData *
+try_to_record(const ErrorData *error, ApOrder order)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile trouble = NULL;
+
+	PG_TRY();
+	{
+		ErrorData timeout = ap_attempt_timeout_error();
+
+		/* The job's own settings, lock_timeout above all, no longer apply. */
+		ResetAllOptions();
+		timeout.context = error->context;
+		if (order == AP_ORDER_CANCEL)
+			ap_attempt_record_cancellation();
+		else
+			ap_attempt_record_failure(
+				order == AP_ORDER_TIME_OUT ? &timeout : error, may_retry);
+	}
+	PG_CATCH();
+	{
+		trouble = recover(context);
+	}
+	PG_END_TRY();
+	return trouble;
+}
+
+static void
+record_failure(ErrorData *error)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "asyncpool failure", ALLOCSET_SMALL_SIZES);
+	ApOrder order = ap_order_withdraw();
+
+	explain_row_security(error);
+	for (int tries = 0; ap_attempt.phase != AP_PHASE_RECORDED; tries++)
+	{
+		ErrorData *trouble;
+
+		MemoryContextSwitchTo(scratch);
+		trouble = try_to_record(error, order);
+		if (ap_attempt.phase == AP_PHASE_RECORDED)
+			break;
+
+		/* A full disk, say.  The outcome must not be lost, nor the job rerun.
+		 */
+		if (tries == 0)
+			ereport(
+				LOG,
+				errmsg(
+					"could not record the failure of asyncpool job %lld, and will keep trying: %s",
+					(long long) ap_attempt.id, trouble->message));
+		HOLD_CANCEL_INTERRUPTS();
+		ap_latch_wait(AP_EVENT_JOURNAL, tries == 0 ? 0 : RECORD_RETRY_INTERVAL);
+		QueryCancelPending = false;
+		RESUME_CANCEL_INTERRUPTS();
+		ap_attempt.has_row = false;
+		MemoryContextReset(scratch);
+	}
+}
+
+/*
+ * Runs the job that was just taken, and leaves no transaction open.  The
+ * current memory context must last until the job has been published.
+ */
+ApRunResult
+ap_run_job(uint64 submissions)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile ApRunResult result = AP_RUN_RECORDED;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		result = attempt(submissions);
+	}
+	PG_CATCH();
+	{
+		error = recover(context);
+	}
+	PG_END_TRY();
+
+	if (error && ap_attempt.phase != AP_PHASE_RECORDED)
+		record_failure(error);
+	ap_order_withdraw();
+	if (IsTransactionOrTransactionBlock())
+		AbortOutOfAnyTransaction();
+
+	ap_strikes_leave();
+	if (result == AP_RUN_RECORDED && ap_state_is_final(ap_attempt.state))
+		ap_strikes_forgive(ap_attempt.id);
+	debug_query_string = NULL;
+	MemoryContextSwitchTo(context);
+	return result;
+}

@@ -1,0 +1,351 @@
+/*-------------------------------------------------------------------------
+ *
+ * staffing.c
+ *	  Starting workers and maintainers where they are needed.
+ *
+ * A child frees its own record when it exits.  The launcher keeps a handle for
+ * each, only to learn of one that never started, and of when the postmaster
+ * has really freed a slot.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "base/clock.h"
+#include "base/settings.h"
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "core/dispatch.h"
+#include "core/pool.h"
+#include "core/slots.h"
+#include "core/worker.h"
+#include "process/maintenance.h"
+#include "process/staffing.h"
+#include "shared/launch.h"
+#include "shared/segment.h"
+#include "txn/database.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+/* At once, in the whole server */
+#define MAX_MAINTAINERS 2
+
+/* While some lane waits for a slot */
+#define NEEDY_INTERVAL (USECS_PER_SEC / 100)
+
+/* After the postmaster refused us, unless one of ours exits sooner */
+#define REFUSAL_PAUSE (USECS_PER_SEC / 10)
+
+#define COMPLAINT_INTERVAL (10 * USECS_PER_MINUTE)
+
+typedef struct Child
+{
+	BackgroundWorkerHandle *handle;
+	int64 number;
+	bool maintainer;
+} Child;
+
+/* In TopMemoryContext */
+static List *children = NIL;
+static List *undiscovered = NIL; /* databases that may have jobs to resume */
+
+static int maintainers = 0;
+static int64 refused_until = 0;
+
+/* In the caller's memory context; those that allow connections, or all */
+static List *
+list_databases(bool connectable)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	List *databases = NIL;
+	TableScanDesc scan;
+	Relation catalog;
+	HeapTuple tuple;
+
+	StartTransactionCommand();
+	(void) GetTransactionSnapshot();
+	MemoryContextSwitchTo(caller);
+	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	scan = table_beginscan_catalog(catalog, 0, NULL);
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+
+		if (!database_is_invalid_form(database) &&
+			(database->datallowconn || !connectable))
+			databases = lappend_oid(databases, database->oid);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return databases;
+}
+
+/* Has every database looked at, for jobs that a restart interrupted. */
+void
+ap_staffing_discover(void)
+{
+	List *databases = list_databases(true);
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	list_free(undiscovered);
+	undiscovered = list_copy(databases);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Gives up the workers that an earlier launcher asked for and never saw. */
+void
+ap_staffing_init(void)
+{
+	ApPass *pass = ap_lock();
+	ApWorker *next;
+
+	for (ApWorker *worker = ap_tree_first(&pass->scheduler->workers); worker;
+		 worker = next)
+	{
+		next = ap_tree_next(&worker->node);
+		if (worker->proc == AP_NO_PROC)
+			ap_worker_destroy(pass, worker, AP_CUTOFF_NONE);
+	}
+	ap_unlock();
+}
+
+/* For a record that no process has taken up */
+static void
+abandon(int64 number, bool blame)
+{
+	ApPass *pass = ap_lock();
+	ApWorker *worker =
+		ap_tree_find(&pass->scheduler->workers, ap_key(number, 0));
+
+	if (worker && worker->proc == AP_NO_PROC)
+	{
+		if (blame)
+			ap_worker_note_failure(pass, worker);
+		ap_worker_destroy(pass, worker, AP_CUTOFF_NONE);
+	}
+	ap_unlock();
+}
+
+static void
+reap(void)
+{
+	ListCell *cell;
+
+	foreach(cell, children)
+	{
+		Child *child = lfirst(cell);
+		pid_t pid;
+
+		if (GetBackgroundWorkerPid(child->handle, &pid) != BGWH_STOPPED)
+			continue;
+		abandon(child->number, true);
+		maintainers -= child->maintainer;
+		refused_until = 0;
+		pfree(child->handle);
+		pfree(child);
+		children = foreach_delete_current(children, cell);
+	}
+}
+
+static void
+note_refusal(void)
+{
+	static int64 next_complaint = 0;
+	ApPass *pass = ap_lock();
+	int64 tick = pass->tick;
+
+	/* One of ours that is just exiting explains it, and will wake us. */
+	bool expected = list_length(children) > pass->scheduler->workers.count;
+
+	pass->scheduler->start_failures += !expected;
+	ap_unlock();
+
+	refused_until = tick + REFUSAL_PAUSE;
+	if (!expected && tick >= next_complaint)
+	{
+		next_complaint = tick + COMPLAINT_INTERVAL;
+		ereport(
+			LOG, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg(
+				"asyncpool is out of background worker slots, and will share those that it has"),
+			errhint("Consider increasing max_worker_processes."));
+	}
+}
+
+static bool
+start(ApLaunch launch, bool maintainer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	BackgroundWorkerHandle *handle = ap_launch_process(launch, maintainer);
+
+	if (handle)
+	{
+		Child *child = palloc(sizeof(Child));
+
+		*child = (Child){handle, launch.number, maintainer};
+		children = lappend(children, child);
+		maintainers += maintainer;
+	}
+	MemoryContextSwitchTo(caller);
+
+	if (handle == NULL)
+	{
+		abandon(launch.number, false);
+		note_refusal();
+	}
+	return handle != NULL;
+}
+
+static ApLaunch
+launch_for(const ApWorker *worker)
+{
+	ApLane *lane = ap_at(worker->lane);
+
+	return (ApLaunch){ap_worker_number(worker),
+					  ap_database_oid(ap_at(worker->database)),
+					  lane ? ap_lane_role(lane) : InvalidOid};
+}
+
+/* Of the databases that need a maintainer, the one that had one longest ago */
+static ApDatabase *
+most_neglected(ApPass *pass, int64 *next_tick)
+{
+	ApDatabase *neglected = NULL;
+
+	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
+	{
+		if (!ap_maintenance_is_due(pass, database))
+			continue;
+		if (database->maintainer)
+			ap_database_call_maintainer(pass, database);
+		else if (database->maintain_tick > pass->tick)
+			*next_tick = Min(*next_tick, database->maintain_tick);
+		else if (neglected == NULL ||
+				 database->maintain_tick < neglected->maintain_tick)
+			neglected = database;
+	}
+	return neglected;
+}
+
+/* Starts one maintainer if it can; "lacks_slot" says that it would have. */
+static bool
+start_maintainer(int64 *next_tick, bool *lacks_slot)
+{
+	ApPass *pass = ap_lock_to_allocate();
+	ApDatabase *database = most_neglected(pass, next_tick);
+	bool wanted = database != NULL || undiscovered != NIL;
+	ApLaunch launch = {0};
+
+	pass->scheduler->maintainer_wanted = wanted;
+	wanted &= maintainers < MAX_MAINTAINERS;
+	*lacks_slot = wanted && pass->tick < refused_until;
+	if (wanted && !*lacks_slot && database)
+	{
+		database->maintain_tick = pass->tick;
+		launch = launch_for(ap_worker_create(pass, database, NULL));
+	}
+	ap_unlock();
+	if (!wanted || *lacks_slot)
+		return false;
+
+	if (database)
+		start(launch, true);
+	else if (start((ApLaunch){.database = linitial_oid(undiscovered)}, true))
+		undiscovered = list_delete_first(undiscovered);
+	return true;
+}
+
+/* Starts one worker; if there is none to start, ends the round. */
+static bool
+start_worker(bool maintainer_lacks_slot)
+{
+	ApPass *pass = ap_lock_to_allocate();
+	int surplus = pass->scheduler->crew.total - ap_max_workers();
+	ApLaunch launch = {0};
+	ApWorker *worker;
+
+	ap_slots_begin_round(pass);
+	for (int owed = Max(surplus, 0) + maintainer_lacks_slot; owed > 0; owed--)
+		ap_slots_reclaim(pass, 0);
+	worker = ap_slots_assign(pass, pass->tick < refused_until ? 0 : -surplus);
+	if (worker)
+		launch = launch_for(worker);
+	ap_slots_end_round(pass);
+	ap_unlock();
+
+	if (worker)
+		start(launch, false);
+	return worker != NULL;
+}
+
+/* Notices dropped databases, among those where a process failed to start. */
+static void
+check_databases_exist(void)
+{
+	ApPass *pass = ap_lock();
+	int64 known = pass->scheduler->counter;
+	bool any = false;
+	List *existing;
+
+	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases) any |=
+		database->suspect && !database->dropped && !database->maintainer &&
+		database->maintain_tick <= pass->tick;
+	ap_unlock();
+	if (!any)
+		return;
+
+	existing = list_databases(false);
+	pass = ap_lock();
+	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
+	{
+		if (database->number <= known &&
+			!list_member_oid(existing, ap_database_oid(database)))
+			database->dropped = true;
+	}
+	ap_unlock();
+}
+
+static int64
+next_need(void)
+{
+	ApPass *pass = ap_lock();
+	int64 next_tick =
+		pass->scheduler->out_of_slots ? pass->tick + NEEDY_INTERVAL : AP_NEVER;
+
+	if (pass->scheduler->out_of_slots && pass->scheduler->crew.total == 0)
+		next_tick = pass->tick + REFUSAL_PAUSE;
+	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
+	{
+		ap_tree_foreach(ApPool, pool, &database->pools)
+		{
+			if (pool->needy)
+				next_tick = Min(next_tick, pool->next_start_tick > pass->tick ?
+											   pool->next_start_tick :
+											   pass->tick + REFUSAL_PAUSE / 2);
+		}
+	}
+	ap_unlock();
+	return next_tick;
+}
+
+/* Returns when to be called again. */
+int64
+ap_staffing_run(void)
+{
+	int64 next_tick = AP_NEVER;
+	bool lacks_slot;
+
+	reap();
+	check_databases_exist();
+	while (start_maintainer(&next_tick, &lacks_slot))
+		;
+	while (start_worker(lacks_slot))
+		;
+	return ap_earlier(next_tick, next_need());
+}

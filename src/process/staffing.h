@@ -1,0 +1,15 @@
+/*-------------------------------------------------------------------------
+ *
+ * staffing.h
+ *	  Starting workers and maintainers where they are needed.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_PROCESS_STAFFING_H
+#define AP_PROCESS_STAFFING_H
+
+extern void ap_staffing_init(void);
+extern void ap_staffing_discover(void);
+extern int64 ap_staffing_run(void);
+
+#endif /* AP_PROCESS_STAFFING_H */

@@ -1,0 +1,132 @@
+/*-------------------------------------------------------------------------
+ *
+ * commit.c
+ *	  Tying shared memory to the end of transactions.
+ *
+ * XACT_EVENT_COMMIT is too early to publish jobs: catalog invalidations have
+ * not been sent, so a warm worker could run the old body of a function that
+ * this transaction replaced.  After the locks are gone is too late: whoever
+ * waited for us would find our jobs still held.  The release of a child of the
+ * transaction's resource owner falls between the two.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "core/keys.h"
+#include "journal/write.h"
+#include "shared/segment.h"
+#include "txn/actions.h"
+#include "txn/attempt.h"
+#include "txn/commit.h"
+#include "txn/control.h"
+#include "txn/sleep.h"
+#include "utils/resowner.h"
+
+static ResourceOwner publisher = NULL;
+
+/* Fixes the job's place among those with its serial key. */
+static void
+take_turn(ApJob *job)
+{
+	int64 turn = ap_serial_commit(ap_lock(), job);
+	ApRow row;
+
+	ap_unlock();
+	if (turn != 0 && ap_row_fetch_job(&row, ap_job_id(job), job->payload))
+	{
+		ap_row_set_int64(&row, JOB_TURN, turn);
+		ap_row_replace(&row);
+		job->payload = ap_row_locator(&row);
+	}
+}
+
+static void
+before_commit(void)
+{
+	int count = ap_actions_count();
+	ApJob *job;
+
+	for (int i = count - 1; i >= 0; i--)
+	{
+		if ((job = ap_action_job(i, AP_ACTION_SCOPE)) != NULL && job->scoped)
+			ap_remove_spawned(job);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if ((job = ap_action_job(i, AP_ACTION_HOLD)) != NULL && job->turn &&
+			job->state == AP_JOB_NEW)
+			take_turn(job);
+	}
+	if (count > 0)
+		publisher =
+			ResourceOwnerCreate(TopTransactionResourceOwner, "asyncpool");
+	ap_attempt_before_commit();
+}
+
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	if (ap_shared == NULL)
+		return;
+
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+			before_commit();
+			break;
+		case XACT_EVENT_PRE_PREPARE:
+			if (ap_actions_count() > 0 || ap_attempt.job)
+				ereport(
+					ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg(
+						"cannot PREPARE a transaction that has submitted, controlled or run asyncpool jobs"));
+			break;
+		case XACT_EVENT_COMMIT:
+			ap_attempt_after_transaction(true);
+			break;
+		case XACT_EVENT_ABORT:
+			publisher = NULL;
+			ap_resume_after_error();
+			ap_sleep_abandon();
+			ap_actions_undo(0);
+			ap_attempt_after_transaction(false);
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
+				  SubTransactionId parent, void *arg)
+{
+	if (ap_shared != NULL && event == SUBXACT_EVENT_ABORT_SUB)
+	{
+		ap_resume_after_error();
+		ap_sleep_abandon();
+		ap_actions_undo_subtransaction(subtransaction);
+	}
+}
+
+static void
+on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
+		   void *arg)
+{
+	if (publisher != NULL && publisher == CurrentResourceOwner &&
+		phase == RESOURCE_RELEASE_LOCKS)
+	{
+		publisher = NULL;
+		ap_actions_commit(0, XactLastCommitEnd);
+	}
+}
+
+void
+ap_commit_register_callbacks(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+	RegisterResourceReleaseCallback(on_release, NULL);
+}

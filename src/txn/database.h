@@ -1,0 +1,39 @@
+/*-------------------------------------------------------------------------
+ *
+ * database.h
+ *	  This process's database, in shared memory.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_TXN_DATABASE_H
+#define AP_TXN_DATABASE_H
+
+#include "core/records.h"
+
+/* Set by ap_database_enter(), or when a worker starts; has a reference */
+extern ApDatabase *ap_db;
+
+/* A database's key is its OID and, to tell installations apart, its job
+ * table's. */
+static inline Oid
+ap_database_oid(const ApDatabase *database)
+{
+	return (Oid) database->node.key.major;
+}
+
+static inline Oid
+ap_database_journal(const ApDatabase *database)
+{
+	return (Oid) database->node.key.minor;
+}
+
+extern void ap_database_enter(void);
+extern void ap_database_bind(ApDatabase *database);
+extern void ap_database_require_installed(void);
+extern bool ap_database_verify(void);
+extern bool ap_database_is_read_only(void);
+extern void ap_database_raise_id_limit(void);
+extern int64 ap_database_take_id(void);
+extern void ap_database_await_durability(bool scheduled, bool spawned);
+
+#endif /* AP_TXN_DATABASE_H */

@@ -1,0 +1,279 @@
+/*-------------------------------------------------------------------------
+ *
+ * load.c
+ *	  Bringing the journal into shared memory.
+ *
+ * After a restart, the first process to enter a database loads it, and others
+ * wait for that: nobody writes a journal that has not been loaded.  Unfinished
+ * jobs are submitted again under their ids, past any limit.  What follows from
+ * their dependencies is derived again, so a cascade that was not yet recorded
+ * happens anew.
+ *
+ * Rows with another origin belong to the database that this one is a copy of,
+ * which may be running them.  They stay out of memory until adopted.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "core/job.h"
+#include "core/keys.h"
+#include "core/pool.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "shared/segment.h"
+#include "txn/actions.h"
+#include "txn/admit.h"
+#include "txn/cron.h"
+#include "txn/database.h"
+#include "txn/load.h"
+#include "txn/locks.h"
+#include "txn/pools.h"
+#include "utils/memutils.h"
+
+/* What a pass over the whole journal found */
+typedef struct Survey
+{
+	int restored;
+	int64 last_id;
+	int64 last_turn;
+	int64 last_foreign_id;
+	int64 history[AP_JOB_STATES];
+	int64 oldest_at;
+	bool has_removed;
+} Survey;
+
+static bool
+is_foreign(const ApRow *row)
+{
+	return ap_row_int64(row, JOB_ORIGIN) != ap_journal()->origin;
+}
+
+static bool
+is_in_memory(int64 id)
+{
+	bool found;
+
+	ap_lock();
+	found = ap_job_find(ap_db, id) != NULL;
+	ap_unlock();
+	return found;
+}
+
+static bool
+has_finished(int64 id)
+{
+	ApRow state;
+
+	ap_row_fetch(&state, AP_TABLE_STATE, id, STATE_STATUS + 1);
+	return ap_state_is_final(ap_state_row_status(&state));
+}
+
+static void
+restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
+{
+	const char *pool_name = ap_job_row_pool(row);
+	ApPass *pass;
+	ApPool *pool;
+	ApJob *job;
+
+	ap_actions_reserve(1);
+	pass = ap_lock_to_allocate();
+	pool = ap_pool_visible(pool_name);
+	job = ap_action_create_job(pass, ap_db, ap_row_int64(row, JOB_ID),
+							   ap_row_oid(row, JOB_OWNER), AP_JOB_NEW, xid);
+	job->recovered = true;
+	job->has_state_row = ap_row_has(state, STATE_ID);
+	job->attempts = ap_row_int32(state, STATE_ATTEMPTS, 0);
+	if (ap_state_row_status(state) == AP_JOB_CUT_OFF)
+		job->cutoff = AP_CUTOFF_LOST;
+	ap_admit_to_pool(pass, job, pool ? pool : ap_pool_visible(AP_DEFAULT_POOL),
+					 row);
+	if (ap_row_has(state, STATE_RETRY_AT))
+		job->run_at = ap_row_int64(state, STATE_RETRY_AT);
+	ap_unlock();
+
+	job->payload = ap_row_locator(row);
+	ap_admit_relations(job, row, false);
+	if (job->turn)
+	{
+		ap_serial_line_up(ap_lock(), job);
+		ap_unlock();
+	}
+}
+
+static void
+visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
+{
+	int64 id = ap_row_int64(row, JOB_ID);
+	ApJobState status = ap_state_row_status(state);
+
+	survey->last_id = id;
+	survey->last_turn = Max(survey->last_turn, ap_row_int64(row, JOB_TURN));
+	if (ap_state_is_final(status))
+	{
+		survey->history[status]++;
+		survey->oldest_at =
+			Min(survey->oldest_at, ap_row_int64(state, STATE_FINISHED_AT));
+		survey->has_removed |= ap_row_bool(state, STATE_REMOVED);
+	}
+	else if (!adopting && is_foreign(row))
+		survey->last_foreign_id = id;
+	else if (!adopting)
+		restore_job(row, state, InvalidTransactionId);
+	else if (!is_in_memory(id) && !has_finished(id))
+	{
+		/* In that order, since one of ours may have ended under the scan */
+		ap_row_set_int64(row, JOB_ORIGIN, ap_journal()->origin);
+		ap_row_replace(row);
+		restore_job(row, state, GetCurrentTransactionId());
+		survey->restored++;
+	}
+}
+
+/* Merges the two tables in order of id, in which dependencies come first. */
+static Survey
+restore_jobs(bool adopting)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext per_job =
+		AllocSetContextCreate(caller, "asyncpool load", ALLOCSET_DEFAULT_SIZES);
+	Survey survey = {.oldest_at = AP_NEVER};
+	ApScan jobs;
+	ApScan states;
+	ApRow row;
+	ApRow state;
+	ApRow no_state;
+	bool more_states;
+
+	ap_row_init(&no_state, AP_TABLE_STATE);
+	ap_scan_init(&jobs, AP_TABLE_JOB, AP_INDEX_PRIMARY);
+	ap_scan_init(&states, AP_TABLE_STATE, AP_INDEX_PRIMARY);
+	more_states = ap_scan_next(&states, &state);
+	while (ap_scan_next(&jobs, &row))
+	{
+		int64 id = ap_row_int64(&row, JOB_ID);
+
+		while (more_states && ap_row_int64(&state, STATE_ID) < id)
+			more_states = ap_scan_next(&states, &state);
+
+		MemoryContextSwitchTo(per_job);
+		visit(&survey, &row,
+			  more_states && ap_row_int64(&state, STATE_ID) == id ? &state :
+																	&no_state,
+			  adopting);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_job);
+	}
+	ap_scan_end(&states);
+	ap_scan_end(&jobs);
+	MemoryContextDelete(per_job);
+
+	ap_lock();
+	ap_db->next_id =
+		Max(ap_db->next_id, Max(survey.last_id, survey.last_turn) + 1);
+	ap_db->surveyed_id = survey.last_id;
+	ap_db->last_foreign_id =
+		Max(ap_db->last_foreign_id, survey.last_foreign_id);
+	memcpy(ap_db->history, survey.history, sizeof(survey.history));
+	ap_db->oldest_at = survey.oldest_at;
+	ap_db->has_removed = survey.has_removed;
+	ap_unlock();
+	return survey;
+}
+
+void
+ap_load(void)
+{
+	int mark = ap_actions_count();
+	XLogRecPtr flushed;
+	bool has_cron;
+
+	if (RecoveryInProgress())
+	{
+		ap_pools_follow_primary();
+		return;
+	}
+
+	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
+	if (!ap_db->loaded)
+	{
+		ap_pools_load();
+		restore_jobs(false);
+		has_cron = ap_cron_has_entries(false);
+		flushed = GetFlushRecPtr(NULL);
+
+		HOLD_INTERRUPTS();
+		ap_actions_commit(mark, InvalidXLogRecPtr);
+		ap_lock()->wake_launcher = true;
+		ap_db->commit_lsn = Max(ap_db->commit_lsn, flushed);
+		ap_db->cron_at = has_cron ? 0 : AP_NEVER;
+		ap_db->loaded = true;
+		ap_unlock();
+		RESUME_INTERRUPTS();
+	}
+	ap_heavy_unlock(AP_LOCK_LOAD, NULL, InvalidOid);
+}
+
+/* Returns how many jobs and cron entries will be ours at commit. */
+int
+ap_adopt(void)
+{
+	int count;
+
+	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
+	ap_pools_load();
+	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
+	count = restore_jobs(true).restored;
+	ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);
+	count += ap_cron_adopt();
+
+	ap_actions_reserve(1);
+	ap_lock();
+	ap_action_note(ap_db, AP_ACTION_ADOPT);
+	ap_unlock();
+	return count;
+}
+
+/* A restore or a subscription may have added rows since the load. */
+static void
+survey_newest_jobs(void)
+{
+	int64 newest = 0;
+	int64 pending = 0;
+	ApScan scan;
+	ApRow row;
+
+	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
+	scan.backward = true;
+	ap_scan_from(&scan, JOB_ID, ap_db->surveyed_id + 1);
+	while (pending == 0 && ap_scan_next(&scan, &row) && is_foreign(&row))
+	{
+		newest = Max(newest, ap_row_int64(&row, JOB_ID));
+		if (!has_finished(ap_row_int64(&row, JOB_ID)))
+			pending = newest;
+	}
+	ap_scan_end(&scan);
+
+	ap_lock();
+	ap_db->surveyed_id = Max(ap_db->surveyed_id, newest);
+	ap_db->last_foreign_id = Max(ap_db->last_foreign_id, pending);
+	ap_unlock();
+}
+
+void
+ap_warn_if_unadopted(void)
+{
+	if (!ap_db->loaded)
+		return;
+	survey_newest_jobs();
+	if (ap_db->last_foreign_id != 0 || ap_cron_has_entries(true))
+		ereport(
+			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"this database is a copy, and the original's unfinished jobs and cron entries do not run here"),
+			errhint(
+				"If the original will not run them, call asyncpool.adopt()."));
+}

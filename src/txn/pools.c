@@ -1,0 +1,219 @@
+/*-------------------------------------------------------------------------
+ *
+ * pools.c
+ *	  The settings of pools, in the journal and in memory.
+ *
+ * A transaction that changes a pool locks its name and becomes its editor: it
+ * alone sees the new settings, until its commit makes them the pool's.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/clock.h"
+#include "core/pool.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "shared/segment.h"
+#include "storage/lmgr.h"
+#include "txn/actions.h"
+#include "txn/database.h"
+#include "txn/locks.h"
+#include "txn/pools.h"
+
+/* How often a standby reads the settings that replay may have changed */
+#define FOLLOW_INTERVAL (USECS_PER_SEC / 10)
+
+const ApPoolConfig ap_default_pool_config = {
+	.exists = true,
+	.min_workers = 2,
+	.max_workers = 64,
+	.capacity = 1000000,
+	.idle_timeout = 5 * USECS_PER_SEC,
+	.sample_interval = USECS_PER_SEC / 10,
+	.cooldown = USECS_PER_SEC / 5,
+};
+
+ApPool *
+ap_pool_visible(const char *name)
+{
+	ApPool *pool = ap_pool_find(ap_db, name);
+
+	return pool && ap_pool_config(pool, ap_my_proc())->exists ? pool : NULL;
+}
+
+void
+ap_report_unknown_pool(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("pool \"%s\" does not exist", name));
+}
+
+ApPool *
+ap_pool_require(const char *name)
+{
+	ApPool *pool = ap_pool_visible(name);
+
+	if (pool == NULL)
+	{
+		ap_unlock();
+		ap_report_unknown_pool(name);
+	}
+	return pool;
+}
+
+void
+ap_pool_await_editor(const ApPool *pool)
+{
+	char name[AP_POOL_NAME_SIZE];
+
+	strlcpy(name, pool->name, sizeof(name));
+	ap_unlock();
+	ap_heavy_lock(AP_LOCK_POOL, name, InvalidOid, true);
+	ap_heavy_unlock(AP_LOCK_POOL, name, InvalidOid);
+}
+
+/* Waits for any other editor, and returns the settings to start from. */
+ApPoolConfig
+ap_pool_begin_edit(const char *name)
+{
+	ApPoolConfig config = {0};
+	ApPool *pool;
+
+	ap_heavy_lock(AP_LOCK_POOL, name, InvalidOid, true);
+	ap_lock();
+	pool = ap_pool_visible(name);
+	if (pool)
+		config = *ap_pool_config(pool, ap_my_proc());
+	ap_unlock();
+	return config;
+}
+
+static void
+write_pool(const char *name, const ApPoolConfig *config)
+{
+	ApRow row;
+
+	ap_row_init(&row, AP_TABLE_POOL);
+	ap_row_set_text(&row, POOL_NAME, name);
+	ap_row_delete(&row);
+	if (!config->exists)
+		return;
+
+	ap_row_set(&row, POOL_MIN_WORKERS, Int32GetDatum(config->min_workers));
+	ap_row_set(&row, POOL_MAX_WORKERS, Int32GetDatum(config->max_workers));
+	ap_row_set(&row, POOL_QUEUE_CAPACITY, Int32GetDatum(config->capacity));
+	ap_row_set(&row, POOL_IDLE_TIMEOUT, ap_interval(config->idle_timeout));
+	ap_row_set(&row, POOL_SAMPLE_INTERVAL,
+			   ap_interval(config->sample_interval));
+	ap_row_set(&row, POOL_COOLDOWN, ap_interval(config->cooldown));
+	ap_row_set(&row, POOL_RATE_LIMIT, Float8GetDatum(config->rate_limit));
+	ap_row_set(&row, POOL_STOPPED, BoolGetDatum(config->stopped));
+	ap_row_insert(&row);
+}
+
+static ApPoolConfig
+read_pool(const ApRow *row)
+{
+	return (ApPoolConfig){
+		.exists = true,
+		.stopped = ap_row_bool(row, POOL_STOPPED),
+		.min_workers = DatumGetInt32(row->values[POOL_MIN_WORKERS]),
+		.max_workers = DatumGetInt32(row->values[POOL_MAX_WORKERS]),
+		.capacity = DatumGetInt32(row->values[POOL_QUEUE_CAPACITY]),
+		.idle_timeout = ap_duration(row->values[POOL_IDLE_TIMEOUT]),
+		.sample_interval = ap_duration(row->values[POOL_SAMPLE_INTERVAL]),
+		.cooldown = ap_duration(row->values[POOL_COOLDOWN]),
+		.rate_limit = DatumGetFloat8(row->values[POOL_RATE_LIMIT]),
+	};
+}
+
+/* Creates, changes or, if the settings say that it does not exist, drops. */
+void
+ap_pool_finish_edit(const char *name, const ApPoolConfig *config)
+{
+	ApPool *pool;
+	bool in_use;
+
+	ap_actions_reserve(1);
+	pool = ap_pool_open(ap_lock_to_allocate(), ap_db, name);
+	in_use = !config->exists && ap_pool_has_jobs(pool);
+	if (!in_use)
+		ap_action_edit_pool(pool, config);
+	ap_unlock();
+
+	if (in_use)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot drop pool \"%s\" because it has unfinished jobs",
+					   name),
+				errhint("Wait for them, or cancel them."));
+	write_pool(name, config);
+}
+
+static void
+install(const char *name, const ApPoolConfig *config)
+{
+	ApPass *pass = ap_lock_to_allocate();
+	ApPool *pool = ap_pool_open(pass, ap_db, name);
+
+	if (pool->editor == AP_NO_PROC)
+		ap_pool_configure(pass, pool, config);
+	ap_unlock();
+}
+
+/* Forgets the pools that are not among those named. */
+static void
+retain(const List *names)
+{
+	ApPass *pass = ap_lock();
+
+	ap_tree_foreach(ApPool, pool, &ap_db->pools)
+	{
+		bool named = false;
+		ListCell *cell;
+
+		foreach(cell, names)
+			named |= strcmp(lfirst(cell), pool->name) == 0;
+
+		/* Spawned jobs that it still has go on under the old settings. */
+		if (!named && pool->config.exists && !ap_pool_has_jobs(pool))
+			ap_pool_configure(pass, pool, &(ApPoolConfig){0});
+	}
+	ap_unlock();
+}
+
+void
+ap_pools_load(void)
+{
+	List *names = NIL;
+	bool has_default = false;
+	ApScan scan;
+	ApRow row;
+
+	ap_scan_init(&scan, AP_TABLE_POOL, AP_INDEX_PRIMARY);
+	while (ap_scan_next(&scan, &row))
+	{
+		ApPoolConfig config = read_pool(&row);
+
+		names = lappend(names, ap_row_text(&row, POOL_NAME));
+		install(llast(names), &config);
+		has_default |= strcmp(llast(names), AP_DEFAULT_POOL) == 0;
+	}
+	ap_scan_end(&scan);
+
+	if (!has_default)
+		install(AP_DEFAULT_POOL, &ap_default_pool_config);
+	if (!ap_db->loaded)
+		retain(lappend(names, AP_DEFAULT_POOL));
+}
+
+/* On a standby, where nothing is published and replay changes the rows */
+void
+ap_pools_follow_primary(void)
+{
+	if (ap_tick() < ap_db->pools_tick)
+		return;
+	ap_pools_load();
+	ap_db->pools_tick = ap_tick() + FOLLOW_INTERVAL;
+}

@@ -1,0 +1,236 @@
+/*-------------------------------------------------------------------------
+ *
+ * submit.c
+ *	  Submitting a job.
+ *
+ * The job takes its room in the queue at once, as NEW and held.  A scheduled
+ * one is released by its transaction's commit, a spawned one before returning.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/settings.h"
+#include "core/job.h"
+#include "core/keys.h"
+#include "core/pool.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "miscadmin.h"
+#include "shared/blob.h"
+#include "txn/admit.h"
+#include "txn/database.h"
+#include "txn/locks.h"
+#include "txn/lookup.h"
+#include "txn/pools.h"
+#include "txn/sleep.h"
+#include "txn/submit.h"
+#include "txn/task.h"
+#include "utils/timestamp.h"
+
+/* One call's progress toward a place in the queue */
+typedef struct Request
+{
+	const ApRow *row;
+	const ApSubmission *how;
+	const char *pool;
+	int64 bytes;
+	TransactionId xid;
+	ApKey dedupe_key;
+	ApSleep sleep;
+	ApJob *job; /* once made */
+	int64 id;	/* of that, or of a job with the same key */
+} Request;
+
+static void
+create_job(ApPass *pass, Request *request, ApPool *pool)
+{
+	request->id = request->how->spawn ? ap_shared->next_spawned_id++ :
+										ap_database_take_id();
+	if (request->id == 0)
+	{
+		ap_unlock();
+		ap_database_raise_id_limit();
+		return;
+	}
+	request->job = ap_action_create_job(pass, ap_db, request->id,
+										ap_row_oid(request->row, JOB_OWNER),
+										AP_JOB_NEW, request->xid);
+	ap_admit_to_pool(pass, request->job, pool, request->row);
+	ap_unlock();
+}
+
+static void
+report_full(const Request *request, bool memory)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+		errmsg("queue of pool \"%s\" is full", request->pool),
+		memory ? errdetail("Jobs have used up asyncpool.max_memory.") : 0,
+		errhint("Allow a longer max_wait, or raise %s.",
+				memory ? "asyncpool.max_memory" : "the pool's queue_capacity"));
+}
+
+/* Sleeps until there may be room; false if the caller would rather not. */
+static bool
+await_room(ApPass *pass, Request *request, ApPool *pool, bool memory)
+{
+	pool->found_full = true;
+	if (pass->tick >= request->how->deadline_tick)
+	{
+		pool->stats.rejected++;
+		ap_unlock();
+		if (!request->how->may_refuse)
+			report_full(request, memory);
+		return false;
+	}
+
+	pool->room_sleepers |= ap_channel(ap_my_proc());
+	if (!request->sleep.begun)
+		request->sleep.check_now = pool->jobs[AP_JOB_NEW] == pool->depth;
+	ap_sleep_for_pool(pass, &request->sleep,
+					  memory ? AP_WAIT_MEMORY : AP_WAIT_ROOM, pool,
+					  request->how->deadline_tick);
+	if (memory)
+		ap_blobs_collect();
+	return true;
+}
+
+/* One try, which may sleep.  False to give up. */
+static bool
+try_to_enter(Request *request)
+{
+	ApPass *pass;
+	ApPool *pool;
+	ApJob *match;
+
+	ap_actions_reserve(1);
+	pass = ap_lock_to_allocate();
+	pool = ap_pool_require(request->pool);
+
+	if (request->how->spawn && !pool->config.exists)
+	{
+		ap_unlock();
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"cannot spawn a job in pool \"%s\" before its creation is committed",
+				request->pool));
+	}
+	else if (ap_row_has(request->row, JOB_DEDUPE_KEY) &&
+			 (match = ap_dedupe_match(ap_db, request->dedupe_key,
+									  ap_my_proc())) != NULL)
+	{
+		ap_action_pin(pass, match);
+		request->id = ap_job_id(match);
+		ap_unlock();
+	}
+	else if (pool->editor != AP_NO_PROC && !pool->edited.exists)
+		ap_pool_await_editor(pool);
+	else if (pool->depth >= ap_pool_config(pool, ap_my_proc())->capacity)
+		return await_room(pass, request, pool, false);
+	else if (ap_memory_in_use() + request->bytes > ap_max_memory())
+		return await_room(pass, request, pool, true);
+	else
+		create_job(pass, request, pool);
+	return true;
+}
+
+static int64
+memory_needed(const ApRow *row, bool spawn)
+{
+	const int64 *dependencies;
+	Size bytes =
+		sizeof(ApJob) +
+		sizeof(ApEdge) * ap_row_ids(row, JOB_DEPENDS_ON, &dependencies);
+
+	if (spawn)
+		bytes +=
+			heap_compute_data_size(ap_table_descriptor(AP_TABLE_JOB),
+								   (Datum *) row->values, (bool *) row->nulls);
+	return (int64) bytes;
+}
+
+static void
+start_spawned(ApJob *job, const ApRow *row, bool scoped)
+{
+	Pointer flat = DatumGetPointer(ap_row_to_datum(row));
+	int64 task = ap_row_has(row, JOB_TASK) ?
+					 ap_task_hash(ap_row_text(row, JOB_TASK), job->role) :
+					 0;
+
+	job->payload = ap_blob_store(flat, VARSIZE(flat));
+	((ApSpawn *) ap_at(job->spawn))->bytes = VARSIZE(flat);
+
+	if (scoped || ap_row_has(row, JOB_TASK))
+	{
+		ap_actions_reserve(1);
+		ap_lock();
+		if (ap_row_has(row, JOB_TASK))
+			ap_job_join_task(job, task, ap_row_int64(row, JOB_RUN));
+		if (scoped)
+			ap_action_scope();
+		ap_unlock();
+	}
+	ap_actions_commit(ap_actions_count() - 1, InvalidXLogRecPtr);
+}
+
+/*
+ * Fills in the row's id, origin and time.  Returns that id, or the id of a job
+ * with the same dedupe key, or 0.
+ */
+int64
+ap_submit(ApRow *row, const ApSubmission *how)
+{
+	Request request = {row, how, ap_job_row_pool(row),
+					   memory_needed(row, how->spawn)};
+
+	if (how->spawn)
+		ap_blobs_collect();
+	else
+		request.xid = GetCurrentTransactionId();
+	if (ap_row_has(row, JOB_DEDUPE_KEY))
+		request.dedupe_key = ap_key_digest(row, JOB_DEDUPE_KEY);
+
+	while (request.id == 0 && try_to_enter(&request))
+		CHECK_FOR_INTERRUPTS();
+	ap_sleep_end(&request.sleep);
+	if (request.job == NULL)
+		return request.id;
+
+	ap_row_set_int64(row, JOB_ID, request.id);
+	ap_row_set_int64(row, JOB_ORIGIN, ap_journal()->origin);
+	ap_row_set_int64(row, JOB_SUBMITTED_AT, GetCurrentTimestamp());
+	ap_admit_relations(request.job, row, true);
+
+	/* Nobody else looks at a NEW job's payload. */
+	if (how->spawn)
+		start_spawned(request.job, row, how->scoped);
+	else
+	{
+		ap_row_insert(row);
+		request.job->payload = ap_row_locator(row);
+	}
+	return request.id;
+}
+
+/* Likewise, in the run of the row's task that this transaction begins */
+int64
+ap_submit_in_new_run(ApRow *row, const ApSubmission *how)
+{
+	const char *task = ap_row_text(row, JOB_TASK);
+	Oid owner = ap_row_oid(row, JOB_OWNER);
+	int64 run = ap_task_begun_run(task, owner);
+	int64 id;
+
+	/* A number is claimed by the first row that bears it. */
+	if (run == 0)
+		ap_heavy_lock(AP_LOCK_TASK, task, owner, true);
+	ap_row_set_int64(row, JOB_RUN,
+					 run != 0 ? run : ap_task_begin_run(task, owner));
+	id = ap_submit(row, how);
+	if (run == 0)
+		ap_heavy_unlock(AP_LOCK_TASK, task, owner);
+	return id;
+}
