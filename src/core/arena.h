@@ -39,12 +39,17 @@ typedef struct ApArena
 extern char *ap_chunks[AP_MAX_CHUNKS];
 
 static inline void *
-ap_at(ApRef ref)
+ap_at_nonnull(ApRef ref)
 {
-	if (ref == 0)
-		return NULL;
+	Assert(ref != 0);
 	return ap_chunks[ref >> AP_CHUNK_BITS] +
 		   (ref & ((1 << AP_CHUNK_BITS) - 1)) * sizeof(ApRef);
+}
+
+static inline void *
+ap_at(ApRef ref)
+{
+	return ref ? ap_at_nonnull(ref) : NULL;
 }
 
 static inline ApRef

@@ -404,7 +404,7 @@ ap_queued_job(ApNode *node)
 static inline ApPool *
 ap_lane_pool(const ApLane *lane)
 {
-	return ap_at(lane->pool);
+	return ap_at_nonnull(lane->pool);
 }
 
 static inline uint32
@@ -417,7 +417,7 @@ ap_lane_role(const ApLane *lane)
 static inline ApPool *
 ap_job_pool(const ApJob *job)
 {
-	return ap_lane_pool(ap_at(job->lane));
+	return ap_lane_pool(ap_at_nonnull(job->lane));
 }
 
 /* For records whose first member is the tree's node; none may be removed. */
