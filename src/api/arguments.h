@@ -26,7 +26,7 @@ extern const char *ap_arg_pool(FunctionCallInfo fcinfo, int argno);
 extern int64 ap_arg_deadline(FunctionCallInfo fcinfo, int argno,
 							 const char *name, int64 otherwise);
 
-extern ApIds ap_read_id_array(Datum array, const char *name);
+extern ApIds ap_read_id_array(Datum datum, const char *name);
 extern int64 ap_read_duration(Datum interval, const char *name,
 							  bool may_be_zero);
 extern void ap_check_at_least(const char *name, int64 value, int64 minimum);

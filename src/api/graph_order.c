@@ -80,9 +80,21 @@ read_job(ApGraph *graph, int position, JsonbValue *element, names_hash *names)
 	entry->position = position;
 }
 
+static bool
+read_id(Numeric number, int64 *id)
+{
+	char *end;
+
+	errno = 0;
+	*id = strtoi64(numeric_normalize(number), &end, 10);
+	return errno == 0 && *end == '\0';
+}
+
 static void
 read_dependency(ApGraphJob *job, JsonbValue *dependency, names_hash *names)
 {
+	int64 id;
+
 	if (dependency->type == jbvString)
 	{
 		char *name = ap_json_scalar_text(dependency);
@@ -99,9 +111,9 @@ read_dependency(ApGraphJob *job, JsonbValue *dependency, names_hash *names)
 		job->needs[job->need_count++] = entry->position;
 		pfree(name);
 	}
-	else if (dependency->type == jbvNumeric)
-		ap_ids_add(&job->earlier,
-				   pg_strtoint64(numeric_normalize(dependency->val.numeric)));
+	else if (dependency->type == jbvNumeric &&
+			 read_id(dependency->val.numeric, &id))
+		ap_ids_add(&job->earlier, id);
 	else
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("depends_on must be an array of names and ids"));

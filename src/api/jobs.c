@@ -182,12 +182,13 @@ list_spawned(int64 *cursor, Spawned *batch)
 static void
 put_spawned(ApOutput *out, const Spawned *job)
 {
+	const char *task = NULL;
 	ApJobInfo info;
 
-	if (job->run != 0 && !ap_job_inspect(job->id, AP_INSPECT_ROW, &info))
-		return;
+	if (job->run != 0 && ap_job_inspect(job->id, AP_INSPECT_ROW, &info))
+		task = ap_row_text(&info.row, JOB_TASK);
 	ap_put_int64(out, job->id);
-	ap_put_text(out, job->run != 0 ? ap_row_text(&info.row, JOB_TASK) : NULL);
+	ap_put_text(out, task);
 	ap_put_nonzero(out, job->run);
 	ap_output_row(out);
 }

@@ -137,7 +137,8 @@ read_arguments(const ApSpec *spec, ApRow *row)
 				errmsg("cannot give both args and args_json"));
 	if (!JB_ROOT_IS_ARRAY(json) || JB_ROOT_IS_SCALAR(json))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("args_json must be a JSON array"));
+				errmsg("%s must be a JSON array",
+					   OidIsValid(spec->args_type) ? "args_json" : "args"));
 	if (JB_ROOT_COUNT(json) > 0)
 		ap_row_set(row, JOB_ARGS_JSON, JsonbPGetDatum(json));
 	return JB_ROOT_COUNT(json);
@@ -168,7 +169,7 @@ read_command(const ApSpec *spec, ApRow *row)
 				errmsg_plural("command takes %d argument, but args has %d",
 							  "command takes %d arguments, but args has %d",
 							  needed, needed, supplied),
-				supplied == 1 && needed > 1 ?
+				supplied == 1 && needed > 1 && ap_row_has(row, JOB_ARGS) ?
 					errhint("Pass several values as args => ROW(...).") :
 					0);
 }

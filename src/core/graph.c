@@ -109,6 +109,7 @@ ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
 		return false;
 
 	job->priority = priority;
+	pass->raised++;
 	if (job->awaited && job->state != AP_JOB_NEW)
 		ap_graph_add_chores(pass, job, AP_CHORE_INHERIT);
 

@@ -353,6 +353,7 @@ typedef struct ApPass
 	ApRef agenda;
 	int touched;
 	ApPool *pools[AP_PASS_POOLS];
+	int64 raised; /* counts the jobs whose priority has gone up */
 	uint64 wake;
 	bool wake_launcher;
 } ApPass;

@@ -12,6 +12,6 @@
 #include "tcop/dest.h"
 
 extern DestReceiver *ap_result_receiver(void);
-extern void ap_result_store(DestReceiver *receiver, ApRow *outcome);
+extern void ap_result_store(DestReceiver *self, ApRow *outcome);
 
 #endif /* AP_EXEC_RESULT_H */

@@ -65,6 +65,9 @@ highest_parameter(const char *command, const List *statements)
 	{
 		if (command[at] != '$' || !isdigit((unsigned char) command[at + 1]))
 			continue;
+		if (value.ival < 1)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
+					errmsg("there is no parameter $%d", value.ival));
 		while (
 			current + 1 < list_length(statements) &&
 			at >=

@@ -55,6 +55,14 @@ ap_order_cancel(ApPass *pass, ApJob *job)
 		   change_order(process, AP_ORDER_TIME_OUT, AP_ORDER_CANCEL);
 }
 
+/* Will that worker's job end soon, whatever it is waiting for? */
+bool
+ap_order_is_stopping(int proc)
+{
+	return is_interruption(
+		pg_atomic_read_u32(&ap_shared->processes[proc].order));
+}
+
 /* Returns the signal that a running worker is due, or 0. */
 static int
 due_signal(ApProcess *process, int64 tick, int64 *next_tick)

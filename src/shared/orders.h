@@ -20,6 +20,7 @@ typedef enum ApOrder
 
 /* For anyone, under the lock */
 extern bool ap_order_cancel(ApPass *pass, ApJob *job);
+extern bool ap_order_is_stopping(int proc);
 
 /* For the launcher, without the lock */
 extern int64 ap_orders_enforce(void);

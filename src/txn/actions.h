@@ -33,7 +33,7 @@ typedef enum ApActionKind
 } ApActionKind;
 
 /* Without the lock, before making that many entries under it */
-extern void ap_actions_reserve(int count);
+extern void ap_actions_reserve(int more);
 
 /* Under the lock */
 extern void ap_action_reference(ApJob *job, ApActionKind kind);

@@ -242,16 +242,16 @@ ap_prioritize(ApIds ids, int32 priority)
 {
 	int mark = resolve_all(ids);
 	ApPass *pass = ap_lock();
-	int count = 0;
+	int count;
 
-	/* Oldest first, so that each is counted before it inherits. */
+	pass->raised = 0;
 	for (int i = mark; i < ap_actions_count(); i++)
 	{
-		count += ap_graph_raise(pass, ap_action_job(i, AP_ACTION_REFERENCE),
-								priority);
+		ap_graph_raise(pass, ap_action_job(i, AP_ACTION_REFERENCE), priority);
 		ap_finish_chores(true);
 		ap_breathe(true);
 	}
+	count = pass->raised;
 	ap_unlock();
 	ap_actions_undo(mark);
 	return count;

@@ -27,6 +27,7 @@
 #include "core/pool.h"
 #include "miscadmin.h"
 #include "shared/blob.h"
+#include "shared/orders.h"
 #include "shared/segment.h"
 #include "storage/procarray.h"
 #include "txn/attempt.h"
@@ -348,6 +349,8 @@ process_is_stuck(Search *search, int proc)
 {
 	bool stuck;
 
+	if (ap_order_is_stopping(proc))
+		return false;
 	search->found_me |= proc == ap_my_proc();
 	if (search->verdicts[proc] != UNJUDGED)
 		return search->verdicts[proc] != FREE;
