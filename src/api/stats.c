@@ -20,25 +20,34 @@
 #include "shared/blob.h"
 #include "shared/segment.h"
 
-/* Distinct priorities in a lane that are searched for the oldest ready job */
-#define MAX_URGENCIES 256
+/* Jobs of one queue that are looked at for the oldest ready one */
+#define MAX_SEARCHED 256
 
 static int64
 oldest_ready_at(const ApPool *pool)
 {
 	int64 oldest = AP_NEVER;
+	ApNode *parked;
 
 	ap_tree_foreach(ApLane, lane, &pool->lanes)
 	{
 		ApNode *node = ap_tree_first(&lane->ready);
 
 		/* Within one urgency, the first has waited longest. */
-		for (int seen = 0; node && seen < MAX_URGENCIES; seen++)
+		for (int seen = 0; node && seen < MAX_SEARCHED; seen++)
 		{
 			oldest = Min(oldest, ap_queued_job(node)->changed_at);
 			node =
 				ap_tree_seek(&lane->ready, ap_key(node->key.major, AP_NEVER));
 		}
+	}
+
+	parked = ap_tree_first(&ap_db->parked);
+	for (int seen = 0; parked && seen < MAX_SEARCHED;
+		 seen++, parked = ap_tree_next(parked))
+	{
+		if (ap_job_pool(ap_queued_job(parked)) == pool)
+			return Min(oldest, ap_queued_job(parked)->changed_at);
 	}
 	return oldest;
 }
@@ -68,7 +77,7 @@ put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
 	ap_put_int64(out, pool->jobs[AP_JOB_DELAYED]);
 	ap_put_int64(out, pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED]);
 	ap_put_int64(out, pool->jobs[AP_JOB_RUNNING] + pool->jobs[AP_JOB_CUT_OFF]);
-	ap_put_if(out, pool->jobs[AP_JOB_READY] > 0,
+	ap_put_if(out, pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED] > 0,
 			  ap_interval(Max(ready_for, 0)));
 	ap_put_int64(out, stats->submitted);
 	for (int state = AP_JOB_OK; state < AP_JOB_STATES; state++)

@@ -210,8 +210,17 @@ ap_worker_note_failure(ApPass *pass, const ApWorker *worker)
 		lane->retry_tick = pass->tick + pause_after(lane->start_failures++);
 	}
 	else
+	{
 		database->maintain_tick =
 			pass->tick + pause_after(database->start_failures++);
+
+		/* It may have cleared these for work that it then did not do. */
+		if (database->loaded)
+		{
+			database->cron_at = 0;
+			database->has_removed = true;
+		}
+	}
 }
 
 static bool

@@ -90,7 +90,7 @@ ap_database_enter(void)
 		ap_load();
 	ap_launch_launcher_if_missing();
 	if (first && MyBackendType == B_BACKEND)
-		ap_warn_if_unadopted();
+		ap_notice_copied_rows();
 }
 
 static bool

@@ -263,11 +263,13 @@ survey_newest_jobs(void)
 	ap_unlock();
 }
 
+/* At a session's first call */
 void
-ap_warn_if_unadopted(void)
+ap_notice_copied_rows(void)
 {
 	if (!ap_db->loaded)
 		return;
+	ap_pools_load();
 	survey_newest_jobs();
 	if (ap_db->last_foreign_id != 0 || ap_cron_has_entries(true))
 		ereport(

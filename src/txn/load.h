@@ -10,6 +10,6 @@
 
 extern void ap_load(void);
 extern int ap_adopt(void);
-extern void ap_warn_if_unadopted(void);
+extern void ap_notice_copied_rows(void);
 
 #endif /* AP_TXN_LOAD_H */

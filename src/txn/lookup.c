@@ -23,6 +23,7 @@
 #include "txn/database.h"
 #include "txn/locks.h"
 #include "txn/lookup.h"
+#include "utils/timestamp.h"
 
 /* A job can slip between the two looks only by being retried just then. */
 #define LOOKS 3
@@ -168,6 +169,21 @@ inspect_journal(int flags, ApJobInfo *info)
 	return !info->removed || (flags & AP_INSPECT_REMOVED);
 }
 
+/* As far as the rows of an unfinished job tell; the primary knows better. */
+static ApJobState
+state_on_standby(ApJobInfo *info)
+{
+	ap_row_fetch(&info->row, AP_TABLE_JOB, info->id, JOB_COLUMNS);
+	if (info->state == AP_JOB_CUT_OFF)
+		return AP_JOB_CUT_OFF;
+	if (Max(ap_row_int64(&info->row, JOB_RUN_AT),
+			ap_row_int64(&info->outcome, STATE_RETRY_AT)) >
+		GetCurrentTimestamp())
+		return AP_JOB_DELAYED;
+	return ap_row_has(&info->row, JOB_DEPENDS_ON) ? AP_JOB_BLOCKED :
+													AP_JOB_READY;
+}
+
 static bool
 inspect_scheduled(int flags, ApJobInfo *info)
 {
@@ -203,7 +219,7 @@ inspect_scheduled(int flags, ApJobInfo *info)
 	}
 
 	info->stranded = true;
-	info->state = AP_JOB_BLOCKED;
+	info->state = ap_db->loaded ? AP_JOB_BLOCKED : state_on_standby(info);
 	info->wait_reason = ap_db->loaded ? "not_adopted" : "read_only";
 	return true;
 }

@@ -151,61 +151,71 @@ ap_pool_finish_edit(const char *name, const ApPoolConfig *config)
 	write_pool(name, config);
 }
 
-static void
-install(const char *name, const ApPoolConfig *config)
+static bool
+same_config(const ApPoolConfig *a, const ApPoolConfig *b)
 {
-	ApPass *pass = ap_lock_to_allocate();
-	ApPool *pool = ap_pool_open(pass, ap_db, name);
-
-	if (pool->editor == AP_NO_PROC)
-		ap_pool_configure(pass, pool, config);
-	ap_unlock();
+	return a->exists == b->exists && a->stopped == b->stopped &&
+		   a->min_workers == b->min_workers &&
+		   a->max_workers == b->max_workers && a->capacity == b->capacity &&
+		   a->idle_timeout == b->idle_timeout &&
+		   a->sample_interval == b->sample_interval &&
+		   a->cooldown == b->cooldown && a->rate_limit == b->rate_limit;
 }
 
-/* Forgets the pools that are not among those named. */
+/* Makes memory agree with the pool's row, unless someone is changing both. */
 static void
-retain(const List *names)
+load_pool(const char *name)
 {
-	ApPass *pass = ap_lock();
-
-	ap_tree_foreach(ApPool, pool, &ap_db->pools)
-	{
-		bool named = false;
-		ListCell *cell;
-
-		foreach(cell, names)
-			named |= strcmp(lfirst(cell), pool->name) == 0;
-
-		/* Spawned jobs that it still has go on under the old settings. */
-		if (!named && pool->config.exists && !ap_pool_has_jobs(pool))
-			ap_pool_configure(pass, pool, &(ApPoolConfig){0});
-	}
-	ap_unlock();
-}
-
-void
-ap_pools_load(void)
-{
-	List *names = NIL;
-	bool has_default = false;
+	ApPoolConfig config = {0};
+	ApPass *pass;
+	ApPool *pool;
 	ApScan scan;
 	ApRow row;
 
+	if (!ap_heavy_lock(AP_LOCK_POOL, name, InvalidOid, !ap_db->loaded))
+		return;
+	ap_scan_init(&scan, AP_TABLE_POOL, AP_INDEX_PRIMARY);
+	ap_scan_where(&scan, POOL_NAME, CStringGetTextDatum(name));
+	if (ap_scan_one(&scan, &row))
+		config = read_pool(&row);
+	else if (strcmp(name, AP_DEFAULT_POOL) == 0)
+		config = ap_default_pool_config;
+
+	/* A pool that has lost its row goes on for the jobs that it still has. */
+	pass = ap_lock_to_allocate();
+	pool = ap_pool_open(pass, ap_db, name);
+	if (pool->editor == AP_NO_PROC && !same_config(&pool->config, &config) &&
+		(config.exists || !ap_pool_has_jobs(pool)))
+		ap_pool_configure(pass, pool, &config);
+	ap_unlock();
+	ap_heavy_unlock(AP_LOCK_POOL, name, InvalidOid);
+}
+
+/* Also for rows that a restore, a subscription or replay has changed */
+void
+ap_pools_load(void)
+{
+	char name[AP_POOL_NAME_SIZE];
+	ApScan scan;
+	ApRow row;
+
+	load_pool(AP_DEFAULT_POOL);
 	ap_scan_init(&scan, AP_TABLE_POOL, AP_INDEX_PRIMARY);
 	while (ap_scan_next(&scan, &row))
-	{
-		ApPoolConfig config = read_pool(&row);
-
-		names = lappend(names, ap_row_text(&row, POOL_NAME));
-		install(llast(names), &config);
-		has_default |= strcmp(llast(names), AP_DEFAULT_POOL) == 0;
-	}
+		load_pool(ap_row_text(&row, POOL_NAME));
 	ap_scan_end(&scan);
 
-	if (!has_default)
-		install(AP_DEFAULT_POOL, &ap_default_pool_config);
-	if (!ap_db->loaded)
-		retain(lappend(names, AP_DEFAULT_POOL));
+	for (int64 cursor = 0; !ap_db->loaded && cursor != AP_NEVER;)
+	{
+		ApPool *pool;
+
+		ap_lock();
+		pool = ap_tree_seek(&ap_db->pools, ap_key(cursor, 0));
+		cursor = pool ? pool->node.key.major + 1 : AP_NEVER;
+		strlcpy(name, pool ? pool->name : AP_DEFAULT_POOL, sizeof(name));
+		ap_unlock();
+		load_pool(name);
+	}
 }
 
 /* On a standby, where nothing is published and replay changes the rows */
