@@ -12,15 +12,33 @@
 /* The most that may be allocated between two calls of ap_arena_has_room() */
 #define RESERVE (8 * AP_MAX_RECORD)
 
+/* Not for new jobs: if no chunk can be had, the old ones must still run. */
+#define WORKING_RESERVE (64 * AP_MAX_RECORD)
+
 #define CHUNK_WORDS (1 << AP_CHUNK_BITS)
 
 char *ap_chunks[AP_MAX_CHUNKS];
 
+static int64
+fresh_bytes(const ApArena *arena)
+{
+	return ((int64) arena->chunks * CHUNK_WORDS - arena->next) *
+		   (int64) sizeof(ApRef);
+}
+
 bool
 ap_arena_has_room(const ApArena *arena)
 {
-	return (int64) arena->chunks * CHUNK_WORDS - arena->next >=
-		   (int64) (RESERVE / sizeof(ApRef));
+	return fresh_bytes(arena) >= RESERVE;
+}
+
+/* Likewise, for a record of that size that adds to the backlog */
+bool
+ap_arena_has_spare_room(const ApArena *arena, size_t size)
+{
+	if (arena->free[TYPEALIGN(AP_RECORD_ALIGN, size) / AP_RECORD_ALIGN] != 0)
+		return ap_arena_has_room(arena);
+	return fresh_bytes(arena) >= WORKING_RESERVE;
 }
 
 static ApRef

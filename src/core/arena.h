@@ -59,6 +59,7 @@ ap_ref(const void *record)
 }
 
 extern bool ap_arena_has_room(const ApArena *arena);
+extern bool ap_arena_has_spare_room(const ApArena *arena, size_t size);
 extern void *ap_arena_alloc(ApArena *arena, size_t size);
 extern void ap_arena_free(ApArena *arena, void *record, size_t size);
 

@@ -224,6 +224,18 @@ ap_lock_to_allocate(void)
 	return &pass;
 }
 
+/* Likewise, for a part of a new job; "size" is 0 if there are several. */
+ApPass *
+ap_lock_to_submit(size_t size)
+{
+	while (!ap_arena_has_spare_room(&ap_lock()->scheduler->arena, size))
+	{
+		ap_unlock();
+		add_chunk();
+	}
+	return &pass;
+}
+
 /*
  * Counts a step of a long operation, and now and then lets others have the
  * lock.  Without "dispatch", idle workers sleep on until the end, so that they

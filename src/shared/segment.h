@@ -113,6 +113,7 @@ extern int64 ap_memory_in_use(void);
 
 extern ApPass *ap_lock(void);
 extern ApPass *ap_lock_to_allocate(void);
+extern ApPass *ap_lock_to_submit(size_t size);
 extern void ap_breathe(bool dispatch);
 extern void ap_finish_chores(bool dispatch);
 extern void ap_unlock(void);

@@ -39,7 +39,7 @@ ap_key_digest(const ApRow *row, int column)
 	return result;
 }
 
-/* Under ap_lock_to_allocate() */
+/* Under a lock that allows allocating */
 void
 ap_admit_to_pool(ApPass *pass, ApJob *job, ApPool *pool, const ApRow *row)
 {
@@ -82,7 +82,7 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 	if (parent == NULL)
 		return;
 	check_dependency(job, parent);
-	ap_graph_link(ap_lock_to_allocate(), parent, job);
+	ap_graph_link(ap_lock_to_submit(sizeof(ApEdge)), parent, job);
 	ap_unlock();
 	ap_actions_undo(mark);
 }
@@ -101,7 +101,7 @@ ap_admit_relations(ApJob *job, const ApRow *row, bool for_user)
 	{
 		ApKey digest = ap_key_digest(row, JOB_SERIAL_KEY);
 
-		ap_serial_join(ap_lock_to_allocate(), job, digest,
+		ap_serial_join(ap_lock_to_submit(0), job, digest,
 					   Max(ap_row_int64(row, JOB_TURN), ap_job_id(job)));
 		ap_unlock();
 	}
@@ -110,7 +110,7 @@ ap_admit_relations(ApJob *job, const ApRow *row, bool for_user)
 	{
 		ApKey digest = ap_key_digest(row, JOB_DEDUPE_KEY);
 
-		ap_dedupe_offer(ap_lock_to_allocate(), job, digest);
+		ap_dedupe_offer(ap_lock_to_submit(0), job, digest);
 		ap_unlock();
 	}
 }

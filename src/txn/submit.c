@@ -106,7 +106,7 @@ try_to_enter(Request *request)
 	ApJob *match;
 
 	ap_actions_reserve(1);
-	pass = ap_lock_to_allocate();
+	pass = ap_lock_to_submit(sizeof(ApJob));
 	pool = ap_pool_require(request->pool);
 
 	if (request->how->spawn && !pool->config.exists)
