@@ -1,0 +1,67 @@
+# The time of day as a server sees it; moved_clock.c does the work.  The
+# monotonic clock stays true, as it does when an administrator sets the date.
+
+package AsyncpoolTest::Clock;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Carp;
+use Cwd qw(abs_path);
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Utils qw(system_or_bail);
+use Time::HiRes ();
+
+sub new
+{
+	my ($class) = @_;
+	my $folder = abs_path(PostgreSQL::Test::Utils::tempdir());
+	my $self =
+	  bless { library => "$folder/moved_clock.so", link => "$folder/offset" },
+	  $class;
+
+	system_or_bail('cc', '-shared', '-fPIC', '-o', $self->{library},
+		dirname(__FILE__) . '/../moved_clock.c');
+	$self->_set_offset(0);
+	return $self;
+}
+
+# Start a node under this clock.
+sub start_node
+{
+	my ($self, $node) = @_;
+
+	local $ENV{LD_PRELOAD} = $self->{library};
+	local $ENV{CLOCK_OFFSET_LINK} = $self->{link};
+	return $node->start;
+}
+
+# Move it by so many seconds, forward or back.
+sub jump
+{
+	my ($self, $seconds) = @_;
+
+	return $self->_set_offset($self->{offset} + $seconds);
+}
+
+# Move it to so many seconds after the epoch.
+sub jump_to
+{
+	my ($self, $epoch) = @_;
+
+	return $self->_set_offset($epoch - Time::HiRes::time());
+}
+
+sub _set_offset
+{
+	my ($self, $offset) = @_;
+	my $link = $self->{link};
+
+	$self->{offset} = $offset;
+	symlink sprintf('%.0f', $offset * 1e6), "$link.new"
+	  or croak "could not create $link.new: $!";
+	rename "$link.new", $link or croak "could not replace $link: $!";
+	return;
+}
+
+1;
