@@ -1,0 +1,116 @@
+-- Move recurring jobs over from pg_cron.  Each keeps its name, schedule, owner
+-- and time zone, and is switched off in pg_cron by the transaction that creates
+-- it here, so it is never active in both.
+--
+--   Run:       psql -f examples/from_pg_cron.sql   (as a superuser)
+--   Clean up:  SELECT asyncpool.uncron(name) FROM asyncpool.cron_jobs
+--                WHERE command LIKE '%example_cron.%';
+--              DROP SCHEMA example_cron CASCADE;
+--
+-- This file works on a sample table and leaves pg_cron alone.  To move your own
+-- jobs, run this afterwards; inside BEGIN and ROLLBACK it is a dry run:
+--
+--   SELECT * FROM example_cron.move_jobs('cron.job');
+--
+-- Like pg_cron, asyncpool belongs in shared_preload_libraries if jobs are to
+-- fire after a restart without anyone connecting.
+
+\set ON_ERROR_STOP on
+CREATE EXTENSION IF NOT EXISTS asyncpool;
+CREATE SCHEMA example_cron;
+
+--
+-- The recipe
+--
+
+-- pg_cron runs a job with its role's defaults for these settings, while
+-- asyncpool takes them from the session that creates the entry.
+CREATE FUNCTION example_cron.role_defaults(role_name text) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+  SELECT jsonb_object_agg(name, coalesce(
+    (SELECT option_value
+     FROM pg_db_role_setting, pg_options_to_table(setconfig)
+     WHERE option_name = name
+       AND setrole IN (0, (SELECT oid FROM pg_roles WHERE rolname = role_name))
+       AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+     ORDER BY setrole DESC, setdatabase DESC LIMIT 1),
+    reset_val))
+  FROM pg_settings
+  WHERE name IN ('search_path', 'TimeZone', 'DateStyle', 'IntervalStyle')
+$$;
+
+-- Says what became of each job.  One that cannot move stays as it is in
+-- pg_cron; remove the obstacle and call this again.
+CREATE FUNCTION example_cron.move_jobs(source regclass)
+RETURNS TABLE (job text, owner text, outcome text) LANGUAGE plpgsql AS $$
+DECLARE
+  caller CONSTANT text := current_setting('role');
+  zone CONSTANT text := coalesce(current_setting('cron.timezone', true), 'GMT');
+  old record;
+  defaults jsonb;
+BEGIN
+  FOR old IN EXECUTE format('SELECT * FROM %s ORDER BY jobid', source) LOOP
+    job := coalesce(old.jobname, 'pg_cron ' || old.jobid);
+    owner := old.username;
+
+    IF old.database <> current_database() THEN
+      outcome := format('left: runs in database "%s"', old.database);
+    ELSIF old.nodename NOT IN ('localhost', '', coalesce(current_setting('cron.host', true), '')) THEN
+      outcome := format('left: runs on host "%s"', old.nodename);
+    ELSIF EXISTS (SELECT FROM asyncpool.cron_jobs c
+                  WHERE c.name = job AND c.owner = old.username) THEN
+      outcome := 'left: asyncpool has an entry of that name';
+    ELSE
+      BEGIN
+        defaults := example_cron.role_defaults(old.username);
+        -- An entry belongs to the role that creates it, which needs
+        -- GRANT USAGE ON SCHEMA asyncpool.
+        EXECUTE format('SET LOCAL ROLE %I', old.username);
+        PERFORM asyncpool.cron(job, old.schedule, old.command, time_zone => zone,
+                               active => old.active, settings => defaults);
+        PERFORM set_config('role', caller, true);
+        EXECUTE format('UPDATE %s SET active = false WHERE jobid = $1', source) USING old.jobid;
+        outcome := 'moved';
+      EXCEPTION WHEN OTHERS THEN
+        outcome := 'left: ' || SQLERRM;
+      END;
+    END IF;
+    RETURN NEXT;
+  END LOOP;
+END
+$$;
+
+--
+-- Trying it
+--
+
+-- The columns of cron.job that matter here.
+CREATE TABLE example_cron.job (
+  jobid bigint GENERATED ALWAYS AS IDENTITY,
+  jobname text,
+  schedule text,
+  command text,
+  active boolean DEFAULT true,
+  database text DEFAULT current_database(),
+  nodename text DEFAULT 'localhost',
+  username text DEFAULT current_user);
+
+CREATE TABLE example_cron.sessions AS
+  SELECT now() + n * interval '1 day' AS expires_at FROM generate_series(-3, 3, 2) n;
+
+INSERT INTO example_cron.job (jobname, schedule, command, active) VALUES
+  ('expire sessions', '0 4 * * *', 'DELETE FROM example_cron.sessions WHERE expires_at < now()', true),
+  (NULL, '30 3 * * 6', 'VACUUM example_cron.sessions', true),
+  ('month end', '0 12 $ * *', 'ANALYZE example_cron.sessions', false),
+  ('warm up', '@reboot', 'SELECT count(*) FROM example_cron.sessions', true);
+INSERT INTO example_cron.job (jobname, schedule, command, database) VALUES
+  ('reports', '@daily', 'CALL build_reports()', 'warehouse');
+
+SELECT * FROM example_cron.move_jobs('example_cron.job');
+SELECT name, schedule, time_zone, active, next_run_at FROM asyncpool.cron_jobs ORDER BY name;
+
+-- There is no need to wait for four o'clock to see it work.  The view jobs
+-- takes the place of cron.job_run_details.
+SELECT asyncpool.cron_run('expire sessions') AS job \gset
+CALL asyncpool.watch(:job);
+SELECT task, run, status, command_tag, rows FROM asyncpool.jobs WHERE id = :job;

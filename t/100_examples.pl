@@ -1,0 +1,219 @@
+# Runs each file of examples/, checks what it achieved, and then follows the
+# instructions for cleaning up in its header.
+
+use strict;
+use warnings FATAL => 'all';
+
+use AsyncpoolTest qw(:all);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+my $node = new_node('examples', conf => 'max_worker_processes = 12');
+my %checks;
+
+# Returns a session that is running the example.
+sub start_example
+{
+	my ($name) = @_;
+
+	return session($node)->start("\\include examples/$name.sql");
+}
+
+sub statuses
+{
+	my ($task, $run) = @_;
+
+	return sql(
+		$node, qq{
+		SELECT string_agg(name || '=' || status, ' ' ORDER BY name)
+		FROM asyncpool.jobs WHERE task = '$task' AND run = $run});
+}
+
+$checks{refresh_materialized_views} = sub {
+	my $psql = start_example(@_);
+
+	like($psql->output, qr/critical path/, 'the timeline is shown');
+	is( statuses('refresh', 1),
+		'daily_sales=ok dashboard=ok raise alert=skipped revenue=ok unit_prices=ok',
+		'the first run refreshes everything and raises no alert');
+	is( $psql->query(
+			q{SELECT d.name || ' -> ' || j.name
+			  FROM asyncpool.jobs j JOIN asyncpool.jobs d ON d.id = ANY (j.depends_on)
+			  WHERE j.task = 'refresh' AND j.run = 1 AND j.run_if = 'ok' ORDER BY 1}),
+		join("\n",
+			'daily_sales -> revenue',
+			'daily_sales -> unit_prices',
+			'revenue -> dashboard',
+			'unit_prices -> dashboard'),
+		'the edges are those of the catalog, through a plain view too');
+	is( statuses('refresh', 2),
+		'daily_sales=ok dashboard=canceled raise alert=ok revenue=ok unit_prices=failed',
+		'a failure cancels only what reads the failed view');
+	is($psql->query('TABLE revenue; TABLE dashboard'),
+		"75\n55|5.00", 'revenue is new, and the dashboard as the first run left it');
+	is( $psql->query('SELECT matview, error FROM alerts'),
+		'unit_prices|division by zero',
+		'one alert names the view and its error');
+
+	sql($node,
+		q{DELETE FROM example_refresh.orders WHERE quantity = 0;
+		  CREATE MATERIALIZED VIEW public."Odd ""name""" AS
+			TABLE example_refresh.dashboard WITH NO DATA;
+		  CALL example_refresh.refresh_all();
+		  CALL asyncpool.watch(asyncpool.task('refresh'))});
+	is(sql($node, 'TABLE public."Odd ""name"""'),
+		'55|5.00', 'without a schema it covers the database');
+};
+
+$checks{backfill} = sub {
+	my $psql = start_example(@_);
+	my $output = $psql->output;
+
+	like($output, qr/^ready\|pool_stopped\|\d+$/m, 'batches wait during the pause');
+	unlike($output, qr/^running\|/m, 'none runs during the pause');
+	is_deeply(
+		[ $output =~ /^from (\d+)\|2\|invalid input syntax/mg ],
+		[ 7001, 15001 ],
+		'the two batches with bad data fail');
+	like($output, qr/"12,50"\n2\n/, 'only those two are retried');
+	is( $psql->query(
+			'SELECT count(*) FROM payments WHERE cents = amount::numeric * 100'),
+		20000,
+		'every row is filled');
+	is( $psql->query(
+			q{SELECT jobs_succeeded, jobs_failed FROM asyncpool.stat_pools
+			  WHERE pool = 'example_backfill'}),
+		'20|2',
+		'no batch succeeds twice');
+	is( $psql->query(
+			q{SELECT max(started_at) - min(started_at) > '0.5s'
+			  FROM asyncpool.jobs WHERE task = 'backfill'}),
+		't',
+		'the rate limit spreads the batches out');
+};
+
+$checks{parallel_indexes} = sub {
+	my $gate = gate($node);
+	my $at_gate = $gate->call;
+
+	sql(
+		$node, qq{
+		CREATE FUNCTION hold_builds() RETURNS event_trigger LANGUAGE plpgsql AS \$\$
+		BEGIN
+			PERFORM $at_gate WHERE asyncpool.current_job() IS NOT NULL;
+		END \$\$;
+		CREATE EVENT TRIGGER hold_builds ON ddl_command_start
+			WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION hold_builds()});
+
+	my $psql = start_example(@_);
+
+	ok($gate->await(3), 'three builds run at once');
+	$gate->release;
+	$psql->output;
+	sql($node, 'DROP FUNCTION hold_builds CASCADE');
+
+	is( $psql->query(
+			q{SELECT count(*), bool_and(indisvalid)
+			  FROM pg_partition_tree('events') JOIN pg_index ON indrelid = relid}),
+		'10|t',
+		'the parent and each partition have two valid indexes');
+};
+
+$checks{debounce_trigger} = sub {
+	my $psql = start_example(@_);
+	my $ratings = 'SELECT * FROM ratings WHERE reviews > 0 ORDER BY 1';
+	my $truth = q{SELECT product, count(*), round(avg(stars), 2)
+				  FROM reviews GROUP BY 1 ORDER BY 1};
+
+	$psql->output;
+	is($psql->query($ratings), $psql->query($truth), 'the ratings are right');
+	cmp_ok($psql->query(q{SELECT cardinality(asyncpool.task('ratings'))}),
+		'<=', 5, 'at most one job per product and transaction');
+
+	$psql->query(
+		q{UPDATE reviews SET product = 7 WHERE product = 0;
+		  CALL asyncpool.watch(asyncpool.task('ratings'))});
+	is($psql->query($ratings), $psql->query($truth),
+		'moving reviews recomputes both products');
+};
+
+$checks{multi_tenant} = sub {
+	my $psql = start_example(@_);
+	my $output = $psql->output;
+
+	is( $psql->query('SELECT * FROM invoices ORDER BY 1, 2'),
+		"acme|5|0\nacme|100|1\nacme|250|1\nglobex|900|0",
+		'a job changes its own tenant\'s rows');
+	like($output, qr/^\[\{"due": 900\}\]$/m, 'and reads only those');
+	is( $psql->query(
+			q{SELECT status, error_code, error_hint LIKE '%app.tenant%'
+			  FROM asyncpool.jobs WHERE name = 'no tenant'}),
+		'failed|42501|t',
+		'a job without the tenant fails, with a hint');
+
+	my $app = session($node, user => 'example_app');
+
+	is(sqlstate($app, q{SELECT example_tenants.enqueue('SELECT 1')}),
+		'P0001', 'the wrapper insists on a tenant');
+	is( $app->query(
+			q{SET app.tenant = 'acme';
+			  SELECT status, rows FROM example_tenants.tenant_jobs}),
+		'ok|2',
+		'a tenant is shown its own jobs');
+};
+
+$checks{from_pg_cron} = sub {
+	my $psql = start_example(@_);
+	my $entries = q{SELECT name, schedule, active FROM asyncpool.cron_jobs
+					WHERE owner = current_user ORDER BY name};
+	my $moved = join "\n", 'expire sessions|0 4 * * *|t',
+	  'month end|0 12 $ * *|f', 'pg_cron 2|30 3 * * 6|t';
+
+	like($psql->output, qr/^warm up\|.*\|left: .*\@reboot/m,
+		'a job that cannot move is reported');
+	is($psql->query($entries), $moved, 'the others are moved');
+	is( $psql->query('SELECT jobname FROM example_cron.job WHERE active ORDER BY 1'),
+		"reports\nwarm up",
+		'only those left behind stay active in pg_cron');
+	is($psql->query('SELECT count(*) FROM example_cron.sessions'),
+		2, 'a moved job does its work');
+
+	$psql->query(
+		q{CREATE ROLE "Clerk" LOGIN;
+		  GRANT USAGE ON SCHEMA asyncpool TO "Clerk";
+		  ALTER ROLE "Clerk" SET search_path = ledger, public;
+		  INSERT INTO example_cron.job (jobname, schedule, command, username)
+		  VALUES ('whoami', '@yearly',
+				  'SELECT current_user::text, current_setting(''search_path'')', 'Clerk');
+		  SELECT example_cron.move_jobs('example_cron.job')});
+	is($psql->query($entries), $moved, 'a second call disturbs nothing');
+
+	my $clerk = session($node, user => 'Clerk');
+	my $id = $clerk->query(q{SELECT asyncpool.cron_run('whoami')});
+
+	is( $clerk->query("SELECT * FROM asyncpool.result($id) AS (a text, b text)"),
+		'Clerk|ledger, public',
+		'a job keeps its role and that role\'s search_path');
+	$clerk->query(q{SELECT asyncpool.uncron('whoami')});
+};
+
+for my $file (glob 'examples/*.sql')
+{
+	my ($name) = $file =~ m{(\w+)\.sql$};
+	my ($cleanup) = slurp_file($file) =~ /^--\s+Clean up:(.*\n(?:-- {4,}.*\n)*)/m;
+
+	note $file;
+	$checks{$name}->($name);
+	sql($node, $cleanup =~ s/^--//mgr);
+}
+
+is( sql(
+		$node, q{
+		SELECT nspname FROM pg_namespace WHERE nspname LIKE 'example%'
+		UNION ALL SELECT rolname FROM pg_roles WHERE rolname LIKE 'example%'
+		UNION ALL SELECT pool FROM asyncpool.stat_pools WHERE pool <> 'default'
+		UNION ALL SELECT name FROM asyncpool.cron_jobs}),
+	'',
+	'cleaning up leaves no schema, role, pool or cron entry');
+
+done_testing();
