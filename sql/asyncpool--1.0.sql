@@ -1,5 +1,28 @@
 \echo Use "CREATE EXTENSION asyncpool" to load this file. \quit
 
+-- Whoever owns the schema, or a function or operator in it, could have the rest
+-- of this script run their code.
+DO $$
+BEGIN
+	IF EXISTS (
+		SELECT FROM pg_catalog.pg_namespace n, pg_catalog.pg_roles r
+		WHERE n.nspname OPERATOR(pg_catalog.=) 'asyncpool' AND NOT r.rolsuper
+			AND r.oid OPERATOR(pg_catalog.=) ANY (
+				SELECT n.nspowner
+				UNION ALL
+				SELECT proowner FROM pg_catalog.pg_proc
+				WHERE pronamespace OPERATOR(pg_catalog.=) n.oid
+				UNION ALL
+				SELECT oprowner FROM pg_catalog.pg_operator
+				WHERE oprnamespace OPERATOR(pg_catalog.=) n.oid))
+	THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = 'schema "asyncpool" and the functions and operators in it must belong to superusers',
+			HINT = 'Drop or rename the existing schema.';
+	END IF;
+END
+$$;
+
 -- Names that begin with an underscore serve the views and are not part of the
 -- interface.  They check rights themselves, since anyone can call them.
 
@@ -136,20 +159,19 @@ SELECT pg_extension_config_dump('pool', '');
 SELECT pg_extension_config_dump('cron_entry', '');
 SELECT pg_extension_config_dump('id_limit', '');
 
--- Default privileges must not open the journal: who can write it can run SQL
--- as any role.
+-- Who can write the journal can run SQL as any role, and no REVOKE stops
+-- pg_write_all_data.  Our own writes and replication fire no triggers.
+CREATE FUNCTION _guard_journal() RETURNS trigger
+	AS 'MODULE_PATHNAME', 'asyncpool_guard_journal' LANGUAGE C;
+COMMENT ON FUNCTION _guard_journal IS 'internal: keeps all but their owner from writing the tables';
+
 DO $$
 DECLARE
-	acl record;
+	name text;
 BEGIN
-	FOR acl IN
-		SELECT DISTINCT c.oid::regclass AS relation, a.grantee
-		FROM pg_class c, aclexplode(c.relacl) a
-		WHERE c.oid = ANY ('{job,job_state,pool,cron_entry,id_limit,origin_seed}'::regclass[])
-			AND a.grantee <> c.relowner
-	LOOP
-		EXECUTE format('REVOKE ALL ON %s FROM %s', acl.relation,
-			CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END);
+	FOREACH name IN ARRAY '{job,job_state,pool,cron_entry}'::text[] LOOP
+		EXECUTE format('CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %I
+						FOR EACH STATEMENT EXECUTE FUNCTION _guard_journal()', name);
 	END LOOP;
 END
 $$;
@@ -310,9 +332,6 @@ CREATE FUNCTION adopt() RETURNS integer
 	AS 'MODULE_PATHNAME', 'asyncpool_adopt' LANGUAGE C;
 COMMENT ON FUNCTION adopt IS 'in a copy of a database, take over the original''s jobs and cron entries';
 
-REVOKE ALL ON FUNCTION create_pool, alter_pool, drop_pool, stop, start, stat_reset, adopt
-	FROM PUBLIC;
-
 --
 -- Recurring jobs
 --
@@ -456,6 +475,33 @@ COMMENT ON FUNCTION _cron_jobs IS 'internal: rows of cron_jobs';
 
 CREATE VIEW cron_jobs AS SELECT * FROM _cron_jobs();
 COMMENT ON VIEW cron_jobs IS 'one row per recurring job that the caller may see';
+
+--
+-- Privileges
+--
+
+-- Whatever the default privileges are, the journal and the administrative
+-- functions start out as their owner's alone.
+DO $$
+DECLARE
+	acl record;
+BEGIN
+	FOR acl IN
+		SELECT DISTINCT o.object, a.grantee
+		FROM (SELECT oid::regclass::text, relacl, relowner FROM pg_class
+			  WHERE oid = ANY ('{job,job_state,pool,cron_entry,id_limit,origin_seed}'::regclass[])
+			  UNION ALL
+			  SELECT 'FUNCTION ' || oid::regprocedure, coalesce(proacl, acldefault('f', proowner)), proowner
+			  FROM pg_proc
+			  WHERE oid = ANY ('{create_pool,alter_pool,drop_pool,stop,start,stat_reset,adopt}'::regproc[])
+			 ) AS o(object, acl, owner), aclexplode(o.acl) a
+		WHERE a.grantee <> o.owner
+	LOOP
+		EXECUTE format('REVOKE ALL ON %s FROM %s', acl.object,
+			CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END);
+	END LOOP;
+END
+$$;
 
 GRANT SELECT ON stat_pools, stat_workers, stat_scaling, stat_server, jobs, tasks, cron_jobs
 	TO PUBLIC;

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "api/arguments.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
@@ -18,11 +19,13 @@
 #include "txn/wait.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 typedef struct JobResult
 {
+	Oid owner;
 	ApTexts names;
 	Oid *types;
 	ApTexts values;
@@ -44,6 +47,7 @@ await_result(FunctionCallInfo fcinfo)
 	ap_job_require(id, AP_INSPECT_RESULT, &info);
 	ap_wait_end(&set);
 
+	result.owner = info.role;
 	if (info.state != AP_JOB_OK ||
 		!ap_row_has(&info.outcome, STATE_RESULT_NAMES))
 		return result;
@@ -120,36 +124,73 @@ AP_SQL_FUNCTION(asyncpool_result)
 	return (Datum) 0;
 }
 
-/* A type that has no input function, or has been dropped, stays text. */
-static TupleDesc
-describe(const JobResult *result)
+/* Else its text will do, and it may not even have a working input function. */
+static bool
+has_own_json_form(Oid type)
 {
-	TupleDesc descriptor = CreateTemplateTupleDesc(result->names.count);
+	char kind = get_typtype(type);
 
-	for (int i = 0; i < result->names.count; i++)
+	switch (type)
 	{
-		char kind = get_typtype(result->types[i]);
-
-		TupleDescInitEntry(
-			descriptor, (AttrNumber) (i + 1), ap_texts_get(&result->names, i),
-			kind == '\0' || kind == TYPTYPE_PSEUDO ? TEXTOID : result->types[i],
-			-1, 0);
+		case BOOLOID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case NUMERICOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case JSONOID:
+		case JSONBOID:
+			return true;
+		default:
+			return kind != '\0' && kind != TYPTYPE_PSEUDO &&
+				   (type >= FirstGenbkiObjectId || kind == TYPTYPE_COMPOSITE ||
+					type_is_array(type));
 	}
-	return descriptor;
 }
 
-AP_SQL_FUNCTION(asyncpool_result_json)
+static Datum
+rows_to_json(const JobResult *result)
 {
-	JobResult result = await_result(fcinfo);
-	AttInMetadata *metadata = TupleDescGetAttInMetadata(describe(&result));
-	Datum *rows = palloc(sizeof(Datum) * result.rows);
+	TupleDesc descriptor = CreateTemplateTupleDesc(result->names.count);
+	Datum *rows = palloc(sizeof(Datum) * result->rows);
+	AttInMetadata *metadata;
 	FmgrInfo to_jsonb;
 
-	for (int row = 0; row < result.rows; row++)
-		rows[row] = HeapTupleGetDatum(read_row(&result, row, metadata));
+	for (int i = 0; i < result->names.count; i++)
+		TupleDescInitEntry(
+			descriptor, (AttrNumber) (i + 1), ap_texts_get(&result->names, i),
+			has_own_json_form(result->types[i]) ? result->types[i] : TEXTOID,
+			-1, 0);
+	metadata = TupleDescGetAttInMetadata(descriptor);
+	for (int row = 0; row < result->rows; row++)
+		rows[row] = HeapTupleGetDatum(read_row(result, row, metadata));
 
 	ap_polymorphic_function(F_TO_JSONB, RECORDARRAYOID, JSONBOID, &to_jsonb);
 	return FunctionCall1(&to_jsonb, PointerGetDatum(construct_array(
-										rows, result.rows, RECORDOID, -1, false,
-										TYPALIGN_DOUBLE)));
+										rows, result->rows, RECORDOID, -1,
+										false, TYPALIGN_DOUBLE)));
+}
+
+/*
+ * The job chose the types, and with them the domain checks and casts that
+ * reading them runs; so those run as its owner, as index expressions do.
+ */
+AP_SQL_FUNCTION(asyncpool_result_json)
+{
+	JobResult result = await_result(fcinfo);
+	int level = NewGUCNestLevel();
+	Oid reader;
+	int context;
+	Datum json;
+
+	GetUserIdAndSecContext(&reader, &context);
+	SetUserIdAndSecContext(result.owner,
+						   context | SECURITY_RESTRICTED_OPERATION);
+	json = rows_to_json(&result);
+	AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(reader, context);
+	return json;
 }

@@ -235,6 +235,7 @@ typedef struct ApPool
 	ApPoolConfig config;
 	ApPoolConfig edited; /* as the editor's transaction sees it */
 	int32 editor;
+	bool dropping; /* its commit, or a rollback to a savepoint, may drop it */
 
 	ApTree lanes;
 	ApTree urgent; /* lanes with ready jobs, next to be served first */

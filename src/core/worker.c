@@ -335,6 +335,11 @@ ap_worker_put_back(ApPass *pass, ApWorker *worker, bool park)
 	ApJob *job = stop_job(pass, worker);
 
 	job->attempts--;
-	ap_job_set_state(pass, job, park ? AP_JOB_PARKED : AP_JOB_BLOCKED);
-	ap_job_review(pass, job);
+	if (job->removed)
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, false);
+	else
+	{
+		ap_job_set_state(pass, job, park ? AP_JOB_PARKED : AP_JOB_BLOCKED);
+		ap_job_review(pass, job);
+	}
 }

@@ -24,6 +24,7 @@
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "txn/attempt.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
@@ -32,6 +33,7 @@ typedef struct Run
 	const ApRow *row;
 	const char *command;
 	MemoryContext context; /* outlasts the job's transactions */
+	bool logged;
 
 	/* Of the last statement but for transaction control */
 	DestReceiver *result;
@@ -50,6 +52,30 @@ disarm_statement_timeout(void)
 {
 	if (get_timeout_active(STATEMENT_TIMEOUT))
 		disable_timeout(STATEMENT_TIMEOUT, false);
+}
+
+static void
+log_if_asked(Run *run, RawStmt *statement)
+{
+	if (log_statement == LOGSTMT_NONE || run->logged ||
+		(int) GetCommandLogLevel(statement->stmt) > log_statement)
+		return;
+	run->logged = true;
+	ereport(LOG, errmsg("statement: %s", run->command), errhidestmt(true));
+}
+
+static void
+log_duration_if_asked(const Run *run)
+{
+	char milliseconds[32];
+	int wanted = check_log_duration(milliseconds, run->logged);
+
+	if (wanted != 0)
+		ereport(LOG,
+				wanted == 1 ? errmsg("duration: %s ms", milliseconds) :
+							  errmsg("duration: %s ms  statement: %s",
+									 milliseconds, run->command),
+				errhidestmt(true));
 }
 
 /* A lone query needs no portal, which would add a fifth to a short job. */
@@ -101,6 +127,7 @@ run_cached(Run *run, CachedPlanSource *source)
 	ParamListInfo parameters;
 	CachedPlan *plan;
 
+	log_if_asked(run, source->raw_parse_tree);
 	if (snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());
 	parameters =
@@ -139,6 +166,7 @@ run_statement(Run *run, RawStmt *statement, bool gives_result)
 	List *plans;
 
 	CHECK_FOR_INTERRUPTS();
+	log_if_asked(run, statement);
 	pgstat_report_query_id(0, true);
 	SetQueryCompletion(&completion, CreateCommandTag(statement->stmt), 0);
 	if (gives_result)
@@ -209,6 +237,7 @@ run_script(Run *run)
 			break;
 
 		disarm_statement_timeout();
+		MemoryContextSwitchTo(run->context);
 		if (controls_transaction(statement))
 		{
 			CommitTransactionCommand();
@@ -217,7 +246,6 @@ run_script(Run *run)
 		}
 		else
 			CommandCounterIncrement();
-		MemoryContextSwitchTo(run->context);
 		if (scratch)
 			MemoryContextDelete(scratch);
 		arm_statement_timeout();
@@ -266,6 +294,8 @@ ap_run_command(const char *command)
 	Run run = {&ap_attempt.row, command, CurrentMemoryContext};
 	CachedPlanSource *plan;
 
+	/* For what a query outside a portal expects to outlast its commits */
+	PortalContext = run.context;
 	ap_attempt.phase = AP_PHASE_RUNNING;
 	arm_statement_timeout();
 	plan = ap_plan_for(run.row, command);
@@ -274,4 +304,5 @@ ap_run_command(const char *command)
 	else
 		run_script(&run);
 	commit_with_outcome(&run);
+	log_duration_if_asked(&run);
 }

@@ -30,6 +30,9 @@
 
 #define INHERIT_SETTING "asyncpool.inherit_settings"
 
+/* Before a name: to be set with no role's privileges */
+#define UNPRIVILEGED '?'
+
 enum
 {
 	SEARCH_PATH,
@@ -204,11 +207,28 @@ read_given(Jsonb *given)
 	return settings;
 }
 
+/*
+ * Anyone can set a parameter of a module that is not loaded yet; the server
+ * checks the setter's rights on loading it.  Passing through a SECURITY DEFINER
+ * function must not launder such a value.
+ */
+static const char *
+inherited_name(const struct config_generic *setting)
+{
+	if ((setting->flags & GUC_CUSTOM_PLACEHOLDER) &&
+		!has_privs_of_role(setting->srole, GetUserId()))
+		return psprintf("%c%s", UNPRIVILEGED, setting->name);
+	return setting->name;
+}
+
 /* Adds what asyncpool.inherit_settings lists, and notes what it leaves behind.
  */
 static List *
 capture_listed(List *settings, const List *given, const char **withheld)
 {
+	/* What the job's own session will be set to need not be carried. */
+	GucSource first_source =
+		GetUserId() == GetAuthenticatedUserId() ? PGC_S_CLIENT : PGC_S_USER;
 	List *patterns = NIL;
 	int count;
 	struct config_generic **all;
@@ -226,9 +246,8 @@ capture_listed(List *settings, const List *given, const char **withheld)
 		const struct config_generic *setting = all[i];
 		int verdict;
 
-		/* What comes from the server's or the database's settings, jobs get
-		 * anyway. */
-		if (setting->source < PGC_S_USER || setting->source == PGC_S_OVERRIDE ||
+		if (setting->source < first_source ||
+			setting->source == PGC_S_OVERRIDE ||
 			(patterns == NIL && !(setting->flags & GUC_CUSTOM_PLACEHOLDER)))
 			continue;
 		verdict = is_given(setting->name, given) ?
@@ -236,11 +255,10 @@ capture_listed(List *settings, const List *given, const char **withheld)
 					  ruling(setting->name, patterns);
 		if (verdict > 0 && setting->context >= PGC_SUSET &&
 			!is_personal(setting->name))
-			settings = add_setting(settings, setting->name,
+			settings = add_setting(settings, inherited_name(setting),
 								   GetConfigOption(setting->name, false, true));
 		else if (verdict == 0 && (setting->flags & GUC_CUSTOM_PLACEHOLDER) &&
-				 (setting->source >= PGC_S_CLIENT ||
-				  GetUserId() != GetAuthenticatedUserId()) &&
+
 				 GetConfigOption(setting->name, false, false)[0] != '\0')
 			*withheld = setting->name;
 	}
@@ -348,8 +366,13 @@ ap_environment_apply(const ApRow *row)
 		char *name = ap_texts_get(&entries, i);
 		const char *value = split(name);
 
-		(void) set_config_option(name, value, own_rights(), PGC_S_SESSION,
-								 GUC_ACTION_SET, true, ERROR, false);
+		if (name[0] == UNPRIVILEGED)
+			(void) set_config_option_ext(name + 1, value, PGC_USERSET,
+										 PGC_S_SESSION, InvalidOid,
+										 GUC_ACTION_SET, true, ERROR, false);
+		else
+			(void) set_config_option(name, value, own_rights(), PGC_S_SESSION,
+									 GUC_ACTION_SET, true, ERROR, false);
 	}
 	return true;
 }

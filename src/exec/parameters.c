@@ -17,6 +17,7 @@
 #include "journal/values.h"
 #include "parser/analyze.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -69,13 +70,62 @@ storable_type(Oid type, Datum value, bool isnull, int number)
 	return type;
 }
 
+/* Could its text name an object, as that of regclass does? */
+static bool
+may_name_objects(Oid type)
+{
+	static const Oid naming[] = {
+		REGCLASSOID,	  REGCOLLATIONOID, REGCONFIGOID,
+		REGDICTIONARYOID, REGOPEROID,	   REGOPERATOROID,
+		REGPROCOID,		  REGPROCEDUREOID, REGTYPEOID};
+	Oid element = get_element_type(type);
+
+	for (int i = 0; i < (int) lengthof(naming); i++)
+	{
+		if (type == naming[i] || element == naming[i])
+			return true;
+	}
+	return type >= FirstGenbkiObjectId;
+}
+
+/* Returns their size. */
+static int64
+convert_to_text(Arguments *arguments)
+{
+	FmgrInfo *outputs = palloc(sizeof(FmgrInfo) * arguments->count);
+	bool qualify = false;
+	int level = 0;
+	int64 bytes;
+
+	for (int i = 0; i < arguments->count; i++)
+	{
+		ap_value_output_function(arguments->types[i], &outputs[i]);
+		arguments->types[i] =
+			storable_type(arguments->types[i], arguments->values[i],
+						  arguments->nulls[i], i + 1);
+		qualify |= may_name_objects(arguments->types[i]);
+	}
+
+	/* A bare name could mean something else where the job runs. */
+	if (qualify)
+	{
+		level = NewGUCNestLevel();
+		(void) set_config_option("search_path", "", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, ERROR, false);
+	}
+	bytes = ap_values_to_text(arguments->count, outputs, arguments->values,
+							  arguments->nulls);
+	if (qualify)
+		AtEOXact_GUC(true, level);
+	return bytes;
+}
+
 /* Stores the "args" parameter in the row, and returns how many values it has.
  */
 int
 ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 {
 	Arguments arguments = {1, &type, &value, &isnull};
-	FmgrInfo *outputs;
 
 	if (type == RECORDOID && !isnull)
 	{
@@ -87,17 +137,7 @@ ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 	if (arguments.count == 0)
 		return 0;
 
-	outputs = palloc(sizeof(FmgrInfo) * arguments.count);
-	for (int i = 0; i < arguments.count; i++)
-	{
-		ap_value_output_function(arguments.types[i], &outputs[i]);
-		arguments.types[i] = storable_type(
-			arguments.types[i], arguments.values[i], arguments.nulls[i], i + 1);
-	}
-	ap_check_size("args",
-				  ap_values_to_text(arguments.count, outputs, arguments.values,
-									arguments.nulls),
-				  AP_MAX_ARGUMENT_BYTES);
+	ap_check_size("args", convert_to_text(&arguments), AP_MAX_ARGUMENT_BYTES);
 	ap_row_set(row, JOB_ARG_TYPES,
 			   ap_types_pack(arguments.count, arguments.types));
 	ap_row_set(
@@ -211,6 +251,9 @@ ap_parameters_bind(const ApRow *row, int count, const Oid *types)
 	{
 		ParamExternData *parameter = &list->params[i];
 
+		if (types[i] >= FirstGenbkiObjectId && get_typtype(types[i]) == '\0')
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("the type of argument $%d has been dropped", i + 1));
 		parameter->ptype = types[i];
 		parameter->pflags = PARAM_FLAG_CONST;
 		if (json)

@@ -23,8 +23,10 @@
 #include "exec/environment.h"
 #include "exec/plans.h"
 #include "exec/session.h"
+#include "exec/syntax.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/portal.h"
@@ -52,6 +54,7 @@ observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 	if (IsA(statement, ListenStmt))
 		return;
 
+	ap_refuse_client_copy(statement);
 	if (!IsA(statement, CallStmt) && !IsA(statement, DoStmt) &&
 		!IsA(statement, TransactionStmt) && !IsA(statement, NotifyStmt) &&
 		!IsA(statement, VariableSetStmt))
@@ -62,14 +65,16 @@ observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 }
 
 /*
- * Changes when a row of pg_db_role_setting that applies to this session does.
- * That catalog sends no invalidations.
+ * Covers what the server looks at only when a session starts: whether its role
+ * is a superuser and may be the role that it is set to, and the rows of
+ * pg_db_role_setting that apply.  That catalog sends no invalidations.
  */
 static uint32
 fingerprint(void)
 {
 	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
-	uint32 hash = 0;
+	Oid user = GetAuthenticatedUserId();
+	uint32 hash = superuser_arg(user) + 2 * is_member_of_role(user, first_user);
 
 	for (int i = 0; i < 4; i++)
 	{
@@ -80,10 +85,9 @@ fingerprint(void)
 		ScanKeyInit(&keys[0], Anum_pg_db_role_setting_setdatabase,
 					BTEqualStrategyNumber, F_OIDEQ,
 					ObjectIdGetDatum(i & 1 ? MyDatabaseId : InvalidOid));
-		ScanKeyInit(
-			&keys[1], Anum_pg_db_role_setting_setrole, BTEqualStrategyNumber,
-			F_OIDEQ,
-			ObjectIdGetDatum(i & 2 ? GetAuthenticatedUserId() : InvalidOid));
+		ScanKeyInit(&keys[1], Anum_pg_db_role_setting_setrole,
+					BTEqualStrategyNumber, F_OIDEQ,
+					ObjectIdGetDatum(i & 2 ? user : InvalidOid));
 		scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true,
 								  NULL, 2, keys);
 		tuple = systable_getnext(scan);
@@ -98,14 +102,17 @@ fingerprint(void)
 void
 ap_session_init(void)
 {
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = observe_utility;
 	first_user = GetUserId();
 	first_role = GetCurrentRoleId();
 
+	/* The server loads these for clients only, and they may be for auditing. */
 	StartTransactionCommand();
+	process_session_preload_libraries();
 	first_fingerprint = fingerprint();
 	CommitTransactionCommand();
+
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = observe_utility;
 }
 
 void

@@ -80,6 +80,18 @@ highest_parameter(const char *command, const List *statements)
 	return highest;
 }
 
+void
+ap_refuse_client_copy(const Node *statement)
+{
+	if (IsA(statement, CopyStmt) &&
+		((const CopyStmt *) statement)->filename == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("a job cannot COPY to or from the client"),
+			errhint(
+				"Use a file on the server, or a query and asyncpool.result()."));
+}
+
 static int
 check(const char *command)
 {
@@ -93,17 +105,7 @@ check(const char *command)
 	error_context_stack = callback.previous;
 
 	foreach(cell, statements)
-	{
-		Node *statement = lfirst_node(RawStmt, cell)->stmt;
-
-		if (IsA(statement, CopyStmt) &&
-			((CopyStmt *) statement)->filename == NULL)
-			ereport(
-				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("a job cannot COPY to or from the client"),
-				errhint(
-					"Use a file on the server, or a query and asyncpool.result()."));
-	}
+		ap_refuse_client_copy(lfirst_node(RawStmt, cell)->stmt);
 	return strchr(command, '$') ? highest_parameter(command, statements) : 0;
 }
 

@@ -10,6 +10,7 @@
 
 #include "nodes/pg_list.h"
 
+extern void ap_refuse_client_copy(const Node *statement);
 extern int ap_check_command(const char *command);
 
 #endif /* AP_EXEC_SYNTAX_H */

@@ -33,7 +33,7 @@
 /* Bounds the effect of a jump of the wall clock on delayed jobs. */
 #define LONGEST_SLEEP USECS_PER_SEC
 
-/* How often a database that nobody uses is checked for still being there */
+/* How often a database with jobs is checked for still being there */
 #define AUDIT_INTERVAL (10 * USECS_PER_MINUTE)
 
 /* Before a backend asks for a launcher that the postmaster should restart */
@@ -110,8 +110,7 @@ tend_databases(void)
 			ap_finish_chores(true);
 			ap_breathe(true);
 		}
-		if (audit && database->references == 0 &&
-			database->scheduled.count + database->spawned.count > 0)
+		if (audit && database->scheduled.count + database->spawned.count > 0)
 			database->suspect = true;
 		next = ap_tree_next(&database->node);
 		ap_database_tidy(pass, database);

@@ -359,5 +359,9 @@ asyncpool_maintenance_main(Datum arg)
 		if (ap_journal_if_installed())
 			ap_database_enter();
 		commit();
+
+		ap_lock();
+		ap_shared->discoveries++;
+		ap_unlock();
 	}
 }

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -270,6 +271,18 @@ update_gauges(const int64 *missing, int count)
 	}
 }
 
+static int
+count_processors(void)
+{
+#ifdef CPU_COUNT
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return CPU_COUNT(&allowed);
+#endif
+	return (int) Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
 static void
 initialize(void)
 {
@@ -279,7 +292,7 @@ initialize(void)
 		hash_create("asyncpool gauges", 16, &control, HASH_ELEM | HASH_BLOBS);
 	meters =
 		MemoryContextAllocZero(TopMemoryContext, sizeof(Meter) * MaxBackends);
-	processors = (int) Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	processors = count_processors();
 }
 
 /* Returns when to be called again. */

@@ -53,6 +53,11 @@ typedef struct Child
 static List *children = NIL;
 static List *undiscovered = NIL; /* databases that may have jobs to resume */
 
+/* Until ApShared.discoveries gets there, some database has been missed. */
+static int64 discoveries_due = 0;
+static int64 rediscover_tick = 0;
+static int64 rediscover_pause = USECS_PER_SEC;
+
 static int maintainers = 0;
 static int64 refused_until = 0;
 
@@ -96,6 +101,30 @@ ap_staffing_discover(void)
 	list_free(undiscovered);
 	undiscovered = list_copy(databases);
 	MemoryContextSwitchTo(caller);
+
+	ap_lock();
+	discoveries_due = ap_shared->discoveries + list_length(databases);
+	ap_unlock();
+	rediscover_tick = ap_tick() + rediscover_pause;
+	rediscover_pause = Min(rediscover_pause * 2, COMPLAINT_INTERVAL);
+}
+
+static void
+rediscover_if_incomplete(void)
+{
+	ListCell *cell;
+	bool incomplete;
+
+	foreach(cell, children)
+	{
+		if (((Child *) lfirst(cell))->number == 0)
+			return;
+	}
+	incomplete = ap_lock()->tick >= rediscover_tick &&
+				 ap_shared->discoveries < discoveries_due;
+	ap_unlock();
+	if (incomplete && undiscovered == NIL)
+		ap_staffing_discover();
 }
 
 /* Gives up the workers that an earlier launcher asked for and never saw. */
@@ -342,6 +371,7 @@ ap_staffing_run(void)
 	bool lacks_slot;
 
 	reap();
+	rediscover_if_incomplete();
 	check_databases_exist();
 	while (start_maintainer(&next_tick, &lacks_slot))
 		;

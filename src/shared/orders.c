@@ -43,16 +43,16 @@ change_order(ApProcess *process, ApOrder from, ApOrder to)
 	return pg_atomic_compare_exchange_u32(&process->order, &expected, to);
 }
 
-/* False if the job is already committing, or has been canceled before. */
-bool
+/* Too late if the job is already committing. */
+void
 ap_order_cancel(ApPass *pass, ApJob *job)
 {
 	ApProcess *process =
 		&ap_shared->processes[((ApWorker *) ap_at(job->worker))->proc];
 
-	pass->wake_launcher = true;
-	return change_order(process, AP_ORDER_RUN, AP_ORDER_CANCEL) ||
-		   change_order(process, AP_ORDER_TIME_OUT, AP_ORDER_CANCEL);
+	if (change_order(process, AP_ORDER_RUN, AP_ORDER_CANCEL) ||
+		change_order(process, AP_ORDER_TIME_OUT, AP_ORDER_CANCEL))
+		pass->wake_launcher = true;
 }
 
 /* Will that worker's job end soon, whatever it is waiting for? */

@@ -19,7 +19,7 @@ typedef enum ApOrder
 } ApOrder;
 
 /* For anyone, under the lock */
-extern bool ap_order_cancel(ApPass *pass, ApJob *job);
+extern void ap_order_cancel(ApPass *pass, ApJob *job);
 extern bool ap_order_is_stopping(int proc);
 
 /* For the launcher, without the lock */

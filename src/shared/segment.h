@@ -88,6 +88,7 @@ typedef struct ApShared
 
 	int launcher_pid; /* 0 if there is none; may be read without the lock */
 	int launcher_proc;
+	int64 discoveries;		 /* databases looked at for jobs to resume */
 	int64 launcher_due_tick; /* none is asked for before this */
 
 	int64 decisions;

@@ -36,6 +36,7 @@ static int capacity = 0;
 typedef struct PoolEdit
 {
 	int32 editor;
+	bool dropping;
 	ApPoolConfig edited;
 } PoolEdit;
 
@@ -139,11 +140,13 @@ ap_action_pin(ApPass *pass, ApJob *job)
 void
 ap_action_edit_pool(ApPool *pool, const ApPoolConfig *config)
 {
-	pool_edits[pool_edit_count++] = (PoolEdit){pool->editor, pool->edited};
+	pool_edits[pool_edit_count++] =
+		(PoolEdit){pool->editor, pool->dropping, pool->edited};
 	add(AP_ACTION_POOL, pool);
 	pool->references++;
 	pool->editor = ap_my_proc();
 	pool->edited = *config;
+	pool->dropping |= !config->exists;
 }
 
 void
@@ -231,6 +234,7 @@ undo(ApPass *pass, const Action *action)
 		case AP_ACTION_POOL:
 			pool_edit_count--;
 			pool->editor = pool_edits[pool_edit_count].editor;
+			pool->dropping = pool_edits[pool_edit_count].dropping;
 			pool->edited = pool_edits[pool_edit_count].edited;
 			ap_pool_configure(pass, pool, &pool->config);
 			pool->references--;
@@ -320,6 +324,7 @@ commit(ApPass *pass, Action *action, XLogRecPtr lsn)
 		case AP_ACTION_POOL:
 			pool_edit_count--;
 			pool->editor = AP_NO_PROC;
+			pool->dropping = false;
 			ap_pool_configure(pass, pool, &pool->edited);
 			pool->references--;
 			break;

@@ -25,6 +25,7 @@
 #include "mb/pg_wchar.h"
 #include "shared/blob.h"
 #include "shared/orders.h"
+#include "storage/ipc.h"
 #include "txn/attempt.h"
 #include "txn/database.h"
 #include "txn/failure.h"
@@ -162,6 +163,7 @@ begin_record(void)
 void
 ap_attempt_record_failure(const ErrorData *error, bool may_retry)
 {
+	MemoryContext caller = CurrentMemoryContext;
 	ApRow *outcome;
 
 	if (!begin_record())
@@ -180,6 +182,7 @@ ap_attempt_record_failure(const ErrorData *error, bool may_retry)
 	set_error_text(outcome, STATE_ERROR_HINT, error->hint);
 	set_error_text(outcome, STATE_ERROR_CONTEXT, error->context);
 	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
 
 	if (ap_log_failures)
 		log_failure(error);
@@ -266,7 +269,8 @@ ap_attempt_before_commit(void)
 	bool ending = ap_attempt.phase == AP_PHASE_ENDING;
 	ApRow mark;
 
-	if (ap_attempt.job == NULL ||
+	/* A process that is exiting aborts the job, then may commit clean-up. */
+	if (ap_attempt.job == NULL || proc_exit_inprogress ||
 		(!ending && ap_attempt.phase != AP_PHASE_RUNNING))
 		return;
 
@@ -281,8 +285,8 @@ ap_attempt_before_commit(void)
 	{
 		init_state_row(&mark, AP_JOB_RUNNING);
 		write_state_row(&mark);
-		ap_attempt.marking = true;
 	}
+	ap_attempt.recording = true;
 }
 
 void
@@ -292,11 +296,12 @@ ap_attempt_after_transaction(bool committed)
 		synchronous_commit = saved_synchronous_commit;
 	saved_synchronous_commit = NOT_OVERRIDDEN;
 
-	if (committed && ap_attempt.marking)
-		ap_attempt.marked = ap_attempt.has_state_row = true;
-	ap_attempt.marking = false;
-	if (committed && ap_attempt.phase == AP_PHASE_ENDING)
+	if (committed && ap_attempt.recording &&
+		ap_attempt.phase == AP_PHASE_ENDING)
 		ap_attempt.phase = AP_PHASE_RECORDED;
+	else if (committed && ap_attempt.recording)
+		ap_attempt.marked = ap_attempt.has_state_row = true;
+	ap_attempt.recording = false;
 }
 
 /* Tells the scheduler of an outcome that has been recorded. */

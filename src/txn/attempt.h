@@ -28,8 +28,8 @@ typedef struct ApAttempt
 	int64 id;
 	int number;
 	bool has_state_row;
-	bool marking; /* this transaction says that the job has started */
-	bool marked;  /* one that committed did */
+	bool recording; /* this transaction has written the mark or the outcome */
+	bool marked;	/* one that committed has written the mark */
 	bool has_row;
 	ApRow row;
 	ApJobState state; /* as "outcome" has it: final, or DELAYED */

@@ -87,7 +87,7 @@ ap_remove_spawned(ApJob *job)
 	int count = 0;
 
 	while (!end_spawned(job, true, &count))
-		ap_wait_for_attempt(job);
+		ap_wait_for_attempt(job, false);
 	return count > 0;
 }
 
@@ -189,7 +189,7 @@ finish_running(Call *call)
 		/* A job that cancels itself stops before it can tell. */
 		if (!call->removing && job == ap_attempt.job)
 			continue;
-		ap_wait_for_attempt(job);
+		ap_wait_for_attempt(job, !call->removing);
 		if (!call->removing && job->state == AP_JOB_CANCELED)
 			call->count++;
 		else

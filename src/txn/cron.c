@@ -71,6 +71,17 @@ new_id(void)
 	}
 }
 
+/* Has the maintainer look again: its scan could miss both of the versions. */
+static void
+rewrite(ApRow *entry)
+{
+	ap_row_replace(entry);
+	ap_actions_reserve(1);
+	ap_lock();
+	ap_action_note(ap_db, AP_ACTION_CRON);
+	ap_unlock();
+}
+
 static bool
 has_text(const ApRow *entry, int column, const char *value)
 {
@@ -108,12 +119,7 @@ ap_cron_define(const char *name, const char *schedule, const char *time_zone,
 	ap_row_set_int64(&entry, CRON_NEXT_RUN_AT, next);
 	entry.nulls[CRON_NEXT_RUN_AT] = !active;
 	ap_row_set(&entry, CRON_TEMPLATE, ap_row_to_datum(job));
-	ap_row_replace(&entry);
-
-	ap_actions_reserve(1);
-	ap_lock();
-	ap_action_note(ap_db, AP_ACTION_CRON);
-	ap_unlock();
+	rewrite(&entry);
 }
 
 void
@@ -176,7 +182,7 @@ ap_cron_fire_now(const char *name)
 			errhint("Call asyncpool.adopt() first."));
 	ap_cron_last_job(&entry, &last);
 	id = fire(&entry, &(ApSubmission){.deadline_tick = AP_NEVER});
-	ap_row_replace(&entry);
+	rewrite(&entry);
 	return id;
 }
 

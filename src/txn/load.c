@@ -75,15 +75,25 @@ static void
 restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 {
 	const char *pool_name = ap_job_row_pool(row);
+	int64 id = ap_row_int64(row, JOB_ID);
 	ApPass *pass;
 	ApPool *pool;
 	ApJob *job;
 
-	ap_actions_reserve(1);
+	ap_actions_reserve(2);
 	pass = ap_lock_to_allocate();
 	pool = ap_pool_visible(pool_name);
-	job = ap_action_create_job(pass, ap_db, ap_row_int64(row, JOB_ID),
-							   ap_row_oid(row, JOB_OWNER), AP_JOB_NEW, xid);
+	job = ap_job_find(ap_db, id);
+	if (job == NULL)
+		job = ap_action_create_job(pass, ap_db, id, ap_row_oid(row, JOB_OWNER),
+								   AP_JOB_NEW, xid);
+	else
+	{
+		/* A stand-in from before promotion, for a job that was retried since */
+		ap_action_reference(job, AP_ACTION_REFERENCE);
+		ap_action_hold(pass, xid);
+		ap_action_intend(job, AP_INTENT_REVIVE);
+	}
 	job->recovered = true;
 	job->has_state_row = ap_row_has(state, STATE_ID);
 	job->attempts = ap_row_int32(state, STATE_ATTEMPTS, 0);

@@ -120,7 +120,7 @@ readmit(ApJob *job, const ApRow *row)
 		ApPass *pass = ap_lock_to_allocate();
 		ApPool *pool = ap_pool_require(pool_name);
 
-		if (pool->editor == AP_NO_PROC || pool->edited.exists)
+		if (!pool->dropping || pool->editor == ap_my_proc())
 		{
 			ap_admit_to_pool(pass, job, pool, row);
 			ap_unlock();
@@ -129,6 +129,27 @@ readmit(ApJob *job, const ApRow *row)
 		ap_pool_await_editor(pool);
 	}
 	ap_admit_relations(job, row, false);
+}
+
+/*
+ * Can we tell how each dependency stands?  One that is gone from the history
+ * had done its part if the job has ever started.
+ */
+static bool
+dependencies_are_known(const ApJob *job, const ApRow *row)
+{
+	const int64 *dependencies;
+	int count = ap_row_ids(row, JOB_DEPENDS_ON, &dependencies);
+	bool has_started = job->attempts > 0 || job->state == AP_JOB_FAILED;
+	ApJobInfo info;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (ap_job_recall(dependencies[i], false) == NULL &&
+			(!has_started || ap_job_inspect(dependencies[i], 0, &info)))
+			return false;
+	}
+	return true;
 }
 
 /* Does a dependency that will not run again rule the job out? */
@@ -160,31 +181,28 @@ stays_canceled(const ApRow *row, const ApIds *will_not_run)
 
 /* Writes the rows for one held job.  False if it will not get to run. */
 static bool
-revive(int64 id, const ApIds *held, const ApIds *will_not_run)
+revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 {
-	ApJobInfo root;
 	ApRow row;
 	ApRow state;
 	ApJob *job;
-	bool root_is_retried;
 	bool doomed;
 
 	ap_lock();
 	job = ap_job_find(ap_db, id);
 	ap_unlock();
 
-	/* With its root pruned, nothing would show that it must not run. */
-	root_is_retried = ap_ids_find(held, job->cause) >= 0;
-	if (job->cause != 0 && !root_is_retried &&
-		!ap_job_inspect(job->cause, AP_INSPECT_REMOVED, &root))
+	if (!ap_row_fetch_job(&row, id, job->payload) ||
+		(job->lane == 0 && !dependencies_are_known(job, &row)))
+	{
+		*unknown = id;
 		return false;
-	if (!ap_row_fetch_job(&row, id, job->payload))
-		return false;
+	}
 
 	if (job->lane == 0)
 		readmit(job, &row);
 	doomed = stays_canceled(&row, will_not_run);
-	if (doomed && !root_is_retried)
+	if (doomed && ap_ids_find(held, job->cause) < 0)
 		return false;
 
 	if (ap_row_int64(&row, JOB_ORIGIN) != ap_journal()->origin)
@@ -229,6 +247,7 @@ ap_retry(ApIds ids)
 	ApIds held = {0};
 	ApIds will_not_run = {0};
 	ApIds victims;
+	int64 unknown = 0;
 
 	hold_all(&ids, true, xid, &held, scratch);
 	victims = find_victims(&held);
@@ -237,7 +256,7 @@ ap_retry(ApIds ids)
 	for (int i = 0; i < held.count; i++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		bool will_run = revive(held.ids[i], &held, &will_not_run);
+		bool will_run = revive(held.ids[i], &held, &will_not_run, &unknown);
 
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
@@ -245,5 +264,13 @@ ap_retry(ApIds ids)
 			ap_ids_add(&will_not_run, held.ids[i]);
 	}
 	MemoryContextDelete(scratch);
+	if (unknown != 0)
+		ereport(
+			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"not retrying job %lld, nor any other whose dependencies cannot all be found",
+				(long long) unknown),
+			errdetail(
+				"A dependency has been removed, has left the history, or awaits adopt()."));
 	return held.count - will_not_run.count;
 }

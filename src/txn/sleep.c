@@ -20,6 +20,7 @@
 #include "txn/deadlock.h"
 #include "txn/load.h"
 #include "txn/sleep.h"
+#include "utils/inval.h"
 #include "utils/snapmgr.h"
 
 /*
@@ -52,6 +53,8 @@ doze(ApPass *pass, ApSleep *sleep, ApWaitKind kind, ApWaitEvent event,
 
 	if (sleep->check_now || tick >= sleep->check_tick)
 	{
+		AcceptInvalidationMessages();
+		ap_database_require_installed();
 		ap_deadlock_check();
 		sleep->check_now = false;
 		sleep->check_tick = ap_tick() + (int64) DeadlockTimeout * 1000;

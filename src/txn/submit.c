@@ -109,7 +109,9 @@ try_to_enter(Request *request)
 	pass = ap_lock_to_submit(sizeof(ApJob));
 	pool = ap_pool_require(request->pool);
 
-	if (request->how->spawn && !pool->config.exists)
+	if (request->how->spawn &&
+		(!pool->config.exists ||
+		 (pool->dropping && pool->editor == ap_my_proc())))
 	{
 		ap_unlock();
 		ereport(
@@ -126,7 +128,7 @@ try_to_enter(Request *request)
 		request->id = ap_job_id(match);
 		ap_unlock();
 	}
-	else if (pool->editor != AP_NO_PROC && !pool->edited.exists)
+	else if (pool->dropping && pool->editor != ap_my_proc())
 		ap_pool_await_editor(pool);
 	else if (pool->depth >= ap_pool_config(pool, ap_my_proc())->capacity)
 		return await_room(pass, request, pool, false);

@@ -11,6 +11,7 @@
 #include "core/keys.h"
 #include "core/pool.h"
 #include "miscadmin.h"
+#include "shared/orders.h"
 #include "txn/attempt.h"
 #include "txn/database.h"
 #include "txn/deadlock.h"
@@ -239,15 +240,19 @@ ap_wait_end(ApWaitSet *set)
 
 /* Waits for the current attempt of a job that the caller has a reference to. */
 void
-ap_wait_for_attempt(ApJob *job)
+ap_wait_for_attempt(ApJob *job, bool interrupt)
 {
 	ApSleep sleep = {0};
 	ApPass *pass = ap_lock();
 	int attempts = job->attempts;
 
 	sleep.check_now = job == ap_attempt.job;
-	while (job->state == AP_JOB_RUNNING && job->attempts == attempts)
+	while ((job->state == AP_JOB_RUNNING || job->state == AP_JOB_CUT_OFF) &&
+		   job->attempts == attempts)
 	{
+		/* On every turn, as the job may have passed to another worker */
+		if (interrupt && job->state == AP_JOB_RUNNING)
+			ap_order_cancel(pass, job);
 		ap_sleep_for_job(pass, &sleep, job, AP_NEVER);
 		ap_lock();
 	}

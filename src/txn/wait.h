@@ -33,7 +33,7 @@ extern void ap_wait_census(const ApWaitSet *set, int counts[AP_JOB_STATES]);
 extern void ap_wait_raise_failure(ApWaitSet *set);
 extern void ap_wait_end(ApWaitSet *set);
 
-extern void ap_wait_for_attempt(ApJob *job);
+extern void ap_wait_for_attempt(ApJob *job, bool interrupt);
 extern bool ap_wait_for_pool(const char *name, ApWaitKind kind,
 							 int64 deadline_tick);
 extern void ap_refuse_own_pool(const char *name);
