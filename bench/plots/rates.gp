@@ -1,9 +1,9 @@
 # Columns: label, jobs a second, the same as text, colour.
 set terminal svg size 860,380
 stats data using 2 nooutput
-set xrange [0:STATS_max * 1.15 / 1000]
+set xrange [0:STATS_max * 1.25 / 1000]
 set yrange [STATS_records - 0.4:-0.6]
-set xlabel 'thousand jobs a second, one INSERT and one transaction each'
+set xlabel 'thousand jobs a second'
 set ytics scale 0
 set grid noytics
 set style fill solid noborder

@@ -12,9 +12,9 @@ set yrange [0:78]
 set ytics 0,16,64
 plot data index 0 using 1:3 with steps linetype 1 title 'default pool', \
 	data index 0 using 1:2 with steps linetype 1 linewidth 1 dashtype 2 \
-		title 'with its idle workers', \
+		title 'its processes, idle ones too', \
 	data index 1 using 1:3 with steps linetype 2 title 'plain hill climber', \
-	data index 2 using 1:(72):(strcol(2)) with labels font ',10' notitle
+	data index 2 using 1:(72):(strcol(2)) with labels notitle
 
 unset key
 set xlabel 'seconds from a cold start'

@@ -10,7 +10,7 @@ use Bench::Measure qw(interleave scaled wait_for);
 use Bench::Pgbench qw(while_repeating);
 use Bench::Pool qw($JOB pool_database);
 use Bench::Report qw(figure heading number ratio);
-use Bench::Server qw(check_equal restart_server value);
+use Bench::Server qw(check_equal value);
 
 my ($few, $many) = (scaled(100_000), scaled(1_000_000));
 my $ids = 'ARRAY(SELECT id FROM bulk)';
@@ -62,7 +62,6 @@ sub trial
 	return while_repeating($heartbeat, sub { operate($db, $jobs) });
 }
 
-restart_server();
 my ($small, $large) =
   interleave(small => sub { trial($few) }, large => sub { trial($many) })->@{qw(small large)};
 

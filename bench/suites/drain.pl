@@ -5,13 +5,11 @@ use warnings;
 use Bench::Measure qw(interleave scaled);
 use Bench::Pool qw(pool_drain);
 use Bench::Report qw(figure heading number ratio);
-use Bench::Server qw(restart_server);
 use Bench::SqlPeers qw(bare_loop skip_locked_drain);
 
 my $jobs = scaled(200_000);
 my $peer_jobs = scaled(50_000);
 
-restart_server();
 my ($ours, $peer, $bare) = interleave(
 	ours => sub { pool_drain($jobs) },
 	peer => sub { skip_locked_drain($peer_jobs) },

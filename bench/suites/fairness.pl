@@ -8,7 +8,7 @@ use Time::HiRes qw(sleep);
 use Bench::Measure qw(interleave median scaled seconds_for);
 use Bench::Pool qw($JOB $STAMP_JOB drain jobs_sql pool_database);
 use Bench::Report qw(figure heading ratio);
-use Bench::Server qw(add_database check_equal check_sink new_session restart_server value);
+use Bench::Server qw(add_database check_equal check_sink new_session value);
 
 my $DATABASES = 20;
 my $ROLES = 10;
@@ -20,7 +20,7 @@ sub add_backlog
 	my ($db) = @_;
 
 	$db->do('SELECT asyncpool.stop()');
-	$db->do(jobs_sql(5000, q{'INSERT INTO sink(n) SELECT micros() FROM pg_sleep(0.005)'}));
+	$db->do(jobs_sql(4000, q{'INSERT INTO sink(n) SELECT micros() FROM pg_sleep(0.005)'}));
 	return $db;
 }
 
@@ -37,7 +37,7 @@ sub stop_and_count
 
 sub many_databases
 {
-	my @dbs = (pool_database(), map { pool_database(add_database("bench$_")) } 2 .. $DATABASES);
+	my @dbs = @_;
 
 	add_backlog($_) for @dbs;
 	my $began = value($dbs[0], 'SELECT micros()');
@@ -47,8 +47,9 @@ sub many_databases
 	$_->do('SELECT asyncpool.stop(wait => false)') for @dbs;
 	stop_and_count($_) for @dbs;
 
-	my @done = map { value($_, "SELECT count(*) FROM sink WHERE n < $ended") } @dbs;
-	my @first = map { value($_, "SELECT least(min(n), $ended) FROM sink") } @dbs;
+	my $in_time = "sink WHERE n BETWEEN $began AND $ended";
+	my @done = map { value($_, "SELECT count(*) FROM $in_time") } @dbs;
+	my @first = map { value($_, "SELECT coalesce(min(n), $ended) FROM $in_time") } @dbs;
 	return {
 		fewest => min(@done),
 		mean => sum(@done) / @done,
@@ -106,15 +107,16 @@ sub roles_in_turn
 	return { rate => $jobs / $seconds };
 }
 
-restart_server();
 my $admin = new_session('postgres');
-$admin->do("DROP ROLE IF EXISTS role$_; CREATE ROLE role$_ LOGIN") for 1 .. $ROLES;
+$admin->do("CREATE ROLE role$_ LOGIN") for 1 .. $ROLES;
 
-my ($many, $quiet, $one, $ten) = interleave(
-	many => \&many_databases,
+my ($quiet, $one, $ten) = interleave(
 	quiet => \&quiet_database,
 	one => sub { roles_in_turn(1) },
-	ten => sub { roles_in_turn($ROLES) })->@{qw(many quiet one ten)};
+	ten => sub { roles_in_turn($ROLES) })->@{qw(quiet one ten)};
+
+my @dbs = (pool_database(), map { pool_database(add_database("bench$_")) } 2 .. $DATABASES);
+my $many = interleave(many => sub { many_databases(@dbs) })->{many};
 
 heading('Sharing four worker slots');
 figure("$DATABASES databases with backlogs, $SECONDS s: mean progress", $many->{mean}, 'jobs');

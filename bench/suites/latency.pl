@@ -9,7 +9,7 @@ use Bench::Measure qw(interleave percentile scaled wait_for);
 use Bench::NodePeers qw(peer_database peer_label peer_submit_sql while_working);
 use Bench::Pool qw($JOB $STAMP_JOB jobs_sql pool_database);
 use Bench::Report qw(figure heading number ratio);
-use Bench::Server qw(check_equal restart_server value);
+use Bench::Server qw(check_equal value);
 use Bench::SqlPeers qw(queue_database while_polling);
 
 my $WARM_UP = scaled(1000);
@@ -93,7 +93,6 @@ sub ours
 	return { %$figures, %lateness, map { ("p$_ loaded" => $loaded->{"p$_ off"}) } 50, 99 };
 }
 
-restart_server();
 my ($ours, $graphile, $boss, $loop) = interleave(
 	ours => \&ours,
 	graphile => sub { node_peer('graphile-worker', 'off', 'on') },

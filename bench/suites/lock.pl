@@ -11,12 +11,12 @@ use Time::HiRes qw(sleep);
 use Bench::Measure qw(interleave scaled wait_for);
 use Bench::Pool qw(drain jobs_sql pool_database);
 use Bench::Report qw(figure heading);
-use Bench::Server qw(check_sink restart_server value);
+use Bench::Server qw(check_sink value);
 
 my $HERTZ = 4999;
 my $PROFILE = "$ENV{WORK}/perf.data";
 my $WORKERS = q{pg_stat_activity WHERE backend_type = 'asyncpool worker'};
-my $jobs = scaled(200_000);
+my $jobs = scaled(100_000);
 
 sub functions_in
 {
@@ -89,7 +89,6 @@ sub wait_events
 	return { share => 100 * $waiting / $all };
 }
 
-restart_server();
 my ($perf, $waits) = interleave(perf => \&profile, waits => \&wait_events)->@{qw(perf waits)};
 
 heading(q{The scheduler's lock});

@@ -8,7 +8,7 @@ use List::Util qw(pairkeys pairmap);
 use Bench::Measure qw(call_time interleave scaled);
 use Bench::Pool qw($JOB drain jobs_sql pool_database);
 use Bench::Report qw(figure heading number ratio);
-use Bench::Server qw(check_equal check_sink restart_server value);
+use Bench::Server qw(check_equal check_sink value);
 
 my $PROBES = 10;
 my $million = scaled(1_000_000);
@@ -48,7 +48,6 @@ sub time_lookups
 	return interleave(times => $trial)->{times};
 }
 
-restart_server();
 my $db = pool_database();
 my @lookups = add_probes($db);
 my $empty = time_lookups($db, @lookups);

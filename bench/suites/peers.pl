@@ -8,7 +8,6 @@ use Bench::Measure qw(interleave median scaled);
 use Bench::NodePeers qw(@NODE_PEERS peer_drain peer_label);
 use Bench::Pool qw(jobs_sql pool_drain);
 use Bench::Report qw(figure heading number plot ratio);
-use Bench::Server qw(restart_server);
 use Bench::SqlPeers qw(bare_loop dblink_drain skip_locked_drain);
 
 my $usual = 'asyncpool';
@@ -40,7 +39,6 @@ my @trials = (
 	"$loop, " . number($snapshot_jobs) . ' jobs, old snapshot' =>
 	  sub { skip_locked_drain($snapshot_jobs, old_snapshot => 1) });
 
-restart_server();
 my $results = interleave(@trials);
 my %rates = map { $_ => $results->{$_}{rate} } keys %$results;
 my $fastest = reduce { median($rates{$a}) >= median($rates{$b}) ? $a : $b } @durable;

@@ -1,12 +1,12 @@
 # A default pool against fixed sizes and the plain hill climber.
 #
-# To stay within minutes, every fixed size runs once, and only the best is
-# measured again in rounds beside the default pool.  The climber has rounds only
-# where a target names it, and the other durations have a single round.
+# To stay within minutes, every fixed size runs once, and only the best on a
+# steady workload is measured again in rounds beside the default pool.  The
+# climber has rounds only where a target names it; the other durations have one.
 use strict;
 use warnings;
 
-use List::Util qw(max reduce sum);
+use List::Util qw(max min reduce sum);
 
 use Bench::Measure qw(interleave median);
 use Bench::Process qw(processors);
@@ -36,6 +36,7 @@ my $computing = workload('Counting 20,000 rows', 0, 20_000);
 my $mixed = workload('Sleeping 5 ms, counting 10,000 rows', 5, 10_000);
 my $hot = { name => 'Updating one hot row', body => 'UPDATE hot SET n = n + 1', ceiling => 120_000 };
 my @phases = ($sleeping, $computing, $mixed, $hot);
+my @PHASE_NAMES = ('sleeping', 'computing', 'part of each', 'one hot row');
 my @other_durations = (
 	workload('Sleeping 80 ms', 80, 0),
 	workload('Counting 300,000 rows', 0, 300_000),
@@ -50,7 +51,8 @@ sub best_size
 	my %scores = map { $_ => $score_of->($_) } @SIZES;
 
 	push @by_size, [ $label, map { number($_) } @scores{@SIZES} ];
-	return reduce { $scores{$a} >= $scores{$b} ? $a : $b } @SIZES;
+	my $best = reduce { $scores{$a} >= $scores{$b} ? $a : $b } @SIZES;
+	return ($best, $scores{$best});
 }
 
 sub steady
@@ -70,8 +72,10 @@ sub steady
 sub compare_steady
 {
 	my ($workload) = @_;
-	my $best = best_size("$workload->{name}, jobs/s",
+	my ($best, $rate) = best_size("$workload->{name}, jobs/s",
 		sub { steady($workload, $_[0], 'screening')->{rate} });
+
+	$workload->{ceiling} = min($workload->{ceiling}, 2 * $rate);
 	my @climber = (climber => sub { steady($workload, 'climber', 'cold') });
 	my ($fixed, $ours, $climber) = interleave(
 		fixed => sub { steady($workload, $best, 'warm') },
@@ -118,24 +122,20 @@ sub switching
 sub compare_switching
 {
 	my %screened;
-	my $best = best_size('Switching, score in %',
+	my ($best, $score) = best_size('Switching, score in %',
 		sub { ($screened{ $_[0] } = switching($_[0]))->{score} });
-	my @first = ($screened{$best});
-	my ($fixed, $ours) = interleave(
-		fixed => sub { shift @first // switching($best) },
-		ours => sub { switching('default') })->@{qw(fixed ours)};
+	my $ours = interleave(ours => sub { switching('default') })->{ours};
 	my $climber = switching('climber');
 
 	push @by_size, [ 'Switching, jobs/s', map { number($screened{$_}{rate}) } @SIZES ];
-	figure("**Switching every $seconds{phase} s**: best fixed pool ($best), score",
-		$fixed->{score}, '%');
+	figure("**Switching every $seconds{phase} s**: best fixed pool ($best), score", [$score], '%');
 	figure('… plain climber, score', [ $climber->{score} ], '%');
 	figure('… default pool, score', $ours->{score}, '%');
-	ratio('… against the best fixed pool', $ours->{score}, $fixed->{score}, '×', over => 1);
+	ratio('… against the best fixed pool', $ours->{score}, [$score], '×', over => 1);
 	figure('… default pool, plain count', $ours->{rate}, 'jobs/s');
 
 	my @by_score = sort { $ours->{score}[$a] <=> $ours->{score}[$b] } keys $ours->{score}->@*;
-	my @labels = map { [ ($_ + 0.5) * $seconds{phase}, $phases[$_]{name} ] } keys @phases;
+	my @labels = map { [ ($_ + 0.5) * $seconds{phase}, $PHASE_NAMES[$_] ] } keys @phases;
 	plot('scaling', $ours->{trace}[ $by_score[ $#by_score / 2 ] ]->@*,
 		[], $climber->{trace}->@*, [], @labels);
 	return;

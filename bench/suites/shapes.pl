@@ -5,7 +5,6 @@ use warnings;
 use Bench::Measure qw(interleave scaled);
 use Bench::Pool qw($JOB jobs_sql pool_drain);
 use Bench::Report qw(figure heading number ratio);
-use Bench::Server qw(restart_server);
 
 my ($jobs, $backlog) = (scaled(100_000), scaled(900_000));
 
@@ -37,7 +36,6 @@ sub trial
 	return $label => sub { pool_drain(@arguments) };
 }
 
-restart_server();
 my $results = interleave(map { trial(@$_) } [ 'usual', undef, $jobs ], @cases);
 my $usual = $results->{usual}{rate};
 

@@ -10,7 +10,7 @@ use Bench::Measure qw(now);
 use Bench::Pool qw($JOB drain jobs_sql pool_database);
 use Bench::Process qw(private_megabytes);
 use Bench::Report qw(figure heading number plot ratio);
-use Bench::Server qw(check_sink restart_server value);
+use Bench::Server qw(check_sink value);
 
 my $BATCH = 10_000;
 my $BACKLOG = 100_000;
@@ -57,7 +57,6 @@ sub rate
 	return ($to->{done} - $from->{done}) / ($to->{time} - $from->{time});
 }
 
-restart_server();
 my $db = pool_database();
 my ($submitted, $began, @samples) = (0, now());
 

@@ -5,7 +5,6 @@ use warnings;
 use Bench::Measure qw(call_time interleave);
 use Bench::Pool qw(pool_database);
 use Bench::Report qw(figure heading ratio);
-use Bench::Server qw(restart_server);
 use Bench::SqlPeers qw(dblink_database);
 
 sub round_trip
@@ -15,7 +14,6 @@ sub round_trip
 	return { time => call_time($db, "ASSERT (SELECT n = 1 FROM $call AS t(n integer))", 1) };
 }
 
-restart_server();
 my ($ours, $peer) = interleave(
 	ours => sub { round_trip(pool_database(), q{asyncpool.result(asyncpool.spawn('SELECT 1'))}) },
 	peer => sub { round_trip(dblink_database(1), q{dblink('1', 'SELECT 1')}) })->@{qw(ours peer)};

@@ -6,7 +6,7 @@ use Bench::Measure qw(interleave scaled seconds_for wait_for);
 use Bench::Pgbench qw(pgbench script_option);
 use Bench::Pool qw($JOB drain graph_sql jobs_sql pool_database);
 use Bench::Report qw(figure heading ratio);
-use Bench::Server qw(check_equal restart_server value);
+use Bench::Server qw(check_equal value);
 use Bench::SqlPeers qw(queue_database while_polling);
 
 my $CLIENTS = 8;
@@ -66,7 +66,6 @@ sub client_trials
 
 my $graph = 'SELECT count(*) FROM graph, asyncpool.schedule_graph(jobs)';
 
-restart_server();
 my $results = interleave(
 	peer => sub {
 		bulk(queue_database(),

@@ -22,7 +22,7 @@ sub pool_database
 	my ($db) = @_;
 
 	$db //= fresh_database();
-	$db->do('CREATE EXTENSION asyncpool');
+	$db->do('SET LOCAL client_min_messages = error; CREATE EXTENSION asyncpool');
 	return $db;
 }
 

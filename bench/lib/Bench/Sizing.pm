@@ -16,6 +16,7 @@ use Bench::Server qw(check_equal value);
 our @EXPORT_OK = qw($MAX_WORKERS run_pool);
 
 our $MAX_WORKERS = 64;
+my $CAPACITY = 1_000_000;
 my $TICK = 0.1;
 
 # Every job calls work(), so replacing it switches the whole backlog at once.
@@ -61,7 +62,6 @@ sub look
 	my $pool = $db->selectrow_hashref(
 		'SELECT jobs_succeeded AS done, ready, workers, target_workers FROM asyncpool.stat_pools');
 
-	die "the backlog ran out\n" unless $pool->{ready};
 	return { %$pool, time => now() };
 }
 
@@ -72,22 +72,17 @@ sub rate
 	return ($to->{done} - $from->{done}) / ($to->{time} - $from->{time});
 }
 
-# run_pool(POLICY, SECONDS, WORKLOAD...) gives each workload so many seconds.
-# The policy is 'default', 'climber' or a fixed size.  The first two start
-# cold; a fixed pool is timed once its workers are up.  A workload has a body,
-# and a ceiling on its rate by which the backlog is sized.
-sub run_pool
+# Returns nothing if the backlog runs out.
+sub run_backlog
 {
-	my ($policy, $seconds, @workloads) = @_;
+	my ($backlog, $policy, $ticks, @workloads) = @_;
 	my $db = pool_database();
 	my $fixed = $policy =~ /^\d+$/;
-	my $ticks = max(1, int($seconds / $TICK + 0.5));
 	my (@rates, @trace);
 
 	$db->do('CREATE TABLE hot AS SELECT 0 AS n; SELECT asyncpool.stop()');
 	set_work($db, $workloads[0]);
-	my $backlog = ceil(($ticks * $TICK + 0.5) * sum map { $_->{ceiling} } @workloads);
-	$db->do(jobs_sql(min($backlog + $MAX_WORKERS, 1_000_000), q{'SELECT work()'}));
+	$db->do(jobs_sql($backlog, q{'SELECT work()'}));
 	$db->do('SET synchronous_commit = off');
 	fix_size($db, $policy) if $fixed;
 	my $steer = $policy eq 'climber' && hill_climber($db);
@@ -96,7 +91,10 @@ sub run_pool
 	$db->do('SELECT asyncpool.start()');
 	if ($fixed)
 	{
-		wait_for($db, "count(*) >= $policy FROM asyncpool.stat_workers WHERE jobs_run > 0");
+		wait_for($db, <<~"SQL");
+			count(*) >= $policy OR (SELECT ready = 0 FROM asyncpool.stat_pools)
+			FROM asyncpool.stat_workers WHERE jobs_run > 0
+			SQL
 		$previous = look($db);
 	}
 	my $began = $previous->{time};
@@ -112,6 +110,7 @@ sub run_pool
 			my $pool = look($db);
 			my $rate = rate($previous, $pool);
 
+			return unless $pool->{ready};
 			$steer->($rate) if $steer;
 			push @trace, { %$pool, time => $pool->{time} - $began, rate => $rate };
 			$previous = $pool;
@@ -125,6 +124,26 @@ sub run_pool
 		value($db, 'SELECT n + (SELECT count(*) FROM sink) FROM hot'),
 		value($db, 'SELECT jobs_succeeded FROM asyncpool.stat_pools'));
 	return { rates => \@rates, trace => \@trace };
+}
+
+# run_pool(POLICY, SECONDS, WORKLOAD...) gives each workload so many seconds.
+# The policy is 'default', 'climber' or a fixed size.  The first two start
+# cold; a fixed pool is timed once its workers are up.  A workload has a body,
+# and a ceiling on its rate by which the backlog is sized.
+sub run_pool
+{
+	my ($policy, $seconds, @workloads) = @_;
+	my $ticks = max(1, int($seconds / $TICK + 0.5));
+	my $backlog =
+	  2 * $MAX_WORKERS + ceil(($ticks * $TICK + 0.5) * sum map { $_->{ceiling} } @workloads);
+
+	for my $factor (1, 4, 16)
+	{
+		my $run = run_backlog(min($factor * $backlog, $CAPACITY), $policy, $ticks, @workloads);
+
+		return $run if $run;
+	}
+	die "the backlog ran out\n";
 }
 
 1;
