@@ -1,0 +1,264 @@
+/*-------------------------------------------------------------------------
+ *
+ * invariants.c
+ *	  Checks the core's structures against each other.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres_fe.h"
+
+#include "common/hashfn.h"
+#include "core/dispatch.h"
+#include "core/pool.h"
+#include "invariants.h"
+#include "rig_crew.h"
+
+#define invariant(cond) require(cond, "%s() found false: %s", __func__, #cond)
+
+typedef struct Walk
+{
+	const ApTree *tree;
+	const ApNode *previous;
+	int count;
+} Walk;
+
+static bool
+in_order(ApKey a, ApKey b)
+{
+	return a.major != b.major ? a.major < b.major : a.minor <= b.minor;
+}
+
+static int
+check_subtree(Walk *walk, ApRef ref, ApRef parent)
+{
+	const ApNode *node = ap_at(ref);
+	int left;
+	int right;
+
+	if (node == NULL)
+		return 0;
+	invariant(node->self == ref && node->parent == parent);
+	invariant(parent == 0 || murmurhash32(parent) > murmurhash32(ref));
+
+	left = check_subtree(walk, node->child[0], ref);
+	invariant(walk->previous ? in_order(walk->previous->key, node->key) :
+							   walk->tree->first == ref);
+	walk->previous = node;
+	walk->count++;
+	right = check_subtree(walk, node->child[1], ref);
+	return 1 + Max(left, right);
+}
+
+int
+check_tree(const ApTree *tree)
+{
+	Walk walk = {tree};
+	int height = check_subtree(&walk, tree->root, 0);
+
+	invariant(tree->count == walk.count && tree->last == ap_ref(walk.previous));
+	invariant(tree->root != 0 || tree->first == 0);
+	return height;
+}
+
+static bool
+is_in_tree(const ApNode *node, const ApTree *tree)
+{
+	while (node->parent)
+		node = ap_at(node->parent);
+	return tree->root == node->self;
+}
+
+/* The tree that a job should be queued in, if any */
+static const ApTree *
+queue_for(const ApJob *job)
+{
+	if (job->state == AP_JOB_READY)
+		return &((ApLane *) ap_at(job->lane))->ready;
+	if (job->state == AP_JOB_DELAYED)
+		return &rig.scheduler.timers;
+	if (job->state == AP_JOB_PARKED)
+		return &rig.database->parked;
+	if (job->state == AP_JOB_CUT_OFF)
+		return &rig.database->cut_off;
+	if (!ap_state_is_final(job->state) || job->holder != AP_NO_PROC)
+		return NULL;
+	if (job->unrecorded)
+		return &rig.database->unrecorded;
+	if (job->references > 0 || job->dependents || job->on_agenda)
+		return NULL;
+
+	/* Any other job that nobody uses should have been freed. */
+	invariant(job->spawn && !job->removed);
+	return &rig.scheduler.kept;
+}
+
+/* Sums over jobs, less the same sums as kept elsewhere */
+typedef struct Balance
+{
+	int edges;
+	int chores;
+	int queued;
+	int assigned;
+	int64 kept_bytes;
+} Balance;
+
+static void
+check_edges(const ApJob *job, Balance *balance)
+{
+	ApList lists[] = {job->awaited, job->satisfied, job->spoiled};
+
+	for (int i = 0; i < (int) lengthof(lists); i++)
+	{
+		ap_list_foreach(ApEdge, edge, lists[i], of_child)
+		{
+			ApJob *parent = ap_at(edge->parent);
+
+			invariant(edge->child == ap_ref(job));
+			invariant(parent->on_agenda ||
+					  i == (!ap_state_is_final(parent->state) ? 0 :
+							parent->state == AP_JOB_OK		  ? 1 :
+																2));
+			invariant(i == 0 || job->inherit_cursor != edge->self);
+			balance->edges++;
+		}
+	}
+	ap_list_foreach(ApEdge, edge, job->dependents, of_parent)
+	{
+		invariant(edge->parent == ap_ref(job));
+		balance->edges--;
+	}
+}
+
+static void
+check_job(const ApJob *job, Balance *balance)
+{
+	const ApTree *queue = queue_for(job);
+	const ApWorker *worker = ap_at(job->worker);
+
+	invariant(queue ? is_in_tree(&job->queued, queue) : job->home == 0);
+	invariant((job->state == AP_JOB_RUNNING) == (worker != NULL));
+	invariant(worker == NULL || worker->job == ap_ref(job));
+	invariant(job->on_agenda || job->chores == 0);
+	if (!ap_state_is_final(job->state))
+		invariant(job->lane != 0);
+	else if (!job->on_agenda && job->holder == AP_NO_PROC)
+	{
+		invariant(!job->lane && !job->turn);
+		invariant(job->unrecorded ||
+				  !(job->awaited || job->satisfied || job->spoiled));
+	}
+
+	check_edges(job, balance);
+	balance->chores += job->on_agenda;
+	balance->queued += queue != NULL;
+	balance->assigned += job->lane != 0;
+	if (queue == &rig.scheduler.kept)
+		balance->kept_bytes += sizeof(ApJob) + sizeof(ApSpawn);
+}
+
+/* Recounts a lane's workers, or a pool's, or all. */
+static void
+check_crew(const ApCrew *kept, const ApPool *pool, const ApLane *lane)
+{
+	ApCrew counted = {0};
+
+	ap_tree_foreach(ApWorker, worker, &rig.scheduler.workers)
+	{
+		ApLane *own = ap_at(worker->lane);
+
+		if (own && (!lane || own == lane) &&
+			(!pool || ap_lane_pool(own) == pool))
+		{
+			counted.in[worker->state]++;
+			counted.in[AP_WORKER_GONE] = -++counted.total;
+		}
+	}
+	invariant(memcmp(kept, &counted, sizeof(ApCrew)) == 0);
+}
+
+static void
+check_lane(const ApLane *lane, Balance *balance)
+{
+	const ApPool *pool = ap_lane_pool(lane);
+	const ApJob *best = ap_queued_job(ap_tree_first(&lane->ready));
+	int idle = 0;
+
+	check_tree(&lane->ready);
+	check_crew(&lane->crew, pool, lane);
+	invariant(best == NULL || (is_in_tree(&lane->by_urgency, &pool->urgent) &&
+							   lane->by_urgency.key.major == -best->priority));
+	ap_list_foreach(ApWorker, worker, lane->idle, idling)
+	{
+		invariant(worker->state == AP_WORKER_IDLE);
+		idle++;
+	}
+	invariant(idle == lane->crew.in[AP_WORKER_IDLE]);
+	balance->queued -= lane->ready.count;
+	balance->assigned -= lane->jobs;
+}
+
+static void
+check_pool(const ApPool *pool, Balance *balance)
+{
+	const ApLane *first =
+		ap_node_owner(ApLane, by_urgency, ap_tree_first(&pool->urgent));
+	int urgent = 0;
+
+	check_tree(&pool->urgent);
+	check_crew(&pool->crew, pool, NULL);
+	ap_tree_foreach(ApLane, lane, &pool->lanes)
+	{
+		check_lane(lane, balance);
+		urgent += lane->ready.count > 0;
+	}
+	invariant(urgent == pool->urgent.count);
+
+	/* After dispatch, an open place is the launcher's business or nobody's. */
+	if (pool->references == 0 && first && !ap_pool_is_stopped(pool) &&
+		ap_crew_placed(&pool->crew) < pool->target &&
+		first->ready.count > first->crew.in[AP_WORKER_AWAKE] +
+								 first->crew.in[AP_WORKER_STARTING])
+		invariant(pool->needy && !first->idle);
+}
+
+void
+check_scheduler(void)
+{
+	const ApDatabase *database = rig.database;
+	const ApTree *indexes[] = {&database->scheduled, &database->spawned};
+	const ApTree *queues[] = {&rig.scheduler.timers, &rig.scheduler.kept,
+							  &database->unrecorded, &database->cut_off,
+							  &database->parked};
+	Balance balance = {0};
+
+	for (int i = 0; i < (int) lengthof(indexes); i++)
+	{
+		check_tree(indexes[i]);
+		ap_tree_foreach(ApJob, job, indexes[i])
+		{
+			check_job(job, &balance);
+		}
+	}
+	for (int i = 0; i < (int) lengthof(queues); i++)
+	{
+		check_tree(queues[i]);
+		balance.queued -= queues[i]->count;
+	}
+	ap_tree_foreach(ApPool, pool, &database->pools)
+	{
+		check_pool(pool, &balance);
+	}
+	check_crew(&rig.scheduler.crew, NULL, NULL);
+	invariant(balance.edges == 0);
+	invariant(balance.queued == 0);
+	invariant(balance.assigned == 0);
+	invariant(balance.chores == database->chores);
+	invariant(balance.kept_bytes == rig.scheduler.kept_bytes);
+
+	for (const Hand *hand = crew; hand < crew + CREW_SIZE; hand++)
+	{
+		if (hand->worker && hand->asleep &&
+			hand->worker->state != AP_WORKER_IDLE)
+			invariant(rig.latches & ap_channel(hand->process.proc));
+	}
+}

@@ -1,0 +1,529 @@
+/*-------------------------------------------------------------------------
+ *
+ * model.c
+ *	  A naive scheduler, to hold the core against.
+ *
+ * The model is an array of plain facts about each job, from which it works out
+ * everything else anew after every event.  It has no queues, edges or agenda.
+ *
+ * Three things are left to the order in which the core does its chores: which
+ *of several failures a canceled job names, how far a priority gets before the
+ *job that lends it ends, and the order among jobs that become ready in one
+ *event. There the model checks that the core's choice is a permitted one, and
+ *adopts it. While chores are pending the core may be behind the model, but
+ *never ahead; once none are, it must have caught up.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include "core/job.h"
+#include "model.h"
+
+typedef struct Job
+{
+	int64 id;
+	JobSpec spec;
+	ApJobState end; /* once it is final */
+	bool final;
+	bool settled; /* its dependents have had time to hear of its end */
+	int64 cause;
+
+	bool committed;
+	int holder;
+	int intent;
+	bool running;
+	bool writing_off; /* "running" in the maintainer */
+	bool cut_off;
+	bool parked;
+	int attempts;
+	int64 run_at;
+
+	int32 priority;
+	int32 ceiling; /* the most that it can have inherited by now */
+
+	int64 ready_since; /* these two count events; 0 is never */
+	int64 lined_up;
+	bool offered;
+	uint64 pins;
+
+	ApJobState seen; /* in the core, after the last event */
+} Job;
+
+typedef struct Totals
+{
+	int64 submitted;
+	int64 retried;
+	int64 ended[AP_JOB_STATES];
+} Totals;
+
+static Job jobs[MODEL_JOBS];
+static Job *by_number[MODEL_JOBS];
+static int job_count;
+static Totals totals[RIG_POOLS];
+static int64 events;
+
+#define foreach_job(job) \
+	for (Job *job = jobs; (job) < jobs + job_count; (job)++)
+
+#define agree(job, what, core, model) \
+	require((core) == (model), "job %d has %s %lld, but should have %lld", \
+			rig_number((job)->id), what, (long long) (core), \
+			(long long) (model))
+
+void
+model_open(void)
+{
+	job_count = 0;
+	memset(by_number, 0, sizeof(by_number));
+	memset(totals, 0, sizeof(totals));
+}
+
+static Job *
+dependency(const Job *job, int i)
+{
+	return by_number[rig_number(job->spec.dependencies[i])];
+}
+
+static bool
+is_bad(const Job *job)
+{
+	return job->final &&
+		   (job->end == AP_JOB_FAILED || job->end == AP_JOB_CANCELED);
+}
+
+/* How a job's dependencies stand */
+typedef struct Survey
+{
+	bool unfinished;
+	bool bad;
+	bool long_bad;
+	bool skipped;
+} Survey;
+
+static Survey
+survey(const Job *job)
+{
+	Survey found = {0};
+
+	for (int i = 0; i < job->spec.dependency_count; i++)
+	{
+		const Job *parent = dependency(job, i);
+
+		found.unfinished |= !parent->final;
+		found.bad |= is_bad(parent);
+		found.long_bad |= is_bad(parent) && parent->settled;
+		found.skipped |= parent->final && parent->end == AP_JOB_SKIPPED;
+	}
+	return found;
+}
+
+static bool
+awaits_serial_key(const Job *job)
+{
+	if (job->spec.serial_key == 0)
+		return false;
+	foreach_job(other)
+	{
+		if (other->spec.serial_key == job->spec.serial_key && !other->final &&
+			other->lined_up != 0 &&
+			((other->running && !other->writing_off) ||
+			 other->lined_up < job->lined_up))
+			return true;
+	}
+	return false;
+}
+
+static ApJobState
+state_of(const Job *job)
+{
+	Survey found;
+
+	if (job->final)
+		return job->end;
+	if (!job->committed)
+		return AP_JOB_NEW;
+	if (job->running)
+		return AP_JOB_RUNNING;
+	if (job->holder != AP_NO_PROC)
+		return AP_JOB_BLOCKED;
+	if (job->cut_off)
+		return AP_JOB_CUT_OFF;
+
+	found = survey(job);
+	if (job->spec.run_if == AP_RUN_IF_OK && (found.bad || found.skipped))
+		return found.bad ? AP_JOB_CANCELED : AP_JOB_SKIPPED;
+	if (job->spec.run_if == AP_RUN_IF_FAILED && !found.unfinished && !found.bad)
+		return AP_JOB_SKIPPED;
+	if (found.unfinished || awaits_serial_key(job) ||
+		(job->pins && !job->offered))
+		return AP_JOB_BLOCKED;
+	if (job->run_at > rig.now)
+		return AP_JOB_DELAYED;
+	return job->parked ? AP_JOB_PARKED : AP_JOB_READY;
+}
+
+static void
+end_job(Job *job, ApJobState state, int64 cause)
+{
+	if (job->committed && !job->final)
+		totals[job->spec.pool].ended[state]++;
+	job->final = true;
+	job->end = state;
+	job->cause = cause;
+	job->offered = job->cut_off = job->parked = false;
+}
+
+static void
+submit(int64 id, int proc)
+{
+	const JobSpec *spec = &rig_row(id)->spec;
+
+	require(rig_number(id) < MODEL_JOBS, "too many jobs for the model");
+	by_number[rig_number(id)] = &jobs[job_count];
+	jobs[job_count++] = (Job){.id = id,
+							  .spec = *spec,
+							  .holder = proc,
+							  .run_at = spec->run_at,
+							  .priority = spec->priority,
+							  .ceiling = spec->priority,
+							  .offered = spec->dedupe_key != 0};
+}
+
+static void
+match(const Event *event)
+{
+	int64 expected = 0;
+
+	foreach_job(job)
+	{
+		if (job->spec.dedupe_key != event->value || !job->offered ||
+			(job->holder != AP_NO_PROC &&
+			 (job->holder != event->proc || (job->intent & AP_INTENT_CANCEL))))
+			continue;
+		if (job->holder == AP_NO_PROC)
+			job->pins |= ap_channel(event->proc);
+		expected = job->id;
+		break;
+	}
+	require(event->id == expected, "a dedupe key matched job %d, not job %d",
+			rig_number(event->id), rig_number(expected));
+}
+
+static void
+revive(Job *job)
+{
+	job->attempts = 0;
+	job->cut_off = false;
+	if (!job->final)
+		return;
+	totals[job->spec.pool].retried++;
+	job->final = job->settled = false;
+	job->cause = job->ready_since = 0;
+	job->run_at = job->spec.run_at;
+	job->priority = job->ceiling = job->spec.priority;
+}
+
+static void
+release(Job *job, bool commit)
+{
+	if (commit && !job->committed)
+	{
+		job->committed = true;
+		totals[job->spec.pool].submitted++;
+	}
+	if (commit ? job->intent & AP_INTENT_CANCEL : !job->committed)
+		end_job(job, AP_JOB_CANCELED, 0);
+	job->holder = AP_NO_PROC;
+	job->intent = 0;
+}
+
+static bool
+goes_before(const Job *a, const Job *b)
+{
+	if (a->priority != b->priority)
+		return a->priority > b->priority;
+	if (a->spec.priority != b->spec.priority)
+		return a->spec.priority > b->spec.priority;
+	return a->ready_since < b->ready_since;
+}
+
+static void
+choose(Job *job, bool started)
+{
+	const ApPool *pool = rig.pools[job->spec.pool];
+	int running = 0;
+
+	agree(job, "state", job->seen, AP_JOB_READY);
+	foreach_job(other)
+	{
+		if (other->spec.pool != job->spec.pool)
+			continue;
+		running += other->running;
+		require(other->seen != AP_JOB_READY ||
+					other->spec.role != job->spec.role ||
+					!goes_before(other, job),
+				"job %d was chosen before job %d", rig_number(job->id),
+				rig_number(other->id));
+	}
+	require(!pool->config.stopped &&
+				running - pool->crew.in[AP_WORKER_WAITING] <
+					pool->config.min_workers,
+			"job %d was chosen in a stopped or full pool", rig_number(job->id));
+
+	agree(job, "leave to start", started, job->pins == 0);
+	job->offered = false;
+	job->running = started;
+	job->attempts += started;
+}
+
+static void
+end_attempt(Job *job, const Event *event)
+{
+	job->running = job->writing_off = false;
+	job->cut_off = event->kind == EVENT_LOST;
+	if (event->kind == EVENT_FINISHED)
+		end_job(job, (ApJobState) event->value, 0);
+	else if (event->kind == EVENT_PUT_BACK)
+	{
+		job->attempts--;
+		job->parked = event->value;
+	}
+	else if (event->kind == EVENT_POSTPONED)
+	{
+		totals[job->spec.pool].retried++;
+		job->run_at = event->value;
+		job->ready_since = 0;
+	}
+}
+
+static void
+apply(const Event *event)
+{
+	Job *job = by_number[rig_number(event->id)];
+
+	switch (event->kind)
+	{
+		case EVENT_PROGRESS:
+			break;
+		case EVENT_SUBMITTED:
+			submit(event->id, event->proc);
+			break;
+		case EVENT_MATCHED:
+			match(event);
+			break;
+		case EVENT_UNPINNED:
+			job->pins &= ~ap_channel(event->proc);
+			break;
+		case EVENT_HELD:
+			job->holder = event->proc;
+			break;
+		case EVENT_INTENDED:
+			job->intent = (int) event->value;
+			break;
+		case EVENT_LINED_UP:
+			job->lined_up = events;
+			break;
+		case EVENT_REVIVED:
+			revive(job);
+			break;
+		case EVENT_COMMITTED:
+		case EVENT_ROLLED_BACK:
+			release(job, event->kind == EVENT_COMMITTED);
+			break;
+		case EVENT_CANCELED:
+			end_job(job, AP_JOB_CANCELED, 0);
+			break;
+		case EVENT_PRIORITIZED:
+			job->priority = Max(job->priority, (int32) event->value);
+			job->ceiling = Max(job->ceiling, job->priority);
+			break;
+		case EVENT_CHOSEN:
+			choose(job, event->value);
+			break;
+		case EVENT_WRITING_OFF:
+			agree(job, "state", job->seen, AP_JOB_CUT_OFF);
+			job->running = job->writing_off = true;
+			break;
+		case EVENT_FINISHED:
+		case EVENT_POSTPONED:
+		case EVENT_PUT_BACK:
+		case EVENT_LOST:
+			end_attempt(job, event);
+			break;
+		case EVENT_UNPARKED:
+			job->parked = false;
+			break;
+	}
+}
+
+static bool
+lends_priority(const Job *job)
+{
+	return job->committed && !job->final;
+}
+
+/* Dependencies are older than their dependents, so one sweep is enough. */
+static void
+raise_ceilings(void)
+{
+	for (int j = job_count - 1; j >= 0; j--)
+	{
+		const Job *job = &jobs[j];
+
+		for (int i = 0; lends_priority(job) && i < job->spec.dependency_count;
+			 i++)
+			dependency(job, i)->ceiling =
+				Max(dependency(job, i)->ceiling, job->ceiling);
+	}
+}
+
+static bool
+may_end_so(const Job *job, const JobRow *core)
+{
+	Survey found = survey(job);
+
+	if (core->state == AP_JOB_SKIPPED)
+		return core->cause == 0 && (job->spec.run_if == AP_RUN_IF_FAILED ||
+									(found.skipped && !found.long_bad));
+	for (int i = 0; i < job->spec.dependency_count; i++)
+	{
+		const Job *parent = dependency(job, i);
+
+		if (core->state == AP_JOB_CANCELED && is_bad(parent) &&
+			core->cause == (parent->cause ? parent->cause : parent->id))
+			return true;
+	}
+	return false;
+}
+
+/* Ends a job that its dependencies rule out, once the core has. */
+static void
+adopt_end(Job *job)
+{
+	JobRow core;
+
+	if (job->final || !ap_state_is_final(state_of(job)))
+		return;
+	core = rig_inspect(job->id);
+	if (!ap_state_is_final(core.state))
+		return;
+	require(may_end_so(job, &core), "job %d may not end in state %d, cause %d",
+			rig_number(job->id), core.state, rig_number(core.cause));
+	end_job(job, core.state, core.cause);
+}
+
+static void
+compare_state(Job *job, bool chores_pending)
+{
+	JobRow core = rig_inspect(job->id);
+	ApJobState state = state_of(job);
+
+	/* Either news is on its way, or the launcher is. */
+	if (chores_pending && core.state == AP_JOB_BLOCKED && !job->final &&
+		job->committed && !job->running && !job->cut_off)
+		state = AP_JOB_BLOCKED;
+	if (state == AP_JOB_READY && core.state == AP_JOB_DELAYED &&
+		job->seen == AP_JOB_DELAYED &&
+		(rig.launcher_latch || rig.scheduler.launcher_at <= rig.now))
+		state = AP_JOB_DELAYED;
+
+	agree(job, "state", core.state, state);
+	agree(job, "cause", core.cause, job->cause);
+	agree(job, "attempts", core.attempts, job->attempts);
+
+	job->seen = state;
+	job->parked = state == AP_JOB_PARKED;
+	if (state == AP_JOB_READY && job->ready_since == 0)
+		job->ready_since = events;
+}
+
+static void
+compare_priority(Job *job)
+{
+	int32 core = rig_job(job->id)->priority;
+
+	agree(job, "priority", core, Min(Max(core, job->priority), job->ceiling));
+	job->priority = core;
+}
+
+/* With no chore or commit under way, all that can spread has spread. */
+static void
+compare_at_rest(Job *job)
+{
+	for (int i = 0; lends_priority(job) && i < job->spec.dependency_count; i++)
+	{
+		const Job *parent = dependency(job, i);
+
+		if (!parent->final)
+			agree(parent, "priority", parent->priority,
+				  Max(parent->priority, job->priority));
+	}
+	job->ceiling = job->priority;
+	job->settled = job->final;
+}
+
+static void
+compare_pool(int number)
+{
+	const ApPool *pool = rig.pools[number];
+	const Totals *expected = &totals[number];
+	int32 in_state[AP_JOB_STATES] = {0};
+	int depth = 0;
+	int retrying = 0;
+
+	foreach_job(job)
+	{
+		if (job->spec.pool != number || job->final)
+			continue;
+		depth++;
+		in_state[job->seen]++;
+		retrying += job->seen == AP_JOB_DELAYED && job->attempts > 0;
+	}
+	require(pool->depth == depth && pool->retrying == retrying &&
+				memcmp(pool->jobs, in_state, sizeof(in_state)) == 0,
+			"pool %d miscounts its jobs", number);
+	require(pool->stats.submitted == expected->submitted &&
+				pool->stats.retried == expected->retried &&
+				memcmp(pool->stats.ended, expected->ended,
+					   sizeof(expected->ended)) == 0,
+			"pool %d has the wrong totals", number);
+}
+
+static void
+compare_history(void)
+{
+	int64 history[AP_JOB_STATES] = {0};
+
+	foreach_job(job)
+	{
+		history[job->end] += job->final && job->committed && !job->spec.spawn;
+	}
+	require(memcmp(rig.database->history, history, sizeof(history)) == 0,
+			"the database miscounts its history");
+}
+
+void
+model_observe(const Event *event)
+{
+	bool chores_pending = rig.database->chores > 0;
+
+	events++;
+	apply(event);
+	raise_ceilings();
+	foreach_job(job)
+	{
+		adopt_end(job);
+	}
+	foreach_job(job)
+	{
+		compare_state(job, chores_pending);
+		if (!job->final)
+			compare_priority(job);
+		if (!chores_pending && rig.committing == 0)
+			compare_at_rest(job);
+	}
+	for (int pool = 0; pool < RIG_POOLS && rig.pools[pool]; pool++)
+		compare_pool(pool);
+	compare_history();
+}

@@ -1,0 +1,21 @@
+/*-------------------------------------------------------------------------
+ *
+ * model.h
+ *	  A naive scheduler, to hold the core against.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef MODEL_H
+#define MODEL_H
+
+#include "rig.h"
+
+/* Job numbers must stay below this. */
+#define MODEL_JOBS 160
+
+extern void model_open(void);
+
+/* Applies an event, and then fails unless the core agrees with the model. */
+extern void model_observe(const Event *event);
+
+#endif /* MODEL_H */

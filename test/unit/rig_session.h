@@ -1,0 +1,59 @@
+/*-------------------------------------------------------------------------
+ *
+ * rig_session.h
+ *	  Transactions for the rig, after src/txn/actions.c.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef RIG_SESSION_H
+#define RIG_SESSION_H
+
+#include "rig.h"
+
+/* Sessions have the procs below this. */
+#define RIG_SESSIONS 4
+
+typedef enum SessionPhase
+{
+	PHASE_OPEN,
+	PHASE_LINING_UP,
+	PHASE_REVIVING,
+	PHASE_RELEASING,
+	PHASE_INHERITING,
+	PHASE_UNDOING
+} SessionPhase;
+
+typedef struct Session
+{
+	Process process;
+	struct LogEntry *log;
+	int count; /* its value at any time serves as a savepoint */
+	int capacity;
+
+	/* Of a commit or rollback in progress */
+	SessionPhase phase;
+	int mark;
+	int cursor;
+} Session;
+
+extern int64 session_submit(Session *session, JobSpec spec);
+extern void session_prioritize(Session *session, int64 id, int32 priority);
+
+/* These return false where the server would wait, or would do nothing. */
+extern bool session_cancel(Session *session, int64 id, bool remove);
+extern bool session_retry(Session *session, int64 id);
+extern bool session_record(Session *session);
+
+extern void session_begin_commit(Session *session);
+extern void session_begin_rollback(Session *session, int savepoint);
+extern void session_resume(Session *session);
+extern void session_finish(Session *session);
+extern void session_commit(Session *session);
+
+static inline bool
+session_is_busy(const Session *session)
+{
+	return session->phase != PHASE_OPEN || rig_is_busy(&session->process);
+}
+
+#endif /* RIG_SESSION_H */
