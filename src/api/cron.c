@@ -10,6 +10,7 @@
 #include "api/arguments.h"
 #include "api/output.h"
 #include "api/spec.h"
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/recurrence.h"
 #include "base/rights.h"
@@ -50,11 +51,14 @@ advise_preloading(void)
 
 AP_SQL_FUNCTION(asyncpool_installed)
 {
+	const struct config_generic *setting =
+		ap_changed_setting("client_min_messages");
 	int level = client_min_messages;
 
-	/* An extension's script runs with notices turned off. */
-	if (level == WARNING)
-		client_min_messages = NOTICE;
+	/* An extension's script runs with notices off, whatever the user has set.
+	 */
+	if (setting && setting->stack && setting->stack->state == GUC_SAVE)
+		client_min_messages = setting->stack->prior.val.enumval;
 	advise_preloading();
 	client_min_messages = level;
 	PG_RETURN_VOID();

@@ -64,3 +64,18 @@ ap_changed_settings(int *count)
 	return get_guc_variables();
 }
 #endif
+
+/* May be NULL if it has its built-in default. */
+const struct config_generic *
+ap_changed_setting(const char *name)
+{
+	int count;
+	struct config_generic **settings = ap_changed_settings(&count);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (strcmp(settings[i]->name, name) == 0)
+			return settings[i];
+	}
+	return NULL;
+}

@@ -139,18 +139,9 @@ ap_database_verify(void)
 bool
 ap_database_is_read_only(void)
 {
-	struct config_generic **settings;
-	int count;
-
-	if (!DefaultXactReadOnly)
-		return false;
-	settings = ap_changed_settings(&count);
-	for (int i = 0; i < count; i++)
-	{
-		if (strcmp(settings[i]->name, "default_transaction_read_only") == 0)
-			return settings[i]->source <= PGC_S_DATABASE;
-	}
-	return false;
+	return DefaultXactReadOnly &&
+		   ap_changed_setting("default_transaction_read_only")->source <=
+			   PGC_S_DATABASE;
 }
 
 static int64
