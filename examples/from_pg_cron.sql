@@ -66,8 +66,8 @@ BEGIN
         -- An entry belongs to the role that creates it, which needs
         -- GRANT USAGE ON SCHEMA asyncpool.
         EXECUTE format('SET LOCAL ROLE %I', old.username);
-        PERFORM asyncpool.cron(job, old.schedule, old.command, time_zone => zone,
-                               active => old.active, settings => defaults);
+        EXECUTE 'SELECT asyncpool.cron($1, $2, $3, time_zone => $4, active => $5, settings => $6)'
+          USING job, old.schedule, old.command, zone, old.active, defaults;
         PERFORM set_config('role', caller, true);
         EXECUTE format('UPDATE %s SET active = false WHERE jobid = $1', source) USING old.jobid;
         outcome := 'moved';
@@ -84,9 +84,10 @@ $$;
 -- Trying it
 --
 
--- The columns of cron.job that matter here.
+-- The columns of cron.job that matter here.  The ids and names stay clear of
+-- any that you may have.
 CREATE TABLE example_cron.job (
-  jobid bigint GENERATED ALWAYS AS IDENTITY,
+  jobid bigint GENERATED ALWAYS AS IDENTITY (START 900001),
   jobname text,
   schedule text,
   command text,
@@ -99,18 +100,18 @@ CREATE TABLE example_cron.sessions AS
   SELECT now() + n * interval '1 day' AS expires_at FROM generate_series(-3, 3, 2) n;
 
 INSERT INTO example_cron.job (jobname, schedule, command, active) VALUES
-  ('expire sessions', '0 4 * * *', 'DELETE FROM example_cron.sessions WHERE expires_at < now()', true),
+  ('sample expiry', '0 4 * * *', 'DELETE FROM example_cron.sessions WHERE expires_at < now()', true),
   (NULL, '30 3 * * 6', 'VACUUM example_cron.sessions', true),
-  ('month end', '0 12 $ * *', 'ANALYZE example_cron.sessions', false),
-  ('warm up', '@reboot', 'SELECT count(*) FROM example_cron.sessions', true);
+  ('sample month end', '0 12 $ * *', 'ANALYZE example_cron.sessions', false),
+  ('sample warm-up', '@reboot', 'SELECT count(*) FROM example_cron.sessions', true);
 INSERT INTO example_cron.job (jobname, schedule, command, database) VALUES
-  ('reports', '@daily', 'CALL build_reports()', 'warehouse');
+  ('sample reports', '@daily', 'CALL build_reports()', 'warehouse');
 
 SELECT * FROM example_cron.move_jobs('example_cron.job');
 SELECT name, schedule, time_zone, active, next_run_at FROM asyncpool.cron_jobs ORDER BY name;
 
 -- There is no need to wait for four o'clock to see it work.  The view jobs
 -- takes the place of cron.job_run_details.
-SELECT asyncpool.cron_run('expire sessions') AS job \gset
+SELECT asyncpool.cron_run('sample expiry') AS job \gset
 CALL asyncpool.watch(:job);
 SELECT task, run, status, command_tag, rows FROM asyncpool.jobs WHERE id = :job;

@@ -166,27 +166,33 @@ $checks{from_pg_cron} = sub {
 	my $psql = start_example(@_);
 	my $entries = q{SELECT name, schedule, active FROM asyncpool.cron_jobs
 					WHERE owner = current_user ORDER BY name};
-	my $moved = join "\n", 'expire sessions|0 4 * * *|t',
-	  'month end|0 12 $ * *|f', 'pg_cron 2|30 3 * * 6|t';
+	my $moved = join "\n", 'pg_cron 900002|30 3 * * 6|t',
+	  'sample expiry|0 4 * * *|t', 'sample month end|0 12 $ * *|f';
 
-	like($psql->output, qr/^warm up\|.*\|left: .*\@reboot/m,
+	like($psql->output, qr/^sample warm-up\|.*\|left: .*\@reboot/m,
 		'a job that cannot move is reported');
 	is($psql->query($entries), $moved, 'the others are moved');
 	is( $psql->query('SELECT jobname FROM example_cron.job WHERE active ORDER BY 1'),
-		"reports\nwarm up",
+		"sample reports\nsample warm-up",
 		'only those left behind stay active in pg_cron');
 	is($psql->query('SELECT count(*) FROM example_cron.sessions'),
 		2, 'a moved job does its work');
 
 	$psql->query(
 		q{CREATE ROLE "Clerk" LOGIN;
-		  GRANT USAGE ON SCHEMA asyncpool TO "Clerk";
 		  ALTER ROLE "Clerk" SET search_path = ledger, public;
 		  INSERT INTO example_cron.job (jobname, schedule, command, username)
 		  VALUES ('whoami', '@yearly',
-				  'SELECT current_user::text, current_setting(''search_path'')', 'Clerk');
-		  SELECT example_cron.move_jobs('example_cron.job')});
-	is($psql->query($entries), $moved, 'a second call disturbs nothing');
+				  'SELECT current_user::text, current_setting(''search_path'')', 'Clerk')});
+
+	my $move = q{SELECT outcome FROM example_cron.move_jobs('example_cron.job')
+				 WHERE job = 'whoami'};
+
+	like($psql->query($move), qr/^left: permission denied/,
+		'the job of a role that may not use asyncpool stays');
+	is($psql->query(qq{GRANT USAGE ON SCHEMA asyncpool TO "Clerk"; $move}),
+		'moved', 'until that is granted');
+	is($psql->query($entries), $moved, 'calling again disturbs nothing');
 
 	my $clerk = session($node, user => 'Clerk');
 	my $id = $clerk->query(q{SELECT asyncpool.cron_run('whoami')});
