@@ -23,6 +23,7 @@
 
 #include "api/arguments.h"
 #include "api/picture.h"
+#include "txn/lookup.h"
 
 /* A job without a name goes by the beginning of its command. */
 #define JOBS_QUERY \
@@ -249,9 +250,7 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 	for (int i = 0; i < picture->njobs; i++)
 	{
 		if (picture->jobs[i].status == NULL)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-					errmsg("job %lld does not exist",
-						   (long long) picture->jobs[i].id));
+			ap_report_unknown_job(picture->jobs[i].id);
 	}
 }
 
