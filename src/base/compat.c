@@ -56,12 +56,43 @@ ap_changed_settings(int *count)
 	*count = changed_count;
 	return changed;
 }
+
+/* Likewise, but it need only have the custom ones that no module defines. */
+struct config_generic **
+ap_changed_placeholders(int *count)
+{
+	return ap_changed_settings(count);
+}
 #else
 struct config_generic **
 ap_changed_settings(int *count)
 {
 	*count = GetNumConfigOptions();
 	return get_guc_variables();
+}
+
+struct config_generic **
+ap_changed_placeholders(int *count)
+{
+	static int known_total = 0;
+	static int first = 0;
+	static int end = 0;
+	int total;
+	struct config_generic **all = ap_changed_settings(&total);
+
+	/* Settings keep their positions until one is added. */
+	if (total != known_total)
+	{
+		first = 0;
+		while (first < total && !(all[first]->flags & GUC_CUSTOM_PLACEHOLDER))
+			first++;
+		end = total;
+		while (end > first && !(all[end - 1]->flags & GUC_CUSTOM_PLACEHOLDER))
+			end--;
+		known_total = total;
+	}
+	*count = end - first;
+	return all + first;
 }
 #endif
 

@@ -49,6 +49,7 @@
 #endif
 
 extern struct config_generic **ap_changed_settings(int *count);
+extern struct config_generic **ap_changed_placeholders(int *count);
 extern const struct config_generic *ap_changed_setting(const char *name);
 
 #endif /* AP_BASE_COMPAT_H */

@@ -240,15 +240,14 @@ capture_listed(List *settings, const List *given, const char **withheld)
 		settings = add_setting(settings, INHERIT_SETTING, ap_inherit_settings);
 	}
 
-	all = ap_changed_settings(&count);
+	all = patterns == NIL ? ap_changed_placeholders(&count) :
+							ap_changed_settings(&count);
 	for (int i = 0; i < count; i++)
 	{
 		const struct config_generic *setting = all[i];
 		int verdict;
 
-		if (setting->source < first_source ||
-			setting->source == PGC_S_OVERRIDE ||
-			(patterns == NIL && !(setting->flags & GUC_CUSTOM_PLACEHOLDER)))
+		if (setting->source < first_source || setting->source == PGC_S_OVERRIDE)
 			continue;
 		verdict = is_given(setting->name, given) ?
 					  -1 :

@@ -7,8 +7,10 @@
  */
 #include "postgres.h"
 
+#include <sched.h>
+
+#include "base/clock.h"
 #include "base/compat.h"
-#include "datatype/timestamp.h"
 #include "miscadmin.h"
 #include "shared/latch.h"
 #include "storage/latch.h"
@@ -23,6 +25,26 @@ static const char *const event_names[] = {
 };
 
 /*
+ * Waking a sleeping process takes longer than a short job does.  So where the
+ * last wait was as short as this, the next begins by staying awake that long,
+ * offering the processor to anyone else who can use it.
+ */
+#define SHORT_WAIT 200
+#define SPIN 100
+
+static bool
+is_set_soon(int64 until_tick)
+{
+	while (!((volatile Latch *) MyLatch)->is_set)
+	{
+		if (ap_tick() >= until_tick)
+			return false;
+		sched_yield();
+	}
+	return true;
+}
+
+/*
  * Sleeps for up to that many microseconds, and serves interrupts.  The caller
  * must then look at what it waits for before it sleeps again.
  */
@@ -30,14 +52,20 @@ void
 ap_latch_wait(ApWaitEvent event, int64 duration)
 {
 	static uint32 events[lengthof(event_names)];
+	static bool was_short[lengthof(event_names)];
 	long milliseconds =
 		(long) (Min(Max(duration, 0), USECS_PER_HOUR) + 999) / 1000;
+	int64 began = ap_tick();
 
 	if (events[event] == 0)
 		events[event] = ap_wait_event_new(event_names[event]);
 
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 milliseconds, events[event]);
+	if (!was_short[event] || !is_set_soon(began + SPIN))
+		(void) WaitLatch(MyLatch,
+						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 milliseconds, events[event]);
 	ResetLatch(MyLatch);
+	was_short[event] = (event == AP_EVENT_JOB || event == AP_EVENT_IDLE) &&
+					   ap_tick() - began < SHORT_WAIT;
 	CHECK_FOR_INTERRUPTS();
 }
