@@ -30,14 +30,22 @@ CREATE ROLE regress_session_other;
 SELECT run('TABLE leftovers') AS clean \gset
 SELECT * FROM jsonb_each_text(:'clean') ORDER BY 1;
 
--- After a job that succeeds, one that fails, and one that hides it in a block.
+-- After a job that succeeds, one that fails, and one that hides it in a function.
 SELECT spawn(:'litter', pool => 'session') AS id \gset
 SELECT outcome(:id), run('TABLE leftovers') = :'clean' AS clean;
 SELECT schedule(:'litter', pool => 'session') AS id \gset
 SELECT outcome(:id), run('TABLE leftovers') = :'clean' AS clean;
 SELECT spawn(:'litter' || '; COMMIT; SELECT 1 / 0', pool => 'session') AS id \gset
 SELECT outcome(:id), run('TABLE leftovers') = :'clean' AS clean;
-CREATE FUNCTION hidden(statements text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE statements; END $$;
+CREATE FUNCTION hidden(statements text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  piece text;
+BEGIN
+  FOREACH piece IN ARRAY string_to_array(statements, '; ') LOOP
+    EXECUTE piece;
+  END LOOP;
+END
+$$;
 SELECT spawn('SELECT hidden($1)', :'litter'::text, pool => 'session') AS id \gset
 SELECT outcome(:id), run('TABLE leftovers') = :'clean' AS clean;
 
