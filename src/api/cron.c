@@ -46,7 +46,9 @@ advise_preloading(void)
 		ereport(
 			NOTICE, errmsg("asyncpool is not in shared_preload_libraries"),
 			errdetail(
-				"After a restart, pending and recurring jobs resume only at this database's first asyncpool call."));
+				"After a restart, pending and recurring jobs resume only at this database's first asyncpool call."),
+			errhint(
+				"Everything else works without it. In production, add it before the next restart."));
 }
 
 AP_SQL_FUNCTION(asyncpool_installed)

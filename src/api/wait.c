@@ -68,14 +68,14 @@ count_ended(const int counts[AP_JOB_STATES])
 }
 
 static void
-append_time(StringInfo line, int64 duration, const char *meaning)
+append_time_left(StringInfo line, int64 duration)
 {
-	int64 seconds = (duration + USECS_PER_SEC / 2) / USECS_PER_SEC;
+	int64 seconds = duration / USECS_PER_SEC + 1;
 
-	appendStringInfo(line, ", %lld:%02d:%02d %s",
+	appendStringInfo(line, ", %lld:%02d:%02d left",
 					 (long long) (seconds / SECS_PER_HOUR),
 					 (int) (seconds / SECS_PER_MINUTE % MINS_PER_HOUR),
-					 (int) (seconds % SECS_PER_MINUTE), meaning);
+					 (int) (seconds % SECS_PER_MINUTE));
 }
 
 /* The time left assumes the pace since "ended_before" jobs had ended. */
@@ -103,10 +103,8 @@ report(const ApWaitSet *set, int ended_before, int64 elapsed)
 							 ap_status_name(state));
 	}
 	if (ended > ended_before && ended < total)
-		append_time(&line,
-					(int64) ((double) elapsed * (total - ended) /
-							 (ended - ended_before)),
-					"left");
+		append_time_left(&line, (int64) ((double) elapsed * (total - ended) /
+										 (ended - ended_before)));
 
 	ereport(NOTICE, errmsg_internal("%s", line.data));
 	pfree(line.data);
