@@ -473,12 +473,15 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 		return AP_SCALE_PROBE_UP;
 	}
 
-	/* This idles workers for a few jobs' time, which must be earned first. */
+	/*
+	 * This idles workers for a few jobs' time, which must be earned first, and
+	 * several times over if the census would rather have many more of them.
+	 */
 	if (size > Max(sample->min_workers, 1) && error < PROBE_ERROR &&
 		sample->now >= scaler->down.next_probe &&
 		(sample->now - scaler->changed_at) / MICROSECONDS *
 				meter_rate(&scaler->meter) >=
-			4.0 * MIN_BACKOFF * size)
+			(best > 2 * size ? 12.0 : 4.0) * MIN_BACKOFF * size)
 	{
 		target = within_bounds(
 			sample, Min(rint(size / probe_step(&scaler->down)), size - 1));
