@@ -88,6 +88,34 @@ may_name_objects(Oid type)
 	return type >= FirstGenbkiObjectId;
 }
 
+/* Returns whether the argument's text may name objects. */
+static bool
+prepare_output(Arguments *arguments, int i, FmgrInfo *output)
+{
+	/* The last type that needed no care, such as integer; it cannot change. */
+	static Oid plain_type = InvalidOid;
+	static Oid plain_output;
+	Oid type = arguments->types[i];
+
+	if (type == plain_type)
+	{
+		fmgr_info(plain_output, output);
+		return false;
+	}
+
+	ap_value_output_function(type, output);
+	arguments->types[i] =
+		storable_type(type, arguments->values[i], arguments->nulls[i], i + 1);
+	if (may_name_objects(arguments->types[i]))
+		return true;
+	if (arguments->types[i] == type)
+	{
+		plain_type = type;
+		plain_output = output->fn_oid;
+	}
+	return false;
+}
+
 /* Returns their size. */
 static int64
 convert_to_text(Arguments *arguments)
@@ -98,13 +126,7 @@ convert_to_text(Arguments *arguments)
 	int64 bytes;
 
 	for (int i = 0; i < arguments->count; i++)
-	{
-		ap_value_output_function(arguments->types[i], &outputs[i]);
-		arguments->types[i] =
-			storable_type(arguments->types[i], arguments->values[i],
-						  arguments->nulls[i], i + 1);
-		qualify |= may_name_objects(arguments->types[i]);
-	}
+		qualify |= prepare_output(arguments, i, &outputs[i]);
 
 	/* A bare name could mean something else where the job runs. */
 	if (qualify)

@@ -25,6 +25,7 @@
 #include "exec/session.h"
 #include "exec/syntax.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
@@ -73,10 +74,11 @@ static uint32
 fingerprint(void)
 {
 	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
+	bool is_empty = RelationGetNumberOfBlocks(catalog) == 0;
 	Oid user = GetAuthenticatedUserId();
 	uint32 hash = superuser_arg(user) + 2 * is_member_of_role(user, first_user);
 
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < 4 && !is_empty; i++)
 	{
 		ScanKeyData keys[2];
 		SysScanDesc scan;
@@ -91,8 +93,9 @@ fingerprint(void)
 		scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true,
 								  NULL, 2, keys);
 		tuple = systable_getnext(scan);
-		hash = hash_combine(
-			hash, tuple ? HeapTupleHeaderGetRawXmin(tuple->t_data) : 0);
+		if (tuple)
+			hash = hash_combine(hash + i,
+								HeapTupleHeaderGetRawXmin(tuple->t_data));
 		systable_endscan(scan);
 	}
 	table_close(catalog, AccessShareLock);

@@ -255,8 +255,8 @@ ap_job_require(int64 id, int flags, ApJobInfo *info)
 		ap_report_unknown_job(id);
 }
 
-void
-ap_refuse_if_stranded(const ApJobInfo *info)
+static void
+refuse_if_stranded(const ApJobInfo *info)
 {
 	if (!info->stranded)
 		return;
@@ -324,7 +324,7 @@ ap_job_resolve(int64 id, ApActionKind kind, ApJobInfo *info)
 		if (!info->in_memory)
 		{
 			ap_check_control(info->role, id);
-			ap_refuse_if_stranded(info);
+			refuse_if_stranded(info);
 			return NULL;
 		}
 	}
@@ -375,7 +375,7 @@ ap_job_recall(int64 id, bool for_user)
 		if (!info.stranded)
 			ap_report_unknown_job(id);
 		ap_check_control(info.role, id);
-		ap_refuse_if_stranded(&info);
+		refuse_if_stranded(&info);
 	}
 	if (for_user && job)
 		ap_check_control(job->role, id);

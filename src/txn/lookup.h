@@ -47,7 +47,6 @@ typedef struct ApJobInfo
 extern bool ap_job_inspect(int64 id, int flags, ApJobInfo *info);
 extern void ap_job_require(int64 id, int flags, ApJobInfo *info);
 extern void ap_report_unknown_job(int64 id);
-extern void ap_refuse_if_stranded(const ApJobInfo *info);
 
 extern void ap_progress_to_row(const ApProgress *progress, ApRow *outcome);
 
