@@ -40,6 +40,7 @@
 /* After the postmaster refused us, unless one of ours exits sooner */
 #define REFUSAL_PAUSE (USECS_PER_SEC / 10)
 
+#define EXISTENCE_INTERVAL USECS_PER_MINUTE
 #define COMPLAINT_INTERVAL (10 * USECS_PER_MINUTE)
 
 typedef struct Child
@@ -313,13 +314,15 @@ start_worker(bool maintainer_lacks_slot)
 	return worker != NULL;
 }
 
-/* Notices dropped databases, among those where a process failed to start. */
+/* Notices dropped databases: when a process fails to start, and now and then.
+ */
 static void
 check_databases_exist(void)
 {
+	static int64 check_tick = 0;
 	ApPass *pass = ap_lock();
 	int64 known = pass->scheduler->counter;
-	bool any = false;
+	bool any = pass->tick >= check_tick;
 	List *existing;
 
 	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases) any |=
@@ -329,6 +332,7 @@ check_databases_exist(void)
 	if (!any)
 		return;
 
+	check_tick = ap_tick() + EXISTENCE_INTERVAL;
 	existing = list_databases(false);
 	pass = ap_lock();
 	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
