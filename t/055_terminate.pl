@@ -21,23 +21,38 @@ sql(
 		AS 'BEGIN PERFORM pg_sleep(0.002); RETURN NULL; END';
 	CREATE TRIGGER dawdle AFTER INSERT ON ledger EXECUTE FUNCTION dawdle()});
 
-# The maintenance process is short-lived.  One is made to stay by giving it a
-# cron entry to fire while their table is locked.
-sub linger_maintenance
+sub terminate
 {
-	my $holder = session($node);
+	my ($pid) = @_;
+	my $found = sql($admin, "SELECT pg_terminate_backend($pid)") eq 't';
 
-	sql(
-		$holder, q{
-		SELECT asyncpool.cron('tick', '1 second', 'SELECT 1');
-		BEGIN;
-		LOCK asyncpool.cron_entry IN EXCLUSIVE MODE});
-	return $holder;
+	poll_sql($admin, "SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = $pid");
+	return $found;
 }
+
+# The maintenance process comes on demand, which this entry keeps up.  A lock
+# catches it in the middle of firing.
+my $holder = session($node);
+sql(
+	$holder, q{
+	SELECT asyncpool.cron('tick', '1 second', 'SELECT 1');
+	BEGIN;
+	LOCK asyncpool.cron_entry IN EXCLUSIVE MODE});
+terminate(
+	poll_until(
+		'a firing',
+		sub {
+			sql(
+				$admin, q{
+				SELECT pid FROM pg_stat_activity
+				WHERE backend_type = 'asyncpool maintenance' AND wait_event_type = 'Lock'});
+		}));
+sql($holder, 'ROLLBACK');
+ok(poll_sql($admin, 'SELECT last_status FROM asyncpool.cron_jobs', 'ok'),
+	'a cron entry fires although its first firing was cut off');
 
 my @kinds = qw(worker launcher worker maintenance worker);
 my %terminated;
-my $holder = linger_maintenance();
 
 for my $round (1 .. $rounds)
 {
@@ -47,15 +62,10 @@ for my $round (1 .. $rounds)
 	my $pid = poll_until("a $kind process",
 		sub { (pids_of($admin, $kind))[0] });
 
-	$terminated{$kind}++
-	  if sql($admin, "SELECT pg_terminate_backend($pid)") eq 't';
-	poll_sql($admin, "SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = $pid");
+	$terminated{$kind}++ if terminate($pid);
 }
 note join ', ', map { "$terminated{$_} of kind $_" } sort keys %terminated;
 
-sql($holder, 'ROLLBACK');
-ok(poll_sql($admin, 'SELECT last_status FROM asyncpool.cron_jobs', 'ok'),
-	'cron entries still fire');
 sql($admin, q{SELECT asyncpool.uncron('tick')});
 sql($admin, 'SELECT asyncpool.drain()');
 
