@@ -83,7 +83,7 @@ sql($original,
 	'GRANT USAGE ON SCHEMA asyncpool TO keeper; ALTER TABLE ledger OWNER TO keeper');
 my @as_keeper = ('pg_dump', '-U', 'keeper', '-d', $source->connstr('shop'));
 my ($dump, $complaint) = PostgreSQL::Test::Utils::run_command(\@as_keeper);
-like($complaint, qr/permission denied/, 'a dump of the journal needs rights');
+like($complaint, qr/permission denied|lack SELECT privilege/, 'a dump of the journal needs rights');
 unlike($dump, qr/INSERT INTO/, 'and shows no command without them');
 
 ($dump, $complaint) = PostgreSQL::Test::Utils::run_command(
