@@ -89,8 +89,11 @@ AP_SQL_FUNCTION(asyncpool_task)
 					errmsg("run %lld of task \"%s\" does not exist",
 						   (long long) run, name));
 	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("task \"%s\" does not exist", name));
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		errmsg("task \"%s\" does not exist", name),
+		errhint(
+			"Each role has its own tasks; use SET ROLE to reach another's."));
 }
 
 static ApIds

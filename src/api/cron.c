@@ -79,6 +79,7 @@ enter_with_name(FunctionCallInfo fcinfo, const char *function)
 
 AP_SQL_FUNCTION(asyncpool_cron)
 {
+	static bool advised = false;
 	const char *name = enter_with_name(fcinfo, "asyncpool.cron()");
 	const char *schedule = ap_arg_text(fcinfo, ARG_SCHEDULE, "schedule");
 	const char *time_zone = PG_ARGISNULL(ARG_TIME_ZONE) ?
@@ -97,7 +98,9 @@ AP_SQL_FUNCTION(asyncpool_cron)
 
 	ap_cron_define(name, schedule, time_zone,
 				   ap_arg_bool(fcinfo, ARG_ACTIVE, true), &job);
-	advise_preloading();
+	if (!advised)
+		advise_preloading();
+	advised = true;
 	PG_RETURN_VOID();
 }
 

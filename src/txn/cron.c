@@ -51,8 +51,11 @@ static void
 require_entry(ApRow *entry, const char *name)
 {
 	if (!lock_entry(entry, name, GetUserId()))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("cron entry \"%s\" does not exist", name));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("cron entry \"%s\" does not exist", name),
+			errhint(
+				"Each role has its own entries; use SET ROLE to reach another's."));
 }
 
 static int64
