@@ -23,6 +23,8 @@
 
 #include "api/arguments.h"
 #include "api/picture.h"
+#include "base/rights.h"
+#include "txn/database.h"
 #include "txn/lookup.h"
 
 /* A job without a name goes by the beginning of its command. */
@@ -236,6 +238,7 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 	picture->jobs = palloc_extended(ids->count * sizeof(ApPictureJob),
 									MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	index = index_jobs(picture, ids);
+	ap_database_enter();
 
 	cursor = open_jobs(ids);
 	do
@@ -249,8 +252,16 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 
 	for (int i = 0; i < picture->njobs; i++)
 	{
-		if (picture->jobs[i].status == NULL)
-			ap_report_unknown_job(picture->jobs[i].id);
+		ApJobInfo info;
+
+		if (picture->jobs[i].status != NULL)
+			continue;
+
+		/* It is someone else's, or else too new for our snapshot. */
+		ap_job_require(picture->jobs[i].id, 0, &info);
+		if (!ap_may_see(info.role))
+			ap_check_control(info.role, info.id);
+		ap_report_unknown_job(info.id);
 	}
 }
 

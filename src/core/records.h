@@ -142,6 +142,7 @@ typedef struct ApSpawn
 	uint64 outcome; /* the caller's, like ApJob.payload */
 	uint64 payload; /* ApJob.payload, once the job is gone */
 	int64 bytes;	/* behind payload and outcome */
+	bool starved;	/* an outcome could not be stored */
 	ApLink in_trash;
 } ApSpawn;
 

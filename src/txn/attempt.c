@@ -221,7 +221,14 @@ attach_outcome(const ApRow *row)
 	Pointer flat = DatumGetPointer(ap_row_to_datum(row));
 	dsa_pointer old = spawn->outcome;
 	int64 growth = (int64) VARSIZE(flat) - (int64) ap_blob_size(old);
-	dsa_pointer blob = ap_blob_store(flat, VARSIZE(flat));
+	dsa_pointer blob;
+
+	/* With no memory even for its error, a job must still be able to end. */
+	if (spawn->starved && ap_attempt.state != AP_JOB_OK)
+		return;
+	spawn->starved = true;
+	blob = ap_blob_store(flat, VARSIZE(flat));
+	spawn->starved = false;
 
 	ap_lock();
 	spawn->outcome = blob;

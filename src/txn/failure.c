@@ -60,6 +60,10 @@ ap_failure_of(const ApJobInfo *info)
 
 	if (info->state == AP_JOB_CANCELED)
 		return cancellation(info);
+	if (info->state == AP_JOB_FAILED && ap_id_is_spawned(info->id) &&
+		!ap_row_has(outcome, STATE_ERROR_CODE))
+		return (ApFailure){pstrdup(unpack_sql_state(ERRCODE_OUT_OF_MEMORY)),
+						   "out of shared memory for the outcome of the job"};
 	if (info->state == AP_JOB_SKIPPED)
 		return (ApFailure){0};
 	return (ApFailure){
