@@ -50,7 +50,7 @@ $old->stop;
 # pg_upgrade writes to the current directory.
 my $start_directory = getcwd();
 chdir $new->basedir or die "could not enter the node's folder: $!";
-PostgreSQL::Test::Utils::command_ok(
+ok( PostgreSQL::Test::Utils::run_log(
 	[
 		'pg_upgrade', '--no-sync',
 		'--old-datadir' => $old->data_dir,
@@ -60,8 +60,10 @@ PostgreSQL::Test::Utils::command_ok(
 		'--old-port' => $old->port,
 		'--new-port' => $new->port,
 		'--socketdir' => $new->host
-	],
-	'pg_upgrade succeeds');
+	]),
+	'pg_upgrade succeeds')
+  or diag map { PostgreSQL::Test::Utils::slurp_file($_) =~ /^pg_restore: error.*\n(?:.*\n){0,5}/gm }
+  glob $new->data_dir . '/pg_upgrade_output.d/*/log/*.log';
 chdir $start_directory or die "could not return to $start_directory: $!";
 
 $new->start;
