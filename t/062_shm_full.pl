@@ -62,19 +62,14 @@ sql($admin, 'SELECT asyncpool.start(); SELECT asyncpool.drain()');
 is(tally($admin, 'full'),
 	"$accepted|$accepted", 'the accepted ones run while it lasts');
 
-# The job may have to wait for space in which to record even its failure.
-my $position = log_position($node);
-my $large = sql($admin, q{SELECT asyncpool.spawn('SELECT repeat(''x'', 8000000)')});
-poll_until(
-	'the job to run out of space',
-	sub {
-		sql($admin, "SELECT asyncpool.wait($large, '0', raise_error => false)") eq 't'
-		  || $node->log_contains(qr/No space left on device/, $position);
-	});
-$space->free;
-like(sqlstate($admin, "SELECT asyncpool.result_json($large) IS NULL"),
-	qr/^5[34]/, 'a result that finds no room is an error for its reader');
+is( sqlstate(
+		$admin,
+		q{SELECT asyncpool.result_json(asyncpool.spawn('SELECT repeat(''x'', 8000000)'))}
+	),
+	'53200',
+	'a spawned job whose result finds no room fails at once');
 
+$space->free;
 sql($admin, 'SELECT asyncpool.stop()');
 schedule_marks($admin, 'after', 30_000);
 pass('the queue grows again once there is space');
