@@ -63,6 +63,13 @@ ap_changed_placeholders(int *count)
 {
 	return ap_changed_settings(count);
 }
+
+/* RESET ALL; called after each job. */
+void
+ap_reset_settings(void)
+{
+	ResetAllOptions();
+}
 #else
 struct config_generic **
 ap_changed_settings(int *count)
@@ -93,6 +100,38 @@ ap_changed_placeholders(int *count)
 	}
 	*count = end - first;
 	return all + first;
+}
+
+/* Here ResetAllOptions() visits every setting: a twentieth of a short job. */
+void
+ap_reset_settings(void)
+{
+	static int known_total = 0;
+	static int *resettable = NULL;
+	static int count = 0;
+	int total;
+	struct config_generic **all = ap_changed_settings(&total);
+	bool any_set = false;
+
+	if (total != known_total)
+	{
+		resettable = resettable ? repalloc(resettable, sizeof(int) * total) :
+								  MemoryContextAlloc(TopMemoryContext,
+													 sizeof(int) * total);
+		count = 0;
+		for (int i = 0; i < total; i++)
+		{
+			if (all[i]->context >= PGC_SUSET &&
+				!(all[i]->flags & GUC_NO_RESET_ALL))
+				resettable[count++] = i;
+		}
+		known_total = total;
+	}
+
+	for (int i = 0; i < count; i++)
+		any_set |= all[resettable[i]]->source > PGC_S_OVERRIDE;
+	if (any_set)
+		ResetAllOptions();
 }
 #endif
 

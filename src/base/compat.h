@@ -50,6 +50,7 @@
 
 extern struct config_generic **ap_changed_settings(int *count);
 extern struct config_generic **ap_changed_placeholders(int *count);
+extern void ap_reset_settings(void);
 extern const struct config_generic *ap_changed_setting(const char *name);
 
 #endif /* AP_BASE_COMPAT_H */

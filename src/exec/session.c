@@ -15,6 +15,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "base/compat.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_db_role_setting.h"
 #include "commands/prepare.h"
@@ -163,7 +164,7 @@ discard_objects(void)
 void
 ap_session_reset(void)
 {
-	ResetAllOptions();
+	ap_reset_settings();
 	if (ran_utility || GetUserId() != first_user ||
 		GetCurrentRoleId() != first_role ||
 		GetSessionUserId() != GetAuthenticatedUserId())

@@ -115,8 +115,13 @@ ap_row_insert(ApRow *row)
 {
 	Relation heap = ap_table_open(row->table, RowExclusiveLock);
 	HeapTuple tuple = ap_row_to_tuple(row);
-	Snapshot guard =
-		ActiveSnapshotSet() ? InvalidSnapshot : ap_guard_snapshot();
+	Snapshot guard = InvalidSnapshot;
+
+	/* Storing a value needs no snapshot, but the server asserts that there is
+	 * one. */
+#ifdef USE_ASSERT_CHECKING
+	guard = ap_guard_snapshot();
+#endif
 
 	simple_heap_insert(heap, tuple);
 	UnregisterSnapshot(guard);
