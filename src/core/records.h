@@ -310,7 +310,7 @@ typedef struct ApDatabase
 	int64 id_limit;
 	int64 last_foreign_id; /* highest that awaits adoption, or 0 */
 	int64 surveyed_id;	   /* highest that has been checked for that */
-	int64 pools_tick;	   /* on a standby: when to read the pools again */
+	uint64 pools_lsn;	   /* on a standby: replayed when pools were read */
 	uint64 commit_lsn;	   /* of the latest outcome in the journal */
 	uint64 spawn_lsn;	   /* of the latest commit of a spawned job */
 	uint64 submissions;	   /* moves whenever jobs are published */

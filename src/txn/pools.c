@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlogrecovery.h"
 #include "base/clock.h"
 #include "core/pool.h"
 #include "journal/state.h"
@@ -21,9 +22,6 @@
 #include "txn/database.h"
 #include "txn/locks.h"
 #include "txn/pools.h"
-
-/* How often a standby reads the settings that replay may have changed */
-#define FOLLOW_INTERVAL (USECS_PER_SEC / 10)
 
 const ApPoolConfig ap_default_pool_config = {
 	.exists = true,
@@ -222,8 +220,17 @@ ap_pools_load(void)
 void
 ap_pools_follow_primary(void)
 {
-	if (ap_tick() < ap_db->pools_tick)
+	XLogRecPtr replayed = GetXLogReplayRecPtr(NULL);
+	bool current;
+
+	ap_lock();
+	current = ap_db->pools_lsn >= replayed;
+	ap_unlock();
+	if (current)
 		return;
+
 	ap_pools_load();
-	ap_db->pools_tick = ap_tick() + FOLLOW_INTERVAL;
+	ap_lock();
+	ap_db->pools_lsn = Max(ap_db->pools_lsn, replayed);
+	ap_unlock();
 }
