@@ -17,9 +17,9 @@ my $clock = AsyncpoolTest::Clock->new;
 
 sub restart_later
 {
-	my ($seconds) = @_;
+	my ($seconds, $mode) = @_;
 
-	$node->stop;
+	$node->stop($mode // 'fast');
 	$clock->jump($seconds);
 	$clock->start_node($node);
 	$s = session($node);
@@ -86,5 +86,18 @@ is(sql($s, kept('older', '>= 300')), 't', 'little more goes than must');
 $clock->jump(600);
 sql($s, "ALTER SYSTEM SET asyncpool.history_retention = '5min'; SELECT pg_reload_conf()");
 ok(poll_sql($s, 'SELECT count(*) FROM jobs', 0), 'a shorter retention needs no restart');
+
+# A job's age counts from its end, even if a restart came before its row.
+my $root = schedule($s, 'SELECT 1 / 0');
+outcome($s, $root);
+my $locker = session($node);
+sql($locker, 'BEGIN; LOCK job_state IN SHARE MODE');
+my $first = schedule($s, 'SELECT 1', "depends_on => '{$root}'");
+my $second = schedule($s, 'SELECT 1', "depends_on => '{$first}'");
+my $ended = literal(sql($s, 'SELECT clock_timestamp()'));
+restart_later(120, 'immediate');
+is(job($s, $_, "status, finished_at BETWEEN submitted_at AND $ended"),
+	'canceled|t', 'a cascade keeps its time through a restart')
+  for $first, $second;
 
 done_testing();

@@ -49,6 +49,11 @@ list_for(ApJob *child, Verdict verdict)
 static void
 file_edge(ApJob *child, ApEdge *edge, Verdict verdict)
 {
+	ApJob *parent = ap_at(edge->parent);
+
+	if (child->recovered && verdict != VERDICT_PENDING &&
+		!ap_state_is_final(child->state))
+		child->changed_at = Max(child->changed_at, parent->changed_at);
 	edge->verdict = verdict;
 	ap_list_add(list_for(child, verdict), edge, &edge->of_child,
 				verdict == VERDICT_BAD);

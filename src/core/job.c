@@ -3,10 +3,9 @@
  * job.c
  *	  The life of a job.
  *
- *	 NEW --> BLOCKED <--> DELAYED <--> READY --> RUNNING --> OK, FAILED,
- *CANCELED
- *			 \____________________________/ <-- another attempt, CUT_OFF, PARKED
- *						   \--> CANCELED, SKIPPED
+ *	 NEW --> waiting: BLOCKED, DELAYED, READY, PARKED, CUT_OFF
+ *	 waiting --> RUNNING, CANCELED, SKIPPED
+ *	 RUNNING --> OK, FAILED, CANCELED, or waiting for another attempt
  *
  * The state of a job that waits is a function of its facts (holder,
  * dependencies, keys, time), and whoever changes one calls ap_job_review().
@@ -306,6 +305,20 @@ ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state, bool recorded)
 	ap_job_set_state(pass, job, state);
 }
 
+/*
+ * A job read from the journal may have been ruled out before the restart, with
+ * no row to say so yet.  Its "changed_at" is the later of its submission and
+ * its dependencies' ends, and stands as the time of its own end.
+ */
+static void
+rule_out(ApPass *pass, ApJob *job, ApJobState fate)
+{
+	int64 ended_at = job->recovered ? job->changed_at : pass->now;
+
+	ap_job_conclude(pass, job, fate, false);
+	job->changed_at = ended_at;
+}
+
 /* Brings the state of a waiting job up to date with its facts. */
 void
 ap_job_review(ApPass *pass, ApJob *job)
@@ -321,7 +334,7 @@ ap_job_review(ApPass *pass, ApJob *job)
 	else if (job->cutoff != AP_CUTOFF_NONE)
 		ap_job_set_state(pass, job, AP_JOB_CUT_OFF);
 	else if (ap_graph_dooms(job, &fate, &job->cause))
-		ap_job_conclude(pass, job, fate, false);
+		rule_out(pass, job, fate);
 	else if (job->awaited || ap_serial_blocker(job) ||
 			 ap_dedupe_holds_back(job))
 		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
@@ -387,7 +400,7 @@ ap_job_revive(ApPass *pass, ApJob *job)
 	ap_job_pool(job)->stats.retried++;
 	job->cause = 0;
 	job->sequence = 0;
-	job->unrecorded = false;
+	job->unrecorded = job->recovered = false;
 	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
 	ap_serial_line_up(pass, job);
 	ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY);

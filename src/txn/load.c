@@ -95,6 +95,7 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 		ap_action_intend(job, AP_INTENT_REVIVE);
 	}
 	job->recovered = true;
+	job->changed_at = ap_row_int64(row, JOB_SUBMITTED_AT);
 	job->has_state_row = ap_row_has(state, STATE_ID);
 	job->attempts = ap_row_int32(state, STATE_ATTEMPTS, 0);
 	if (ap_state_row_status(state) == AP_JOB_CUT_OFF)
