@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "commands/async.h"
+#include "journal/catalog.h"
 #include "journal/state.h"
 
 /*
@@ -72,6 +73,26 @@ ap_status_name_exists(const char *name)
 			return true;
 	}
 	return false;
+}
+
+static int
+origin_column(const ApRow *row)
+{
+	Assert(row->table == AP_TABLE_JOB || row->table == AP_TABLE_CRON);
+	return row->table == AP_TABLE_JOB ? JOB_ORIGIN : CRON_ORIGIN;
+}
+
+/* Is this job or cron entry that of a database of which ours is a copy? */
+bool
+ap_row_is_foreign(const ApRow *row)
+{
+	return ap_row_int64(row, origin_column(row)) != ap_journal()->origin;
+}
+
+void
+ap_row_make_ours(ApRow *row)
+{
+	ap_row_set_int64(row, origin_column(row), ap_journal()->origin);
 }
 
 const char *

@@ -20,6 +20,9 @@ extern ApJobState ap_state_row_status(const ApRow *row);
 extern const char *ap_status_name(ApJobState state);
 extern bool ap_status_name_exists(const char *name);
 
+extern bool ap_row_is_foreign(const ApRow *row);
+extern void ap_row_make_ours(ApRow *row);
+
 extern const char *ap_job_row_pool(const ApRow *row);
 extern ApRunIf ap_job_row_run_if(const ApRow *row);
 extern const char *ap_run_if_name(ApRunIf run_if);

@@ -78,13 +78,20 @@ ap_blobs_unpin(void)
 	LWLockRelease(&ap_shared->blob_lock);
 }
 
+/* Under the lock: are finished spawned jobs beyond their share of memory? */
+bool
+ap_blobs_keep_too_much(const ApPass *pass)
+{
+	return pass->scheduler->kept_bytes > ap_max_memory() / 4;
+}
+
 static bool
 forget_oldest_if_due(ApPass *pass)
 {
 	ApJob *oldest = ap_queued_job(ap_tree_first(&pass->scheduler->kept));
 
 	if (oldest == NULL ||
-		(pass->scheduler->kept_bytes <= ap_max_memory() / 4 &&
+		(!ap_blobs_keep_too_much(pass) &&
 		 pass->now - oldest->changed_at < ap_history_retention()))
 		return false;
 	ap_job_forget(pass, oldest);

@@ -30,12 +30,6 @@
 #define RETRY_INTERVAL USECS_PER_SEC
 
 static bool
-is_foreign(const ApRow *entry)
-{
-	return ap_row_int64(entry, CRON_ORIGIN) != ap_journal()->origin;
-}
-
-static bool
 lock_entry(ApRow *entry, const char *name, Oid owner)
 {
 	ApScan scan;
@@ -108,14 +102,15 @@ ap_cron_define(const char *name, const char *schedule, const char *time_zone,
 	/* A deployment that repeats the definition must not put off the firing. */
 	if (!lock_entry(&entry, name, GetUserId()))
 		ap_row_set_int64(&entry, CRON_ID, new_id());
-	else if (ap_row_has(&entry, CRON_NEXT_RUN_AT) && !is_foreign(&entry) &&
+	else if (ap_row_has(&entry, CRON_NEXT_RUN_AT) &&
+			 !ap_row_is_foreign(&entry) &&
 			 has_text(&entry, CRON_SCHEDULE, schedule) &&
 			 has_text(&entry, CRON_TIME_ZONE, time_zone))
 		next = ap_row_int64(&entry, CRON_NEXT_RUN_AT);
 
 	ap_row_set_text(&entry, CRON_NAME, name);
 	ap_row_set(&entry, CRON_OWNER, ObjectIdGetDatum(GetUserId()));
-	ap_row_set_int64(&entry, CRON_ORIGIN, ap_journal()->origin);
+	ap_row_make_ours(&entry);
 	ap_row_set_text(&entry, CRON_SCHEDULE, schedule);
 	ap_row_set_text(&entry, CRON_TIME_ZONE, time_zone);
 	ap_row_set(&entry, CRON_ACTIVE, BoolGetDatum(active));
@@ -176,7 +171,7 @@ ap_cron_fire_now(const char *name)
 	int64 id;
 
 	require_entry(&entry, name);
-	if (is_foreign(&entry))
+	if (ap_row_is_foreign(&entry))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
@@ -259,7 +254,7 @@ ap_cron_revisit(int64 time)
 static int64
 due_at(const ApRow *entry)
 {
-	return ap_row_has(entry, CRON_NEXT_RUN_AT) && !is_foreign(entry) ?
+	return ap_row_has(entry, CRON_NEXT_RUN_AT) && !ap_row_is_foreign(entry) ?
 			   ap_row_int64(entry, CRON_NEXT_RUN_AT) :
 			   AP_NEVER;
 }
@@ -355,19 +350,19 @@ ap_cron_fire_if_due(const ApRow *seen)
 static bool
 is_ours(const ApRow *entry)
 {
-	return !is_foreign(entry);
+	return !ap_row_is_foreign(entry);
 }
 
 bool
 ap_cron_has_entries(bool foreign)
 {
-	return list_entries(foreign ? is_foreign : is_ours) != NIL;
+	return list_entries(foreign ? ap_row_is_foreign : is_ours) != NIL;
 }
 
 int
 ap_cron_adopt(void)
 {
-	List *foreign = list_entries(is_foreign);
+	List *foreign = list_entries(ap_row_is_foreign);
 	int count = 0;
 	ListCell *cell;
 
@@ -380,9 +375,9 @@ ap_cron_adopt(void)
 					  ap_row_oid(seen, CRON_OWNER), true);
 		if (ap_row_fetch(&entry, AP_TABLE_CRON, ap_row_int64(seen, CRON_ID),
 						 CRON_COLUMNS) &&
-			is_foreign(&entry))
+			ap_row_is_foreign(&entry))
 		{
-			ap_row_set_int64(&entry, CRON_ORIGIN, ap_journal()->origin);
+			ap_row_make_ours(&entry);
 			ap_row_replace(&entry);
 			count++;
 		}

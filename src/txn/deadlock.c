@@ -240,8 +240,8 @@ static bool
 memory_is_stuck(Search *search)
 {
 	ApPass *pass = ap_lock();
-	bool will_shrink = pass->scheduler->trash != 0 ||
-					   pass->scheduler->kept_bytes > ap_max_memory() / 4;
+	bool will_shrink =
+		pass->scheduler->trash != 0 || ap_blobs_keep_too_much(pass);
 
 	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
 	{

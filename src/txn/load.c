@@ -46,12 +46,6 @@ typedef struct Survey
 } Survey;
 
 static bool
-is_foreign(const ApRow *row)
-{
-	return ap_row_int64(row, JOB_ORIGIN) != ap_journal()->origin;
-}
-
-static bool
 is_in_memory(int64 id)
 {
 	bool found;
@@ -130,14 +124,14 @@ visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
 			Min(survey->oldest_at, ap_row_int64(state, STATE_FINISHED_AT));
 		survey->has_removed |= ap_row_bool(state, STATE_REMOVED);
 	}
-	else if (!adopting && is_foreign(row))
+	else if (!adopting && ap_row_is_foreign(row))
 		survey->last_foreign_id = id;
 	else if (!adopting)
 		restore_job(row, state, InvalidTransactionId);
 	else if (!is_in_memory(id) && !has_finished(id))
 	{
 		/* In that order, since one of ours may have ended under the scan */
-		ap_row_set_int64(row, JOB_ORIGIN, ap_journal()->origin);
+		ap_row_make_ours(row);
 		ap_row_replace(row);
 		restore_job(row, state, GetCurrentTransactionId());
 		survey->restored++;
@@ -260,7 +254,7 @@ survey_newest_jobs(void)
 	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
 	scan.backward = true;
 	ap_scan_from(&scan, JOB_ID, ap_db->surveyed_id + 1);
-	while (pending == 0 && ap_scan_next(&scan, &row) && is_foreign(&row))
+	while (pending == 0 && ap_scan_next(&scan, &row) && ap_row_is_foreign(&row))
 	{
 		newest = Max(newest, ap_row_int64(&row, JOB_ID));
 		if (!has_finished(ap_row_int64(&row, JOB_ID)))

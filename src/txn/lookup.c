@@ -213,8 +213,7 @@ inspect_scheduled(int flags, ApJobInfo *info)
 			return false;
 		if (ap_state_is_final(info->state))
 			return true;
-		if (!ap_db->loaded ||
-			ap_row_int64(&info->row, JOB_ORIGIN) != ap_journal()->origin)
+		if (!ap_db->loaded || ap_row_is_foreign(&info->row))
 			break;
 	}
 

@@ -205,9 +205,9 @@ revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 	if (doomed && ap_ids_find(held, job->cause) < 0)
 		return false;
 
-	if (ap_row_int64(&row, JOB_ORIGIN) != ap_journal()->origin)
+	if (ap_row_is_foreign(&row))
 	{
-		ap_row_set_int64(&row, JOB_ORIGIN, ap_journal()->origin);
+		ap_row_make_ours(&row);
 		ap_row_replace(&row);
 	}
 	job->payload = ap_row_locator(&row);

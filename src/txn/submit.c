@@ -202,7 +202,7 @@ ap_submit(ApRow *row, const ApSubmission *how)
 		return request.id;
 
 	ap_row_set_int64(row, JOB_ID, request.id);
-	ap_row_set_int64(row, JOB_ORIGIN, ap_journal()->origin);
+	ap_row_make_ours(row);
 	ap_row_set_int64(row, JOB_SUBMITTED_AT, GetCurrentTimestamp());
 	ap_admit_relations(request.job, row, true);
 
