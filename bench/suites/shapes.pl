@@ -29,22 +29,28 @@ my @cases = (
 		submit => jobs_sql($jobs, "$JOB, i, serial_key => 'customer ' || i % 1000")
 	]);
 
+# The machine's speed drifts within a round, so each case has the usual rate
+# measured just before it.
 sub trial
 {
 	my ($label, undef, @arguments) = @_;
 
-	return $label => sub { pool_drain(@arguments) };
+	return (
+		"beside $label" => sub { pool_drain($jobs) },
+		$label => sub { pool_drain(@arguments) });
 }
 
-my $results = interleave(map { trial(@$_) } [ 'usual', undef, $jobs ], @cases);
-my $usual = $results->{usual}{rate};
+my $results = interleave(map { trial(@$_) } @cases);
+my %usual = map { $_->[0] => $results->{"beside $_->[0]"}{rate} } @cases;
 
 heading('Graphs, keys and backlogs');
-figure('Usual rate, ' . number($jobs) . ' independent jobs', $usual, 'jobs/s');
+figure('Usual rate, ' . number($jobs) . ' independent jobs',
+	[ map { @$_ } values %usual ], 'jobs/s');
 for my $case (@cases)
 {
 	my ($label, $target) = @$case;
 
 	figure($label, $results->{$label}{rate}, 'jobs/s');
-	ratio('… of the usual rate', $results->{$label}{rate}, $usual, '%', 'at least' => $target);
+	ratio('… of the usual rate', $results->{$label}{rate}, $usual{$label},
+		'%', 'at least' => $target);
 }

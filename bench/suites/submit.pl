@@ -6,7 +6,7 @@ use Bench::Measure qw(interleave scaled seconds_for wait_for);
 use Bench::Pgbench qw(pgbench script_option);
 use Bench::Pool qw($JOB drain graph_sql jobs_sql pool_database);
 use Bench::Report qw(figure heading ratio);
-use Bench::Server qw(check_equal value);
+use Bench::Server qw(check_equal fresh_database value);
 use Bench::SqlPeers qw(queue_database while_polling);
 
 my $CLIENTS = 8;
@@ -38,10 +38,10 @@ sub bulk_ours
 # From the clients' first transaction to the end of the last job.
 sub end_to_end
 {
-	my ($db, $function, $mode, $finish) = @_;
+	my ($db, $statement, $mode, $finish) = @_;
 	my $total = $CLIENTS * $per_client;
 	my $rate = pgbench($mode, "--client=$CLIENTS", '--jobs=2', "--transactions=$per_client",
-		script_option("SELECT $function($JOB, 1)"));
+		script_option($statement));
 	my $seconds = $total / $rate + seconds_for($finish);
 
 	check_equal('rows in sink', value($db, 'SELECT count(*) FROM sink'), $total);
@@ -55,12 +55,15 @@ sub client_trials
 	return (
 		"ours $mode" => sub {
 			my $db = pool_database();
-			end_to_end($db, 'asyncpool.schedule', $mode, sub { drain($db) });
+			end_to_end($db, "SELECT asyncpool.schedule($JOB, 1)", $mode, sub { drain($db) });
 		},
 		"peer $mode" => sub {
 			my $db = queue_database();
 			my $finish = sub { wait_for($db, 'min(id) IS NULL FROM queue') };
-			while_polling(sub { end_to_end($db, 'enqueue', $mode, $finish) });
+			while_polling(sub { end_to_end($db, "SELECT enqueue($JOB, 1)", $mode, $finish) });
+		},
+		"bare $mode" => sub {
+			end_to_end(fresh_database(), 'INSERT INTO sink(n) VALUES (1)', $mode, sub { });
 		});
 }
 
@@ -90,4 +93,5 @@ for my $mode (qw(on off))
 	figure("asyncpool, $what", $rates{"ours $mode"}, 'jobs/s');
 	figure("`SKIP LOCKED` queue, $what", $rates{"peer $mode"}, 'jobs/s');
 	ratio('asyncpool / `SKIP LOCKED`', @rates{ "ours $mode", "peer $mode" }, '×', 'at least' => 2);
+	figure('The ceiling: the clients insert the row themselves', $rates{"bare $mode"}, 'rows/s');
 }
