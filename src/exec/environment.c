@@ -3,10 +3,8 @@
  * environment.c
  *	  The settings that a job takes with it.
  *
- * A job's row lists them as name=value.  First come the basic ones, which every
- * job inherits: each only if it is not the built-in default, except TimeZone,
- * which is always there and ends that part.  Then come the others that were
- * inherited, and last those that were given.
+ * The four basic ones, which every job inherits, have a column each.  The
+ *others are listed as name=value: first those inherited, then those given.
  *
  * A worker makes the basic ones its session's defaults, so that resetting the
  * session leaves them be and a run of like jobs sets nothing.
@@ -18,14 +16,12 @@
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/settings.h"
-#include "exec/environment.h"
 #include "catalog/namespace.h"
+#include "exec/environment.h"
 #include "journal/values.h"
 #include "miscadmin.h"
 #include "pgtime.h"
 #include "txn/attempt.h"
-#include "utils/datum.h"
-#include "utils/memutils.h"
 #include "utils/varlena.h"
 
 #define INHERIT_SETTING "asyncpool.inherit_settings"
@@ -33,29 +29,35 @@
 /* Before a name: to be set with no role's privileges */
 #define UNPRIVILEGED '?'
 
-enum
-{
-	SEARCH_PATH,
-	DATE_STYLE,
-	INTERVAL_STYLE,
-	TIME_ZONE,
-	BASICS
-};
-
-/* The defaults here are part of the stored format. */
+/* A null stands for the value here, which is thus part of the stored format. */
 static const struct
 {
+	int column;
 	const char *name;
 	const char *omitted;
-} basics[BASICS] = {
-	[SEARCH_PATH] = {"search_path", "\"$user\", public"},
-	[DATE_STYLE] = {"DateStyle", "ISO, MDY"},
-	[INTERVAL_STYLE] = {"IntervalStyle", "postgres"},
-	[TIME_ZONE] = {"TimeZone", NULL},
+} basics[] = {
+	{JOB_TIME_ZONE, "TimeZone", "GMT"},
+	{JOB_SEARCH_PATH, "search_path", "\"$user\", public"},
+	{JOB_DATE_STYLE, "DateStyle", "ISO, MDY"},
+	{JOB_INTERVAL_STYLE, "IntervalStyle", "postgres"},
 };
 
-/* The list of the last job, if it had only basic settings, now in force */
-static Datum applied = 0;
+/* This session's value.  Looking up all four by name would be slow. */
+static const char *
+basic_value(int i)
+{
+	int column = basics[i].column;
+
+	if (column == JOB_TIME_ZONE)
+		return pg_get_timezone_name(session_timezone);
+	if (column == JOB_SEARCH_PATH)
+		return namespace_search_path;
+	if (column == JOB_DATE_STYLE ?
+			DateStyle == USE_ISO_DATES && DateOrder == DATEORDER_MDY :
+			IntervalStyle == INTSTYLE_POSTGRES)
+		return basics[i].omitted;
+	return GetConfigOption(basics[i].name, false, false);
+}
 
 static List *
 add_setting(List *settings, const char *name, const char *value)
@@ -71,24 +73,19 @@ add_setting(List *settings, const char *name, const char *value)
 	return lappend(settings, entry);
 }
 
-static List *
-capture_basics(void)
+static void
+capture_basics(ApRow *row)
 {
-	List *settings = NIL;
+	for (int i = 0; i < (int) lengthof(basics); i++)
+	{
+		const char *value = basic_value(i);
 
-	if (strcmp(namespace_search_path, basics[SEARCH_PATH].omitted) != 0)
-		settings = add_setting(settings, basics[SEARCH_PATH].name,
-							   namespace_search_path);
-	if (DateStyle != USE_ISO_DATES || DateOrder != DATEORDER_MDY)
-		settings =
-			add_setting(settings, basics[DATE_STYLE].name,
-						GetConfigOption(basics[DATE_STYLE].name, false, false));
-	if (IntervalStyle != INTSTYLE_POSTGRES)
-		settings = add_setting(
-			settings, basics[INTERVAL_STYLE].name,
-			GetConfigOption(basics[INTERVAL_STYLE].name, false, false));
-	return add_setting(settings, basics[TIME_ZONE].name,
-					   pg_get_timezone_name(session_timezone));
+		if (strcmp(value, basics[i].omitted) == 0)
+			continue;
+		ap_check_size(basics[i].name, (int64) strlen(value),
+					  AP_MAX_SETTINGS_BYTES);
+		ap_row_set_text(row, basics[i].column, value);
+	}
 }
 
 static bool
@@ -221,14 +218,14 @@ inherited_name(const struct config_generic *setting)
 	return setting->name;
 }
 
-/* Adds what asyncpool.inherit_settings lists, and notes what it leaves behind.
- */
+/* What asyncpool.inherit_settings lists; also notes what it leaves behind. */
 static List *
-capture_listed(List *settings, const List *given, const char **withheld)
+capture_listed(const List *given, const char **withheld)
 {
 	/* What the job's own session will be set to need not be carried. */
 	GucSource first_source =
 		GetUserId() == GetAuthenticatedUserId() ? PGC_S_CLIENT : PGC_S_USER;
+	List *settings = NIL;
 	List *patterns = NIL;
 	int count;
 	struct config_generic **all;
@@ -257,7 +254,6 @@ capture_listed(List *settings, const List *given, const char **withheld)
 			settings = add_setting(settings, inherited_name(setting),
 								   GetConfigOption(setting->name, false, true));
 		else if (verdict == 0 && (setting->flags & GUC_CUSTOM_PLACEHOLDER) &&
-
 				 GetConfigOption(setting->name, false, false)[0] != '\0')
 			*withheld = setting->name;
 	}
@@ -274,17 +270,21 @@ capture_listed(List *settings, const List *given, const char **withheld)
 	return settings;
 }
 
-/* Fills in the row's settings from this session's and the given ones, if any.
- */
+/* Fills in the row's settings from this session's and any that are given. */
 void
 ap_environment_capture(ApRow *row, Jsonb *given)
 {
 	List *explicit = given ? read_given(given) : NIL;
 	const char *withheld = NULL;
-	List *settings = list_concat(
-		capture_listed(capture_basics(), explicit, &withheld), explicit);
-	Datum *entries = palloc(sizeof(Datum) * list_length(settings));
+	List *settings = list_concat(capture_listed(explicit, &withheld), explicit);
+	Datum *entries;
 
+	capture_basics(row);
+	ap_row_set_text(row, JOB_WITHHELD, withheld);
+	if (settings == NIL)
+		return;
+
+	entries = palloc(sizeof(Datum) * list_length(settings));
 	for (int i = 0; i < list_length(settings); i++)
 		entries[i] = PointerGetDatum(list_nth(settings, i));
 	ap_row_set(row, JOB_SETTINGS,
@@ -292,7 +292,6 @@ ap_environment_capture(ApRow *row, Jsonb *given)
 	ap_check_size("settings",
 				  VARSIZE(DatumGetPointer(row->values[JOB_SETTINGS])),
 				  AP_MAX_SETTINGS_BYTES);
-	ap_row_set_text(row, JOB_WITHHELD, withheld);
 }
 
 /* Splits an entry in place, and returns its value. */
@@ -307,26 +306,18 @@ split(char *entry)
 	return sign + 1;
 }
 
-/* Returns how many entries that took. */
-static int
-apply_basics(const ApTexts *entries)
+static void
+apply_basics(const ApRow *row)
 {
-	int used = 0;
-
-	for (int i = 0; i < BASICS; i++)
+	for (int i = 0; i < (int) lengthof(basics); i++)
 	{
-		char *name = used < entries->count ? ap_texts_get(entries, used) : NULL;
-		const char *value = name ? split(name) : NULL;
+		const char *value = ap_row_has(row, basics[i].column) ?
+								ap_row_text(row, basics[i].column) :
+								basics[i].omitted;
 
-		if (name && strcmp(name, basics[i].name) == 0)
-			used++;
-		else
-			value = basics[i].omitted;
-		if (value &&
-			strcmp(GetConfigOption(basics[i].name, false, false), value) != 0)
+		if (strcmp(basic_value(i), value) != 0)
 			SetConfigOption(basics[i].name, value, PGC_USERSET, PGC_S_CLIENT);
 	}
-	return used;
 }
 
 /*
@@ -336,31 +327,18 @@ apply_basics(const ApTexts *entries)
 bool
 ap_environment_apply(const ApRow *row)
 {
-	Datum list = row->values[JOB_SETTINGS];
 	bool guarded = ap_row_has(row, JOB_WITHHELD);
 	ApTexts entries;
-	int used;
 
 	/* A policy that reads the missing setting would silently match no rows. */
 	if (guarded)
 		SetConfigOption("row_security", "off", PGC_USERSET, PGC_S_SESSION);
-	if (!ap_row_has(row, JOB_SETTINGS) ||
-		(applied && datumIsEqual(applied, list, false, -1)))
+	apply_basics(row);
+	if (!ap_row_has(row, JOB_SETTINGS))
 		return guarded;
 
-	ap_environment_invalidate();
-	entries = ap_texts_unpack(list);
-	used = apply_basics(&entries);
-	if (used == entries.count)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		applied = datumCopy(list, false, -1);
-		MemoryContextSwitchTo(caller);
-		return guarded;
-	}
-
-	for (int i = used; i < entries.count; i++)
+	entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
+	for (int i = 0; i < entries.count; i++)
 	{
 		char *name = ap_texts_get(&entries, i);
 		const char *value = split(name);
@@ -374,13 +352,4 @@ ap_environment_apply(const ApRow *row)
 									 GUC_ACTION_SET, true, ERROR, false);
 	}
 	return true;
-}
-
-/* For after the configuration is reloaded, which may change the defaults */
-void
-ap_environment_invalidate(void)
-{
-	if (applied)
-		pfree(DatumGetPointer(applied));
-	applied = 0;
 }

@@ -13,6 +13,5 @@
 
 extern void ap_environment_capture(ApRow *row, Jsonb *given);
 extern bool ap_environment_apply(const ApRow *row);
-extern void ap_environment_invalidate(void);
 
 #endif /* AP_EXEC_ENVIRONMENT_H */

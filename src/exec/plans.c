@@ -71,18 +71,21 @@ listen_to_catalogs(void)
 static int
 make_key(const ApRow *row, char key[MAX_KEY_BYTES])
 {
-	static const int columns[] = {JOB_COMMAND, JOB_ARG_TYPES, JOB_SETTINGS};
+	static const int columns[] = {
+		JOB_COMMAND,	JOB_ARG_TYPES,		JOB_TIME_ZONE, JOB_SEARCH_PATH,
+		JOB_DATE_STYLE, JOB_INTERVAL_STYLE, JOB_SETTINGS};
 	Size length = 0;
 
-	/* Each value starts with its size, so no two keys run together alike. */
+	/* Each value comes with its place and size, so no two keys are alike. */
 	for (int i = 0; i < (int) lengthof(columns); i++)
 	{
 		Pointer value = DatumGetPointer(row->values[columns[i]]);
 
 		if (!ap_row_has(row, columns[i]))
 			continue;
-		if (length + VARSIZE_ANY(value) > MAX_KEY_BYTES)
+		if (length + 1 + VARSIZE_ANY(value) > MAX_KEY_BYTES)
 			return 0;
+		key[length++] = (char) i;
 		memcpy(key + length, value, VARSIZE_ANY(value));
 		length += VARSIZE_ANY(value);
 	}

@@ -21,7 +21,6 @@
 #include "commands/prepare.h"
 #include "commands/sequence.h"
 #include "common/hashfn.h"
-#include "exec/environment.h"
 #include "exec/plans.h"
 #include "exec/session.h"
 #include "exec/syntax.h"
@@ -123,7 +122,6 @@ void
 ap_session_reload_config(void)
 {
 	ProcessConfigFile(PGC_SIGHUP);
-	ap_environment_invalidate();
 	ap_plans_invalidate();
 }
 

@@ -36,7 +36,11 @@ enum
 	JOB_COMMAND,
 	JOB_ARG_TYPES,
 	JOB_ARGS,
-	JOB_SETTINGS, /* see exec/environment.c */
+	JOB_TIME_ZONE, /* for this and the next four, see exec/environment.c */
+	JOB_SEARCH_PATH,
+	JOB_DATE_STYLE,
+	JOB_INTERVAL_STYLE,
+	JOB_SETTINGS,
 	JOB_ARGS_JSON,
 	JOB_WITHHELD, /* a custom setting of the caller's that the job lacks */
 	JOB_POOL,
