@@ -26,6 +26,7 @@ typedef uint32 ApRef;
 
 #define AP_RECORD_ALIGN 8
 #define AP_MAX_RECORD 1024
+#define AP_CACHE_LINE 64
 
 typedef struct ApArena
 {
@@ -50,6 +51,17 @@ static inline void *
 ap_at(ApRef ref)
 {
 	return ref ? ap_at_nonnull(ref) : NULL;
+}
+
+/* Starts bringing a record that will soon be changed into the cache. */
+static inline void
+ap_prefetch(ApRef ref, size_t size)
+{
+#ifdef __GNUC__
+	for (size_t at = 0; ref != 0 && at < size + AP_CACHE_LINE - AP_RECORD_ALIGN;
+		 at += AP_CACHE_LINE)
+		__builtin_prefetch((char *) ap_at_nonnull(ref) + at, 1);
+#endif
 }
 
 static inline ApRef

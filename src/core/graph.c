@@ -20,6 +20,8 @@
 #include "core/job.h"
 #include "core/keys.h"
 
+#define PREFETCHED_EDGES 4
+
 typedef enum Verdict
 {
 	VERDICT_PENDING,
@@ -134,6 +136,26 @@ ap_graph_blocker(const ApJob *job)
 	return edge ? ap_at(edge->parent) : ap_serial_blocker(job);
 }
 
+/*
+ * For a job that is starting.  Its end will touch neighbors that lie anywhere
+ * in memory; this lets the first few arrive while it runs, and not under the
+ * lock.
+ */
+void
+ap_graph_prefetch(const ApJob *job)
+{
+	ApEdge *edge = ap_at(job->satisfied);
+
+	ap_prefetch(job->dependents, sizeof(ApEdge));
+	for (int i = 0; edge && i < PREFETCHED_EDGES; i++)
+	{
+		ap_prefetch(edge->parent, sizeof(ApJob));
+		ap_prefetch(edge->of_parent.prev, sizeof(ApEdge));
+		ap_prefetch(edge->of_parent.next, sizeof(ApEdge));
+		edge = ap_at(edge->of_child.next);
+	}
+}
+
 void
 ap_graph_add_chores(ApPass *pass, ApJob *job, int chores)
 {
@@ -163,6 +185,8 @@ notify_step(ApPass *pass, ApJob *job)
 	if (edge == NULL)
 		return false;
 	job->notify_cursor = edge->of_parent.next;
+	ap_prefetch(job->notify_cursor, sizeof(ApEdge));
+	ap_prefetch(edge->child, sizeof(ApJob));
 	if (edge->verdict == verdict_on(job))
 		return true;
 

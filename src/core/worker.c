@@ -16,6 +16,7 @@
 #include "c.h"
 
 #include "core/dispatch.h"
+#include "core/graph.h"
 #include "core/job.h"
 #include "core/keys.h"
 #include "core/pool.h"
@@ -279,6 +280,7 @@ ap_worker_take(ApPass *pass, ApWorker *worker)
 	ap_serial_started(job);
 	start_job(pass, worker, job);
 	job->attempts++;
+	ap_graph_prefetch(job);
 	return job;
 }
 

@@ -247,7 +247,7 @@ read_json_structure(JsonbValue *element, Oid type, bool *isnull)
 static Datum
 read_json(JsonbValue *element, Oid type, bool *isnull)
 {
-	Oid base = getBaseType(type);
+	Oid base = type < FirstGenbkiObjectId ? type : getBaseType(type);
 
 	*isnull = element == NULL || element->type == jbvNull;
 	if (*isnull)

@@ -81,6 +81,9 @@ ap_json_scalar_text(JsonbValue *value)
 {
 	if (value->type == jbvString)
 		return pnstrdup(value->val.string.val, value->val.string.len);
+	if (value->type == jbvNumeric)
+		return DatumGetCString(DirectFunctionCall1(
+			numeric_out, NumericGetDatum(value->val.numeric)));
 	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, -1);
 }
 

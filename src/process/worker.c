@@ -71,12 +71,10 @@ ask(ApPass *pass, int64 *wake_tick)
 	return NEXT_SLEEP;
 }
 
-/* False if the worker is to exit. */
-static bool
+static ApRunResult
 run(uint64 submissions)
 {
 	ApRunResult result = ap_run_job(submissions);
-	ApPass *pass;
 
 	/*
 	 * Before anyone hears that the job has ended, so that its session locks
@@ -87,7 +85,15 @@ run(uint64 submissions)
 	QueryCancelPending = false;
 	RESUME_CANCEL_INTERRUPTS();
 
-	pass = ap_lock();
+	/* Or autovacuum would never hear of the jobs' writes */
+	pgstat_report_stat(false);
+	return result;
+}
+
+/* Under the lock */
+static void
+hand_in(ApPass *pass, ApRunResult result)
+{
 	if (result == AP_RUN_RECORDED)
 		ap_attempt_publish(pass);
 	else
@@ -97,11 +103,9 @@ run(uint64 submissions)
 	}
 	if (result == AP_RUN_OUTDATED)
 		ap_worker_dismiss(pass, ap_attempt.worker);
-	ap_unlock();
 
-	/* Or autovacuum would never hear of the jobs' writes */
-	pgstat_report_stat(false);
-	return result != AP_RUN_OUTDATED;
+	/* So that the job's dependents are there to choose from */
+	ap_finish_chores(true);
 }
 
 static bool
@@ -119,6 +123,36 @@ is_still_wanted(void)
 	return installed;
 }
 
+/*
+ * Runs jobs until there is something else to do.  One stay under the lock both
+ * ends a job and takes the next.
+ */
+static Next
+run_jobs(MemoryContext per_job, int64 *wake_tick)
+{
+	ApPass *pass = ap_lock();
+	Next next = ask(pass, wake_tick);
+
+	while (next == NEXT_RUN)
+	{
+		uint64 submissions = ap_db->submissions;
+		ApRunResult result;
+
+		ap_unlock();
+		MemoryContextSwitchTo(per_job);
+		MemoryContextReset(per_job);
+		result = run(submissions);
+
+		pass = ap_lock();
+		hand_in(pass, result);
+		next = INTERRUPTS_PENDING_CONDITION() || ConfigReloadPending ?
+				   NEXT_ASK :
+				   ask(pass, wake_tick);
+	}
+	ap_unlock();
+	return next;
+}
+
 static void
 work(MemoryContext per_job)
 {
@@ -127,13 +161,9 @@ work(MemoryContext per_job)
 	for (;;)
 	{
 		int64 wake_tick = check_tick;
-		uint64 submissions;
-		ApPass *pass;
 		int64 tick;
 		Next next;
 
-		MemoryContextSwitchTo(per_job);
-		MemoryContextReset(per_job);
 		QueryCancelPending = false;
 		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
@@ -142,17 +172,15 @@ work(MemoryContext per_job)
 			ap_session_reload_config();
 		}
 
-		pass = ap_lock();
-		next = ask(pass, &wake_tick);
-		submissions = ap_db->submissions;
-		tick = pass->tick;
-		ap_unlock();
-
-		if (next == NEXT_EXIT || (next == NEXT_RUN && !run(submissions)))
+		next = run_jobs(per_job, &wake_tick);
+		MemoryContextSwitchTo(per_job);
+		MemoryContextReset(per_job);
+		if (next == NEXT_EXIT)
 			return;
 		if (next != NEXT_SLEEP)
 			continue;
 
+		tick = ap_tick();
 		if (tick < check_tick)
 			ap_child_idle(wake_tick - tick);
 		else if (is_still_wanted())
