@@ -151,7 +151,8 @@ typedef enum ApWorkerState
 	AP_WORKER_GONE,
 	AP_WORKER_STARTING,
 	AP_WORKER_IDLE,
-	AP_WORKER_AWAKE, /* about to ask for a job */
+	AP_WORKER_RESTING, /* idle, but keeps its place and is not woken */
+	AP_WORKER_AWAKE,   /* about to ask for a job */
 	AP_WORKER_RUNNING,
 	AP_WORKER_WAITING, /* its job waits for other jobs */
 	AP_WORKER_LEAVING
@@ -175,7 +176,8 @@ typedef struct ApWorker
 	ApRef job;
 	int32 proc; /* AP_NO_PROC until the process has started */
 	ApWorkerState state;
-	bool granted; /* dispatch chose it, so it need not ask again */
+	bool granted;	/* dispatch chose it, so it need not ask again */
+	bool was_brief; /* its last job was, and it has not rested since */
 	int64 launched_at;
 	int64 job_started_at;
 	int64 job_started_tick;

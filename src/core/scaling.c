@@ -44,7 +44,6 @@
 #define ACCOUNTED_SHARE 0.75
 
 #define SATURATED_SHARE 0.9 /* of the machine; beyond it, no probing upward */
-#define BRIEF_JOB 100		/* microseconds */
 
 /*
  * What a change must be worth, as the ratio of relative change in throughput
@@ -245,7 +244,7 @@ observe(ApScaler *scaler, const ApScalingSample *sample, ApScalingCensus latest)
 
 	/* Brief jobs cannot be blocking; other processes took any missing time. */
 	latest.brief = census_total(&latest) * sample->elapsed <
-				   (double) sample->completed * BRIEF_JOB;
+				   (double) sample->completed * AP_BRIEF_JOB;
 	if (starting || gap)
 		latest.cpu = -1;
 	else if (latest.brief && latest.cpu >= 0)

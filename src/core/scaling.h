@@ -11,6 +11,9 @@
 #ifndef AP_SCALING_H
 #define AP_SCALING_H
 
+/* Microseconds.  A job shorter than this is on a par with a context switch. */
+#define AP_BRIEF_JOB 100
+
 typedef enum ApScalingReason
 {
 	AP_SCALE_HOLD = 0,

@@ -6,7 +6,7 @@
  *	 STARTING --> AWAKE <--> RUNNING <--> WAITING
  *				  |   ^
  *				  v   |			 from any but RUNNING and WAITING:
- *				  IDLE				 --> LEAVING
+ *				  IDLE, RESTING		 --> LEAVING
  *
  * A worker that ends a job is AWAKE and keeps its place, so the dependent
  * that this makes ready goes to it and no other process is woken.
@@ -284,6 +284,35 @@ ap_worker_take(ApPass *pass, ApWorker *worker)
 	return job;
 }
 
+static bool
+has_brisk_colleague(const ApPass *pass, const ApWorker *worker)
+{
+	ap_tree_foreach(ApWorker, other, &pass->scheduler->workers)
+	{
+		if (other->lane == worker->lane && other->state == AP_WORKER_RUNNING &&
+			other->was_brief && pass->tick - other->job_started_tick < AP_REST)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Has a worker that ran out of jobs leave the next ones to a colleague, if both
+ * are getting through brief ones.  Waking a process for such a job costs more
+ * processor time than the job does.  After AP_REST the caller makes the worker
+ * AWAKE, so a colleague whose job proves long delays others no more than that.
+ */
+bool
+ap_worker_rest(ApPass *pass, ApWorker *worker)
+{
+	if (!worker->was_brief || worker->state == AP_WORKER_LEAVING ||
+		!has_brisk_colleague(pass, worker))
+		return false;
+	worker->was_brief = worker->granted = false;
+	ap_worker_set_state(pass, worker, AP_WORKER_RESTING);
+	return true;
+}
+
 /*
  * Gives the maintainer a job that was cut off before the maintainer was
  * launched.  A worker cannot tell a shutdown, which costs no attempt, from
@@ -314,6 +343,7 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 	worker->jobs_run++;
 	pool->attempts_ended++;
 	pool->stats.exec_time += pass->tick - worker->job_started_tick;
+	worker->was_brief = pass->tick - worker->job_started_tick < AP_BRIEF_JOB;
 	job->cutoff = AP_CUTOFF_NONE;
 	job->has_state_row = true;
 

@@ -10,6 +10,9 @@
 
 #include "core/records.h"
 
+/* Microseconds; see ap_worker_rest(). */
+#define AP_REST 2000
+
 static inline int64
 ap_worker_number(const ApWorker *worker)
 {
@@ -27,6 +30,7 @@ extern void ap_worker_wake(ApPass *pass, ApWorker *worker);
 extern void ap_worker_dismiss(ApPass *pass, ApWorker *worker);
 
 extern ApJob *ap_worker_take(ApPass *pass, ApWorker *worker);
+extern bool ap_worker_rest(ApPass *pass, ApWorker *worker);
 extern ApJob *ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer);
 extern void ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 							 int64 retry_at);

@@ -200,8 +200,10 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 		ap_crew_available(&pool->crew) - pool->crew.in[AP_WORKER_STARTING];
 	sample->busy =
 		pool->crew.in[AP_WORKER_RUNNING] + pool->crew.in[AP_WORKER_AWAKE];
-	sample->ready =
-		Min(pool->jobs[AP_JOB_READY], ap_pool_starts_allowed(pool, pass->tick));
+	sample->ready = pool->crew.in[AP_WORKER_RESTING] > 0 ?
+						0 :
+						Min(pool->jobs[AP_JOB_READY],
+							ap_pool_starts_allowed(pool, pass->tick));
 	sample->completed = pool->attempts_ended - gauge->attempts_ended;
 	sample->computing /= gauge->probes;
 	sample->sleeping /= gauge->probes;

@@ -20,6 +20,7 @@
 #include "postmaster/interrupt.h"
 #include "process/child.h"
 #include "process/runner.h"
+#include "shared/latch.h"
 #include "shared/strikes.h"
 #include "txn/attempt.h"
 #include "txn/database.h"
@@ -153,6 +154,27 @@ run_jobs(MemoryContext per_job, int64 *wake_tick)
 	return next;
 }
 
+/* Only where processors are scarce; a spare one may as well take the job. */
+static bool
+rest(void)
+{
+	ApWorker *worker = ap_attempt.worker;
+	bool resting;
+
+	if (!worker->was_brief || !ap_processor_is_wanted())
+		return false;
+	resting = ap_worker_rest(ap_lock(), worker);
+	ap_unlock();
+	if (!resting)
+		return false;
+
+	pgstat_report_activity(STATE_IDLE, NULL);
+	pg_usleep(AP_REST);
+	ap_worker_set_state(ap_lock(), worker, AP_WORKER_AWAKE);
+	ap_unlock();
+	return true;
+}
+
 static void
 work(MemoryContext per_job)
 {
@@ -177,7 +199,7 @@ work(MemoryContext per_job)
 		MemoryContextReset(per_job);
 		if (next == NEXT_EXIT)
 			return;
-		if (next != NEXT_SLEEP)
+		if (next != NEXT_SLEEP || rest())
 			continue;
 
 		tick = ap_tick();

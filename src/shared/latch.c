@@ -32,6 +32,9 @@ static const char *const event_names[] = {
 #define SHORT_WAIT 200
 #define SPIN 100
 
+/* Less than another process takes for a turn, and more than a system call */
+#define SHORTEST_TURN 10
+
 static bool
 is_set_soon(int64 until_tick)
 {
@@ -42,6 +45,16 @@ is_set_soon(int64 until_tick)
 		sched_yield();
 	}
 	return true;
+}
+
+/* Offers the processor to other processes, and tells whether one took it. */
+bool
+ap_processor_is_wanted(void)
+{
+	int64 began = ap_tick();
+
+	sched_yield();
+	return ap_tick() - began >= SHORTEST_TURN;
 }
 
 /*

@@ -18,6 +18,7 @@ typedef enum ApWaitEvent
 	AP_EVENT_JOURNAL
 } ApWaitEvent;
 
+extern bool ap_processor_is_wanted(void);
 extern void ap_latch_wait(ApWaitEvent event, int64 duration);
 
 #endif /* AP_SHARED_LATCH_H */

@@ -12,6 +12,7 @@
 
 #include "core/dispatch.h"
 #include "core/pool.h"
+#include "core/worker.h"
 #include "rig_crew.h"
 #include "rig_session.h"
 #include "tap.h"
@@ -461,6 +462,71 @@ test_resizing(void)
 	end();
 }
 
+/* Has two workers each end a job of that length and take another. */
+static void
+get_going(int64 duration)
+{
+	begin(2, CREW_SIZE);
+	add_many(2, (JobSpec){.duration = RIG_SECOND});
+	crew_run(10 * RIG_MILLISECOND);
+	add_many(4, (JobSpec){.duration = RIG_SECOND});
+	for (int round = 0; round < 2; round++)
+	{
+		for (int i = 0; i < 2; i++)
+		{
+			hand_finish(&crew[i], AP_JOB_OK, 0);
+			hand_ask(&crew[i]);
+		}
+		rig.now += duration;
+	}
+	hand_finish(&crew[1], AP_JOB_OK, 0);
+	hand_ask(&crew[1]);
+}
+
+static bool
+second_worker_rests(void)
+{
+	bool rests = ap_worker_rest(rig_lock(&crew[1].process), crew[1].worker);
+
+	rig_unlock(&crew[1].process);
+	return rests;
+}
+
+static void
+test_resting(void)
+{
+	get_going(AP_BRIEF_JOB / 2);
+	ok(second_worker_rests(), "a worker rests while another runs brief jobs");
+	rig.latches = 0;
+	add_many(5, (JobSpec){0});
+	crew_launch();
+	ok(rig.latches == 0 && rig.scheduler.crew.total == 2,
+	   "new jobs neither wake it nor start another in its place");
+	ap_worker_set_state(rig_lock(&crew[1].process), crew[1].worker,
+						AP_WORKER_AWAKE);
+	rig_unlock(&crew[1].process);
+	crew[1].asleep = false;
+	reset_counts();
+	crew_run(10 * RIG_MILLISECOND);
+	ok(starts == 5, "afterwards it runs what the other has left");
+	end();
+
+	get_going(AP_BRIEF_JOB * 2);
+	ok(!second_worker_rests(), "it does not rest from longer jobs");
+	end();
+
+	get_going(AP_BRIEF_JOB / 2);
+	rig.now += AP_REST;
+	ok(!second_worker_rests(), "nor while the other's job drags on");
+	end();
+
+	get_going(AP_BRIEF_JOB / 2);
+	hand_toggle_waiting(&crew[0]);
+	ok(!second_worker_rests(), "nor while the other's job waits for jobs");
+	hand_toggle_waiting(&crew[0]);
+	end();
+}
+
 static void
 test_waiting_worker(void)
 {
@@ -627,6 +693,7 @@ main(void)
 	test_rate_limit(10);
 	test_rate_limit(2000);
 	test_resizing();
+	test_resting();
 	test_waiting_worker();
 	test_many_pools();
 
