@@ -25,23 +25,16 @@
 
 #include <math.h>
 
+#include "core/census.h"
+#include "core/meter.h"
 #include "core/scaling.h"
 
 /* The census acts when the size is off its estimate by these factors. */
 #define TOO_SMALL 1.1
 #define TOO_LARGE 1.5
 
-#define MAX_GROWTH 4	 /* factor per step */
-#define PROBE_STEP 1.5	 /* factor per probe */
-#define CENSUS_SAMPLES 4 /* memory of the moving average */
-
-/*
- * Workers without a wait event are taken to be blocked if they get less than
- * the first share of the processor time that they could use, and to be
- * computing if they get the second.
- */
-#define BLOCKED_SHARE 0.4
-#define ACCOUNTED_SHARE 0.75
+#define MAX_GROWTH 4   /* factor per step */
+#define PROBE_STEP 1.5 /* factor per probe */
 
 #define SATURATED_SHARE 0.9 /* of the machine; beyond it, no probing upward */
 
@@ -54,11 +47,10 @@
 #define WORTH_KEEPING 0.08
 
 /* Noise, as relative standard errors of throughput. */
-#define SIGNIFICANT 2.0		/* standard errors that decide a trial */
-#define SUFFICIENT 1.0		/* that win one whose time is up */
-#define ASSUMED_SCATTER 0.1 /* of one sample, until more are seen */
-#define TRIAL_ERROR 0.15	/* any worse and a change goes untested */
-#define PROBE_ERROR 0.06	/* any worse and a probe would tell nothing */
+#define SIGNIFICANT 2.0	 /* standard errors that decide a trial */
+#define SUFFICIENT 1.0	 /* that win one whose time is up */
+#define TRIAL_ERROR 0.15 /* any worse and a change goes untested */
+#define PROBE_ERROR 0.06 /* any worse and a probe would tell nothing */
 
 /* A lost trial delays the next probe by this many times its own length. */
 #define MIN_BACKOFF 8
@@ -72,8 +64,6 @@
 /* Sample intervals of standstill, per worker, before one more is added. */
 #define STALL_INTERVALS 5
 
-#define MICROSECONDS 1e6
-
 /* A limit that the server has no slots for is not the pool's real size. */
 static int
 pool_size(const ApScaler *scaler, const ApScalingSample *sample)
@@ -86,143 +76,6 @@ within_bounds(const ApScalingSample *sample, double size)
 {
 	return (int) Max(Min(size, sample->max_workers),
 					 Max(sample->min_workers, 1));
-}
-
-static double
-census_total(const ApScalingCensus *census)
-{
-	return census->computing + census->sleeping + census->contending;
-}
-
-/* Of about as many workers, does this share, noise aside, do other things? */
-static bool
-census_differs(const ApScalingCensus *a, const ApScalingCensus *b, double share)
-{
-	double total = census_total(a);
-	double moved = fabs(a->computing - b->computing) +
-				   fabs(a->sleeping - b->sleeping) +
-				   fabs(a->contending - b->contending);
-
-	return fabs(census_total(b) - total) < total / 4 &&
-		   moved / 2 > total * share + 0.65 * sqrt(total);
-}
-
-static void
-census_add(ApScalingCensus *census, const ApScalingCensus *latest)
-{
-	double total = census_total(census);
-	double weight;
-
-	/* Another number of workers divides its time differently. */
-	if (fabs(census_total(latest) - total) > total / 4 ||
-		(latest->cpu < 0) != (census->cpu < 0))
-		census->samples = 0;
-
-	census->samples = Min(census->samples + 1, CENSUS_SAMPLES);
-	weight = 1.0 / census->samples;
-	census->computing += weight * (latest->computing - census->computing);
-	census->sleeping += weight * (latest->sleeping - census->sleeping);
-	census->contending += weight * (latest->contending - census->contending);
-	census->brief = latest->brief;
-	census->cpu += weight * (latest->cpu - census->cpu);
-}
-
-/*
- * The best size according to the census, and in *reason why the pool would
- * move there from its present size.
- */
-static double
-census_estimate(const ApScalingCensus *census, int processors, int size,
-				ApScalingReason *reason)
-{
-	double sleeping = census->sleeping;
-	double active = census->computing + census->sleeping;
-	double could_use = Min(census->computing, processors);
-	double used = census->cpu < 0 ? could_use : Min(census->cpu, processors);
-	double best;
-
-	/* A lock is kept busy by a short queue as well as by a long one. */
-	if (census->contending > census_total(census) / 4)
-	{
-		*reason = AP_SCALE_CONTENTION;
-
-		/* If nobody here holds it, that says nothing about our size. */
-		if (active < 0.5)
-			return size;
-		return Min(rint(active + sqrt(active)), size);
-	}
-
-	/* Without a wait event, yet far from using a processor: blocked. */
-	if (used < BLOCKED_SHARE * could_use && census->samples > 1)
-		sleeping = active - used;
-
-	/*
-	 * Sleepers grow in proportion until the processors are full.  Their number
-	 * varies by about its square root, which takes a reserve to cover.  But
-	 * brief jobs lose more to context switches than to an idle processor, so
-	 * they stop short.
-	 */
-	sleeping *= processors / Max(used, 0.001);
-	best = rint(processors + (census->brief ? 0.8 * sleeping :
-											  sleeping + 1.5 * sqrt(sleeping)));
-
-	if (best > size)
-	{
-		*reason =
-			sleeping > processors ? AP_SCALE_SLEEPING : AP_SCALE_SPARE_CPU;
-		return best;
-	}
-
-	/* With processor time unaccounted for, they may be blocked after all. */
-	*reason = AP_SCALE_CPU_BOUND;
-	return used < ACCOUNTED_SHARE * could_use ? size : best;
-}
-
-static double
-meter_rate(const ApScalingMeter *meter)
-{
-	/* Half a job keeps logarithms and quotients finite. */
-	return Max(meter->jobs, 0.5) / meter->seconds;
-}
-
-/* The relative standard error of meter_rate(). */
-static double
-meter_error(const ApScalingMeter *meter)
-{
-	double jobs = Max(meter->jobs, 1);
-	double variance;
-	double counting;
-
-	if (meter->samples == 0)
-		return HUGE_VAL;
-
-	variance = Max(meter->squares * meter->seconds / (jobs * jobs) - 1, 0) +
-			   ASSUMED_SCATTER * ASSUMED_SCATTER / meter->samples;
-
-	/* Jobs may end at random, or all workers' at once. */
-	counting = Max(sqrt(jobs), meter->size / 2.0) / jobs;
-
-	return Max(sqrt(variance / meter->samples), counting);
-}
-
-static void
-meter_add(ApScalingMeter *meter, const ApScalingSample *sample)
-{
-	double seconds = sample->elapsed / MICROSECONDS;
-	double jobs = (double) sample->completed;
-
-	/* Forget what precision can spare, since the machine's speed drifts. */
-	if (meter->samples >= 8 && meter_error(meter) < PROBE_ERROR / 2)
-	{
-		meter->samples /= 2;
-		meter->seconds /= 2;
-		meter->jobs /= 2;
-		meter->squares /= 2;
-	}
-	meter->samples++;
-	meter->seconds += seconds;
-	meter->jobs += jobs;
-	meter->squares += jobs * jobs / seconds;
 }
 
 /* Add to the census and the meter what is typical of the present size. */
@@ -239,18 +92,11 @@ observe(ApScaler *scaler, const ApScalingSample *sample, ApScalingCensus latest)
 					sample->now - sample->elapsed < scaler->settled_at;
 
 	/* No samples are taken while the pool has nothing to do. */
-	bool gap =
-		sample->elapsed > 2 * sample->sample_interval + MICROSECONDS / 10;
+	bool gap = sample->elapsed > 2 * sample->sample_interval + AP_SECOND / 10;
 
-	/* Brief jobs cannot be blocking; other processes took any missing time. */
-	latest.brief = census_total(&latest) * sample->elapsed <
-				   (double) sample->completed * AP_BRIEF_JOB;
 	if (starting || gap)
 		latest.cpu = -1;
-	else if (latest.brief && latest.cpu >= 0)
-		latest.cpu = Max(latest.cpu, ACCOUNTED_SHARE * Min(latest.computing,
-														   sample->processors));
-	census_add(&scaler->census, &latest);
+	ap_census_add(&scaler->census, &latest);
 
 	if (settling)
 		scaler->unsettled_jobs -= (double) sample->completed;
@@ -258,12 +104,12 @@ observe(ApScaler *scaler, const ApScalingSample *sample, ApScalingCensus latest)
 		abs(size - scaler->meter.size) > size / 8)
 		scaler->meter = (ApScalingMeter){.size = size};
 	else
-		meter_add(&scaler->meter, sample);
+		ap_meter_add(&scaler->meter, sample);
 
 	/*
 	 * Capped, so that calm takes several samples as well as several jobs each.
 	 */
-	if (scaler->contended && latest.contending < census_total(&latest) / 100)
+	if (scaler->contended && latest.contending < ap_census_total(&latest) / 100)
 		scaler->calm_jobs +=
 			(int) Min(sample->completed, (uint64) scaler->target);
 	else
@@ -279,24 +125,24 @@ workload_changed(const ApScaler *scaler, const ApScalingSample *sample,
 	double seen = (double) sample->completed;
 	double expected;
 
-	if (census->samples > 0 && census_differs(census, latest, 0.3))
+	if (census->samples > 0 && ap_census_differs(census, latest, 0.3))
 		return true;
 
 	/*
 	 * The change may have been gradual, or have come in the midst of a trial.
 	 */
 	if (census->samples >= 3 && !scaler->trial.active &&
-		census_differs(&scaler->trial.old_census, census, 0.1))
+		ap_census_differs(&scaler->trial.old_census, census, 0.1))
 		return true;
 
 	/* Few workers make a coarse census, but locks that are gone show in it. */
 	if (scaler->contended &&
-		scaler->calm_jobs >= CENSUS_SAMPLES * scaler->target)
+		scaler->calm_jobs >= AP_CENSUS_SAMPLES * scaler->target)
 		return true;
 
-	if (sample->ready == 0 || meter_error(&scaler->meter) >= TRIAL_ERROR)
+	if (sample->ready == 0 || ap_meter_error(&scaler->meter) >= TRIAL_ERROR)
 		return false;
-	expected = meter_rate(&scaler->meter) * sample->elapsed / MICROSECONDS;
+	expected = ap_meter_rate(&scaler->meter) * sample->elapsed / AP_SECOND;
 	return Max(seen, expected) >
 		   2 * Min(seen, expected) + 4 * sqrt(expected) + scaler->meter.size;
 }
@@ -309,10 +155,10 @@ set_target(ApScaler *scaler, const ApScalingSample *sample, int target)
 
 	/* By Little's law a job takes size / rate; allow for two. */
 	scaler->settled_at = PG_INT64_MAX;
-	if (meter_error(meter) < TRIAL_ERROR)
+	if (ap_meter_error(meter) < TRIAL_ERROR)
 		scaler->settled_at =
 			sample->now + 1 +
-			(int64) (2 * MICROSECONDS * meter->size / meter_rate(meter));
+			(int64) (2 * AP_SECOND * meter->size / ap_meter_rate(meter));
 	scaler->unsettled_jobs = Max(scaler->target, target);
 
 	scaler->target = target;
@@ -337,7 +183,7 @@ try_target(ApScaler *scaler, const ApScalingSample *sample, int target,
 
 	set_target(scaler, sample, target);
 
-	if (meter_error(&trial.old_meter) < TRIAL_ERROR)
+	if (ap_meter_error(&trial.old_meter) < TRIAL_ERROR)
 	{
 		/* Time for as many jobs as make the counting error PROBE_ERROR. */
 		double jobs =
@@ -346,7 +192,7 @@ try_target(ApScaler *scaler, const ApScalingSample *sample, int target,
 		trial.active = true;
 		trial.deadline =
 			scaler->settled_at + 3 * sample->sample_interval +
-			(int64) (MICROSECONDS * jobs / meter_rate(&trial.old_meter));
+			(int64) (AP_SECOND * jobs / ap_meter_rate(&trial.old_meter));
 		scaler->trial = trial;
 	}
 }
@@ -365,9 +211,9 @@ trial_verdict(const ApScaler *scaler, bool overdue)
 		return 0;
 
 	step = log((double) after->size / before->size);
-	gain = log(meter_rate(after) / meter_rate(before)) -
+	gain = log(ap_meter_rate(after) / ap_meter_rate(before)) -
 		   step * (step > 0 ? WORTH_ADDING : WORTH_KEEPING);
-	noise = hypot(meter_error(before), meter_error(after));
+	noise = hypot(ap_meter_error(before), ap_meter_error(after));
 
 	if (gain > noise * (overdue ? SUFFICIENT : SIGNIFICANT))
 		return 1;
@@ -400,7 +246,7 @@ judge_trial(ApScaler *scaler, const ApScalingSample *sample, bool cut_short)
 
 	/* A trial that lost no throughput is cheap to repeat. */
 	if (scaler->meter.samples > 0 &&
-		meter_rate(&scaler->meter) > 0.85 * meter_rate(&trial->old_meter))
+		ap_meter_rate(&scaler->meter) > 0.85 * ap_meter_rate(&trial->old_meter))
 		length /= 4;
 
 	trial->active = false;
@@ -453,7 +299,7 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	  bool can_grow)
 {
 	int size = pool_size(scaler, sample);
-	double error = meter_error(&scaler->meter);
+	double error = ap_meter_error(&scaler->meter);
 	bool cpu_left = scaler->census.cpu < SATURATED_SHARE * sample->processors;
 	int target;
 
@@ -478,8 +324,8 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	 */
 	if (size > Max(sample->min_workers, 1) && error < PROBE_ERROR &&
 		sample->now >= scaler->down.next_probe &&
-		(sample->now - scaler->changed_at) / MICROSECONDS *
-				meter_rate(&scaler->meter) >=
+		(sample->now - scaler->changed_at) / AP_SECOND *
+				ap_meter_rate(&scaler->meter) >=
 			(best > 2 * size ? 12.0 : 4.0) * MIN_BACKOFF * size)
 	{
 		target = within_bounds(
@@ -498,9 +344,9 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 {
 	int size = pool_size(scaler, sample);
 	ApScalingReason reason;
-	double best = census_estimate(&scaler->census, Max(sample->processors, 1),
-								  size, &reason);
-	double error = meter_error(&scaler->meter);
+	double best = ap_census_estimate(&scaler->census,
+									 Max(sample->processors, 1), size, &reason);
+	double error = ap_meter_error(&scaler->meter);
 	bool can_grow = sample->ready > 0 && size == scaler->target &&
 					size < sample->max_workers;
 	bool can_shrink = size > Max(sample->min_workers, 1);
@@ -566,12 +412,7 @@ ap_scaler_init(ApScaler *scaler, int target)
 ApScalingReason
 ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 {
-	ApScalingCensus latest = {
-		.computing = sample->computing,
-		.sleeping = sample->sleeping,
-		.contending = sample->contending,
-		.cpu = sample->cpu,
-	};
+	ApScalingCensus latest = ap_census_of(sample);
 	ApScalingReason reason = AP_SCALE_HOLD;
 	int64 next_queue_full = scaler->next_queue_full;
 
@@ -618,7 +459,7 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 		reason = judge_trial(scaler, sample, sample->ready == 0);
 
 	if (reason != AP_SCALE_HOLD || scaler->trial.active ||
-		census_total(&scaler->census) == 0)
+		ap_census_total(&scaler->census) == 0)
 		return reason;
 	return propose(scaler, sample);
 }

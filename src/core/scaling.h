@@ -94,7 +94,7 @@ typedef struct ApScalingTrial
 	int64 deadline;
 } ApScalingTrial;
 
-/* All but target is private to scaling.c. */
+/* All but target is private to the policy. */
 typedef struct ApScaler
 {
 	int target; /* limit on running jobs */
