@@ -2,7 +2,7 @@
 #
 # To stay within minutes, every fixed size runs once, and only the best on a
 # steady workload is measured again in rounds beside the default pool.  The
-# climber has rounds only where a target names it; the other durations have one.
+# climber has rounds only where a target names it.
 use strict;
 use warnings;
 
@@ -102,8 +102,8 @@ sub compare_steady
 	return;
 }
 
-# A plain count of jobs would weigh little but the phase with the shortest ones,
-# so the score is the mean of the phases' shares of their best steady rates.
+# A plain count of jobs weighs little but the phase with the shortest ones, so
+# there is also a score: the mean of the phases' shares of their best steady rates.
 sub switching
 {
 	my ($policy) = @_;
@@ -132,7 +132,11 @@ sub compare_switching
 	figure('… plain climber, score', [ $climber->{score} ], '%');
 	figure('… default pool, score', $ours->{score}, '%');
 	ratio('… against the best fixed pool', $ours->{score}, [$score], '×', over => 1);
+
+	my $most = reduce { $screened{$a}{rate} >= $screened{$b}{rate} ? $a : $b } @SIZES;
+	figure("… best fixed pool by plain count ($most)", [ $screened{$most}{rate} ], 'jobs/s');
 	figure('… default pool, plain count', $ours->{rate}, 'jobs/s');
+	ratio('… against that fixed pool', $ours->{rate}, [ $screened{$most}{rate} ], '×', over => 1);
 
 	my @by_score = sort { $ours->{score}[$a] <=> $ours->{score}[$b] } keys $ours->{score}->@*;
 	my @labels = map { [ ($_ + 0.5) * $seconds{phase}, $PHASE_NAMES[$_] ] } keys @phases;
@@ -145,10 +149,7 @@ restart_server(max_worker_processes => $MAX_WORKERS + 8);
 heading('Pool sizing');
 compare_steady($_) for @phases;
 compare_switching();
-{
-	local $ENV{ROUNDS} = 1;
-	compare_steady($_) for @other_durations;
-}
+compare_steady($_) for @other_durations;
 
 print "\n";
 print '| ', join(' | ', @$_), " |\n"

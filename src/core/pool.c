@@ -177,18 +177,19 @@ ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 	if (config->rate_limit != pool->config.rate_limit)
 		pool->next_start_tick = 0;
 	pool->config = *config;
-	ap_pool_set_target(pass, pool, pool->target);
+	ap_pool_set_target(pass, pool, Max(pool->target, config->min_workers));
 
 	/* Anything that anyone waits for may have changed. */
 	pass->wake = PG_UINT64_MAX;
 	pass->wake_launcher = true;
 }
 
+/* The caller sees to min_workers, to which the scaling policy has an exception.
+ */
 void
 ap_pool_set_target(ApPass *pass, ApPool *pool, int target)
 {
-	target = Max(target, Max(pool->config.min_workers, 1));
-	pool->target = Min(target, pool->config.max_workers);
+	pool->target = Min(Max(target, 1), pool->config.max_workers);
 	ap_pool_touch(pass, pool);
 }
 

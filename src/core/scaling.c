@@ -36,6 +36,7 @@
 #define MAX_GROWTH 4   /* factor per step */
 #define PROBE_STEP 1.5 /* factor per probe */
 
+#define NOTABLE_CONTENTION 0.16 /* share of the workers */
 #define SATURATED_SHARE 0.9 /* of the machine; beyond it, no probing upward */
 
 /*
@@ -64,6 +65,10 @@
 /* Sample intervals of standstill, per worker, before one more is added. */
 #define STALL_INTERVALS 5
 
+/* Microseconds; see least_size(). */
+#define SHORT_JOB 1000
+#define FREQUENT_SAMPLES 250000
+
 /* A limit that the server has no slots for is not the pool's real size. */
 static int
 pool_size(const ApScaler *scaler, const ApScalingSample *sample)
@@ -71,11 +76,34 @@ pool_size(const ApScaler *scaler, const ApScalingSample *sample)
 	return Max(Min(scaler->target, sample->workers), 1);
 }
 
+static bool
+has_short_jobs(const ApScalingSample *sample)
+{
+	return (double) sample->completed * SHORT_JOB >= (double) sample->elapsed;
+}
+
+/*
+ * Short jobs that all need one lock go fastest one at a time, since handing it
+ * over costs as much as a job.  So the default min_workers gives way to that,
+ * but only while each sample shows such jobs ending and more of them waiting,
+ * and samples are frequent.  A higher minimum is somebody's decision.
+ */
 static int
-within_bounds(const ApScalingSample *sample, double size)
+least_size(const ApScaler *scaler, const ApScalingSample *sample)
+{
+	if (sample->min_workers == 2 && sample->max_workers > 2 &&
+		scaler->contended && sample->ready > 0 && has_short_jobs(sample) &&
+		sample->sample_interval <= FREQUENT_SAMPLES)
+		return 1;
+	return Max(sample->min_workers, 1);
+}
+
+static int
+within_bounds(const ApScaler *scaler, const ApScalingSample *sample,
+			  double size)
 {
 	return (int) Max(Min(size, sample->max_workers),
-					 Max(sample->min_workers, 1));
+					 least_size(scaler, sample));
 }
 
 /* Add to the census and the meter what is typical of the present size. */
@@ -108,8 +136,10 @@ observe(ApScaler *scaler, const ApScalingSample *sample, ApScalingCensus latest)
 
 	/*
 	 * Capped, so that calm takes several samples as well as several jobs each.
+	 * A lone worker has nobody to contend with.
 	 */
-	if (scaler->contended && latest.contending < ap_census_total(&latest) / 100)
+	if (scaler->contended && size > 1 &&
+		latest.contending < ap_census_total(&latest) / 100)
 		scaler->calm_jobs +=
 			(int) Min(sample->completed, (uint64) scaler->target);
 	else
@@ -254,6 +284,9 @@ judge_trial(ApScaler *scaler, const ApScalingSample *sample, bool cut_short)
 	{
 		if (verdict > 0)
 			*forward = (ApScalingDirection){0};
+
+		/* Of a lone worker, the census would see only the spare processors. */
+		back->overruled |= trial->old_target == 2 && !grew && scaler->contended;
 		delay_probes(back, sample, length);
 		return AP_SCALE_HOLD;
 	}
@@ -311,7 +344,8 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 		error < (best >= size * PROBE_STEP ? TRIAL_ERROR : PROBE_ERROR) &&
 		sample->now >= scaler->up.next_probe)
 	{
-		target = within_bounds(sample, ceil(size * probe_step(&scaler->up)));
+		target =
+			within_bounds(scaler, sample, ceil(size * probe_step(&scaler->up)));
 		try_target(scaler, sample, target,
 				   !scaler->up.overruled &&
 					   (double) size * target < best * best);
@@ -322,14 +356,15 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	 * This idles workers for a few jobs' time, which must be earned first, and
 	 * several times over if the census would rather have many more of them.
 	 */
-	if (size > Max(sample->min_workers, 1) && error < PROBE_ERROR &&
+	if (size > least_size(scaler, sample) && error < PROBE_ERROR &&
 		sample->now >= scaler->down.next_probe &&
 		(sample->now - scaler->changed_at) / AP_SECOND *
 				ap_meter_rate(&scaler->meter) >=
 			(best > 2 * size ? 12.0 : 4.0) * MIN_BACKOFF * size)
 	{
 		target = within_bounds(
-			sample, Min(rint(size / probe_step(&scaler->down)), size - 1));
+			scaler, sample,
+			Min(rint(size / probe_step(&scaler->down)), size - 1));
 		try_target(scaler, sample, target,
 				   (double) size * target > best * best);
 		return AP_SCALE_PROBE_DOWN;
@@ -352,8 +387,19 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 	bool can_shrink = size > Max(sample->min_workers, 1);
 	bool fresh = scaler->census.samples < 3;
 
-	if (reason == AP_SCALE_CONTENTION)
-		scaler->contended = true;
+	scaler->contended |=
+		reason == AP_SCALE_CONTENTION ||
+		(!fresh && has_short_jobs(sample) &&
+		 scaler->census.contending >
+			 ap_census_total(&scaler->census) * NOTABLE_CONTENTION);
+
+	/*
+	 * Then try fewer workers before more.  A queue for a row keeps its page
+	 * from being pruned, so even a trial of more leaves the table bloated.
+	 */
+	if (scaler->contended && has_short_jobs(sample) &&
+		size > least_size(scaler, sample) && scaler->down.failures == 0)
+		can_grow = false;
 
 	if (can_grow && !scaler->up.overruled && best >= size * TOO_SMALL)
 	{
@@ -367,9 +413,16 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 			return AP_SCALE_HOLD;
 		best = Min(best,
 				   ceil(size * (scaler->contended ? PROBE_STEP : MAX_GROWTH)));
-		try_target(scaler, sample, within_bounds(sample, best), true);
+		try_target(scaler, sample, within_bounds(scaler, sample, best), true);
 		return reason;
 	}
+
+	/* If the lock leaves little more than one processor busy, go all the way.
+	 */
+	if (reason == AP_SCALE_CONTENTION && least_size(scaler, sample) == 1 &&
+		has_short_jobs(sample) && size > best * TOO_LARGE &&
+		scaler->census.cpu >= 0 && scaler->census.cpu < 2)
+		best = 1;
 
 	if (can_shrink && !scaler->down.overruled && size > best * TOO_LARGE)
 	{
@@ -379,7 +432,7 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 		 */
 		if (fresh && error >= TRIAL_ERROR)
 			return AP_SCALE_HOLD;
-		try_target(scaler, sample, within_bounds(sample, best), true);
+		try_target(scaler, sample, within_bounds(scaler, sample, best), true);
 		return reason;
 	}
 
@@ -416,15 +469,15 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 	ApScalingReason reason = AP_SCALE_HOLD;
 	int64 next_queue_full = scaler->next_queue_full;
 
-	if (scaler->target != within_bounds(sample, scaler->target))
+	if (scaler->target != within_bounds(scaler, sample, scaler->target))
 	{
-		ap_scaler_init(scaler, within_bounds(sample, scaler->target));
+		ap_scaler_init(scaler, within_bounds(scaler, sample, scaler->target));
 		return AP_SCALE_SETTINGS;
 	}
 
 	/* A trial is void if the size to go back to is no longer allowed. */
 	if (scaler->trial.old_target !=
-		within_bounds(sample, scaler->trial.old_target))
+		within_bounds(scaler, sample, scaler->trial.old_target))
 		scaler->trial.active = false;
 
 	if (scaler->quick_samples > 0)
@@ -443,7 +496,13 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 	/* The sample straddles two workloads, so it is a guide to neither. */
 	if (workload_changed(scaler, sample, &latest))
 	{
-		if (scaler->trial.active)
+		if (scaler->target < sample->min_workers)
+		{
+			scaler->target = sample->min_workers;
+			reason = AP_SCALE_SETTINGS;
+		}
+		else if (scaler->trial.active &&
+				 scaler->trial.old_target >= sample->min_workers)
 			reason = judge_trial(scaler, sample, true);
 		ap_scaler_init(scaler, scaler->target);
 		scaler->meter.size = pool_size(scaler, sample);

@@ -226,7 +226,9 @@ attend(ApPass *pass, ApPool *pool, Gauge *gauge)
 	int64 interval;
 
 	if (pool->shrank && ap_crew_available(&pool->crew) < pool->target)
-		resize(pass, pool, ap_crew_available(&pool->crew), AP_SCALE_IDLE, 0);
+		resize(pass, pool,
+			   Max(ap_crew_available(&pool->crew), pool->config.min_workers),
+			   AP_SCALE_IDLE, 0);
 	pool->shrank = false;
 	if (gauge->scaler.target != pool->target)
 		ap_scaler_init(&gauge->scaler, pool->target);
@@ -240,7 +242,11 @@ attend(ApPass *pass, ApPool *pool, Gauge *gauge)
 		gauge->probes++;
 	gauge->measuring = pool->watched = has_work;
 	if (!has_work)
+	{
+		if (pool->target < pool->config.min_workers)
+			resize(pass, pool, pool->config.min_workers, AP_SCALE_SETTINGS, 0);
 		return AP_NEVER;
+	}
 
 	interval =
 		ap_scaler_next_sample(&gauge->scaler, pool->config.sample_interval);

@@ -101,7 +101,8 @@ resource_speed(const SimWorkload *load, int queue)
 		return Min(queue, SIM_DISK_CHANNELS);
 	if (load->resource == SIM_GROUP_COMMIT)
 		return pow(queue, 0.7);
-	return 1 / (1 + 0.04 * (queue - 1));
+	return 1 / (1 + 0.04 * (queue - 1) +
+				(queue > 1 ? load->handover / load->hold : 0));
 }
 
 /* Sum the network's product form over all ways to place n jobs. */
@@ -310,8 +311,7 @@ sim_run(const SimConfig *config)
 		{
 			ApScalingReason reason = ap_scaler_step(&scaler, &sim.sample);
 
-			sim.target =
-				Max(Min(scaler.target, SIM_MAX_WORKERS), SIM_MIN_WORKERS);
+			sim.target = Max(Min(scaler.target, SIM_MAX_WORKERS), 1);
 			if (sim.target != scaler.target ||
 				(reason == AP_SCALE_HOLD) != (sim.target == before))
 				sim.result.violations++;

@@ -32,7 +32,8 @@ typedef struct SimWorkload
 	double sleep;
 	double hold; /* of the resource */
 	SimResource resource;
-	bool hidden; /* the sleep has no wait event */
+	double handover; /* of a row lock, to a job that had to wait for it */
+	bool hidden;	 /* the sleep has no wait event */
 } SimWorkload;
 
 typedef enum SimPolicy

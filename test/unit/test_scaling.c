@@ -410,6 +410,73 @@ test_by_hand(void)
 	   "reasons have names");
 }
 
+/* Jobs of 30 us, which two workers do slower than one.  Gives the last target.
+ */
+static int
+contend(ApScaler *scaler, ApScalingSample *sample)
+{
+	ap_scaler_init(scaler, sample->min_workers);
+	for (int i = 0; i < 100 && scaler->target > 1; i++)
+	{
+		sample->completed = sample->elapsed / 45;
+		sample->computing = 1.3;
+		sample->contending = scaler->target - 1.3;
+		sample->now += sample->elapsed;
+		sample->workers = sample->busy = scaler->target;
+		ap_scaler_step(scaler, sample);
+	}
+	sample->completed = sample->elapsed / 30;
+	sample->contending = 0;
+	for (int i = 0; i < 5 && scaler->target == 1; i++)
+		step(scaler, sample, &sample->computing);
+	return scaler->target;
+}
+
+static void
+test_one_at_a_time(void)
+{
+	ApScalingSample sample = base_sample();
+	ApScaler scaler;
+
+	for (int i = 0; i < 4; i++)
+	{
+		double duration = 17e-6 * pow(3, i);
+		SimWorkload load = workload(HOT_ROW, duration);
+		double ratio;
+
+		load.handover = 1.5 * duration;
+		ratio = versus_fixed(steady(&load, 8, 5));
+		ok(ratio >= 0.9,
+		   "a hot row that is fastest with one worker, %.0f us: %.0f%% of that",
+		   duration * 1e6, 100 * ratio);
+	}
+
+	ok(contend(&scaler, &sample) == 1,
+	   "the default minimum gives way to a hot row");
+	sample.completed = 0;
+	step(&scaler, &sample, &sample.computing);
+	ok(scaler.target == 2,
+	   "and is back at the first sample in which no job ends");
+
+	contend(&scaler, &sample);
+	sample.ready = 0;
+	step(&scaler, &sample, &sample.computing);
+	ok(scaler.target == 2, "or no job waits");
+
+	sample = base_sample();
+	sample.min_workers = 3;
+	ok(contend(&scaler, &sample) >= 3, "a higher minimum stands");
+
+	sample = base_sample();
+	sample.max_workers = 2;
+	ok(contend(&scaler, &sample) == 2, "so does the size of a fixed pool");
+
+	sample = base_sample();
+	sample.elapsed = sample.sample_interval = 100 * SIM_INTERVAL;
+	ok(contend(&scaler, &sample) >= 2,
+	   "and the minimum of one that is seldom sampled");
+}
+
 /* Spans many orders of magnitude, and is often zero. */
 static double
 wild(uint64 *seed, double limit)
@@ -454,9 +521,10 @@ test_wild_samples(void)
 		}
 		sample.now += sample.elapsed;
 		reason = ap_scaler_step(&scaler, &sample);
-		broken += scaler.target < Max(sample.min_workers, 1) ||
-				  scaler.target > sample.max_workers ||
-				  (reason == AP_SCALE_HOLD) != (scaler.target == before);
+		broken +=
+			scaler.target < (sample.min_workers > 2 ? sample.min_workers : 1) ||
+			scaler.target > sample.max_workers ||
+			(reason == AP_SCALE_HOLD) != (scaler.target == before);
 	}
 	ok(broken == 0,
 	   "on senseless samples too, each step stays within bounds and gives its reason");
@@ -488,6 +556,7 @@ main(void)
 	test_surroundings();
 	test_queue_full();
 	test_by_hand();
+	test_one_at_a_time();
 	test_wild_samples();
 	return done_testing();
 }
