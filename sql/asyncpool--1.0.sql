@@ -267,9 +267,10 @@ CREATE FUNCTION result_json(id bigint) RETURNS jsonb
 	AS 'MODULE_PATHNAME', 'asyncpool_result_json' LANGUAGE C;
 COMMENT ON FUNCTION result_json IS 'wait for a job and return its rows as an array of objects';
 
+-- Stable and costly, so that "id = ANY (task(...))" is an index condition.
 CREATE FUNCTION task(name text, run bigint DEFAULT NULL, status text DEFAULT NULL)
 	RETURNS bigint[]
-	AS 'MODULE_PATHNAME', 'asyncpool_task' LANGUAGE C;
+	AS 'MODULE_PATHNAME', 'asyncpool_task' LANGUAGE C STABLE COST 10000;
 COMMENT ON FUNCTION task IS 'the ids of the jobs in a run of one of the caller''s tasks';
 
 --
@@ -419,9 +420,13 @@ COMMENT ON FUNCTION _stat_server IS 'internal: the row of stat_server';
 CREATE VIEW stat_server AS SELECT * FROM _stat_server();
 COMMENT ON VIEW stat_server IS 'asyncpool''s use of the server''s worker slots and shared memory';
 
-CREATE FUNCTION _spawned(in_tasks boolean, OUT id bigint, OUT task text, OUT run bigint)
-	RETURNS SETOF record
-	AS 'MODULE_PATHNAME', 'asyncpool_spawned' LANGUAGE C STRICT ROWS 10;
+CREATE FUNCTION _spawned_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME', 'asyncpool_spawned_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _spawned_support IS 'internal: passes a query''s conditions to _spawned';
+
+CREATE FUNCTION _spawned(in_tasks boolean, ids bigint[] DEFAULT NULL,
+	OUT id bigint, OUT task text, OUT run bigint) RETURNS SETOF record
+	AS 'MODULE_PATHNAME', 'asyncpool_spawned' LANGUAGE C ROWS 10 SUPPORT _spawned_support;
 COMMENT ON FUNCTION _spawned IS 'internal: the spawned jobs that the caller may see';
 
 CREATE FUNCTION _job(id bigint,

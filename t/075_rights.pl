@@ -148,6 +148,7 @@ my @listings = (
 		  _spawned(false) _spawned(true) _cron_jobs() _stat_workers() _stat_pools()
 		  _stat_scaling() _stat_server()}),
 	"SELECT j.* FROM unnest(ARRAY[$all_ids]) id, asyncpool._job(id) j",
+	"SELECT * FROM asyncpool._spawned(false, ARRAY[$all_ids])",
 	'SELECT id FROM asyncpool.jobs WHERE leak(task) AND leak(args::text)',
 	'SELECT run FROM asyncpool.tasks WHERE leak(task)',
 	'SELECT active FROM asyncpool.cron_jobs WHERE leak(name)',

@@ -1,5 +1,6 @@
-# Looking up one job, task or pool among two million jobs.  The two sides
-# cannot be interleaved, since a server's databases share its queue's memory.
+# Looking up one job, task or pool among two million scheduled jobs and a
+# hundred thousand finished spawned ones.  The two sides cannot be interleaved,
+# since a server's databases share its queue's memory.
 use strict;
 use warnings;
 
@@ -60,6 +61,11 @@ check_sink($db, $million);
 $db->do('SELECT asyncpool.stop()');
 $db->do(jobs_sql($million - $PROBES, "$JOB, i, task => 'waiting'"));
 check_equal('pending jobs', value($db, 'SELECT queue_depth FROM asyncpool.stat_pools'), $million);
+$db->do("SELECT asyncpool.create_pool('spawning')");
+$db->do(<<~"SQL");
+	SELECT asyncpool.wait(array_agg(asyncpool.spawn('SELECT 1', pool => 'spawning')))
+	FROM generate_series(1, $million / 10)
+	SQL
 my $full = time_lookups($db, @lookups);
 
 heading('Look-ups with ' . number($million) . ' jobs pending and as many finished');

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * jobs.c
- *	  The functions behind the views jobs and tasks.
+ *	  One job's row of the view jobs.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,13 +13,8 @@
 #include "core/job.h"
 #include "journal/state.h"
 #include "journal/values.h"
-#include "miscadmin.h"
 #include "txn/failure.h"
 #include "utils/fmgroids.h"
-#include "utils/memutils.h"
-
-/* Spawned jobs listed for each stay under the lock */
-#define BATCH 256
 
 static void
 put_arguments(ApOutput *out, const ApRow *row)
@@ -153,72 +148,5 @@ AP_SQL_FUNCTION(asyncpool_job)
 					   &info) &&
 		ap_may_see(info.role))
 		put_job(&out, &info, ap_may_control(info.role));
-	return (Datum) 0;
-}
-
-typedef struct Spawned
-{
-	int64 id;
-	Oid role;
-	int64 run;
-} Spawned;
-
-static int
-list_spawned(int64 *cursor, Spawned *batch)
-{
-	int count = 0;
-	ApJob *job;
-
-	ap_lock();
-	for (job = ap_tree_seek(&ap_db->spawned, ap_key(*cursor, 0));
-		 job && count < BATCH; job = ap_tree_next(&job->by_id))
-		batch[count++] = (Spawned){ap_job_id(job), job->role,
-								   ((ApSpawn *) ap_at(job->spawn))->run};
-	*cursor = job ? ap_job_id(job) : AP_NEVER;
-	ap_unlock();
-	return count;
-}
-
-static void
-put_spawned(ApOutput *out, const Spawned *job)
-{
-	const char *task = NULL;
-	ApJobInfo info;
-
-	if (job->run != 0 && ap_job_inspect(job->id, AP_INSPECT_ROW, &info))
-		task = ap_row_text(&info.row, JOB_TASK);
-	ap_put_int64(out, job->id);
-	ap_put_text(out, task);
-	ap_put_nonzero(out, job->run);
-	ap_output_row(out);
-}
-
-AP_SQL_FUNCTION(asyncpool_spawned)
-{
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool spawned", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = CurrentMemoryContext;
-	bool in_tasks = PG_GETARG_BOOL(0);
-	int64 last;
-	ApOutput out;
-
-	ap_output_begin(&out, fcinfo);
-	last = ap_shared->next_spawned_id;
-	MemoryContextSwitchTo(scratch);
-	for (int64 cursor = 0; cursor < last;)
-	{
-		Spawned batch[BATCH];
-		int count = list_spawned(&cursor, batch);
-
-		for (int i = 0; i < count; i++)
-		{
-			if ((batch[i].run != 0 || !in_tasks) && ap_may_see(batch[i].role))
-				put_spawned(&out, &batch[i]);
-			MemoryContextReset(scratch);
-		}
-		CHECK_FOR_INTERRUPTS();
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
 	return (Datum) 0;
 }

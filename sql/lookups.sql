@@ -1,0 +1,55 @@
+--
+-- Conditions on the view jobs find the right jobs, without reading the others.
+--
+\getenv abs_srcdir PG_ABS_SRCDIR
+\set helpers :abs_srcdir /sql/helpers.psql
+\i :helpers
+
+SELECT wait(array_agg(spawn('SELECT 1'))) FROM generate_series(1, 200);
+SELECT count(schedule('SELECT 1')) FROM generate_series(1, 200);
+SELECT spawn('SELECT 1', name => 'a', task => 'lookups') AS a,
+       spawn('SELECT 1', name => 'b') AS b,
+       schedule('SELECT 1', name => 'c', task => 'lookups') AS c \gset
+SELECT drain();
+
+-- The names found, and how many jobs were looked at on the way.
+CREATE FUNCTION lookup(condition text, OUT names text, OUT seen integer) LANGUAGE plpgsql AS $$
+DECLARE
+  query text := $q$SELECT string_agg(name, ' ' ORDER BY name) FROM jobs WHERE $q$ || condition;
+  plan jsonb;
+BEGIN
+  EXECUTE query INTO names;
+  EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
+  SELECT sum((node -> 'Actual Rows')::numeric + coalesce((node -> 'Rows Removed by Filter')::numeric, 0))
+  INTO seen
+  FROM jsonb_path_query(plan, 'strict $.** ? (@."Function Name" == "_spawned" || @."Relation Name" == "job")') node;
+END
+$$;
+
+-- So small a table the planner may rightly prefer to read whole.
+SET enable_seqscan = off;
+SELECT condition, names, coalesce(seen, 0) < 10 AS few
+FROM unnest(ARRAY[
+  'id = %1$s', '%2$s = id', 'id = %3$s', 'id = %3$s::bigint', 'id IN (%1$s, %2$s, %1$s, NULL, %3$s)',
+  'id = (SELECT %2$s)', 'id = ANY (ARRAY(SELECT %1$s UNION SELECT %3$s))', $$id = ANY ('{}')$$,
+  $$id = ANY (task('lookups'))$$, $$id = %2$s AND task = 'lookups'$$
+]) condition, lookup(format(condition, :a, :b, :c)) l;
+SELECT names, seen < 100 AS few FROM lookup($$task = 'lookups'$$);
+RESET enable_seqscan;
+
+-- Conditions that say less must hide nothing.
+SELECT condition, l.names
+FROM unnest(ARRAY[
+  'id = %1$s OR id = %2$s', 'id >= %1$s', 'id <> ALL (ARRAY[%1$s, %3$s]) AND id >= %1$s',
+  $$id = ALL ('{}') AND id >= %1$s$$, 'id = id + 0 AND id >= %1$s', 'id = %2$s::numeric',
+  'task IS NULL AND id >= %1$s', $$task IS DISTINCT FROM 'lookups' AND id >= %1$s$$,
+  $$task <> ALL ('{}') AND id >= %1$s$$
+]) condition, lookup(format(condition, :a, :b, :c)) l;
+
+-- A plan that is kept, or run again, follows its parameter.
+SET plan_cache_mode = force_generic_plan;
+PREPARE name_of (bigint) AS SELECT name FROM jobs WHERE id = $1;
+EXECUTE name_of(:a);
+EXECUTE name_of(:b);
+EXECUTE name_of(NULL);
+SELECT (SELECT name FROM jobs WHERE id = v) FROM unnest(ARRAY[:a, :b, :c, 0]) v;
