@@ -263,6 +263,7 @@ my @uncovered = grep { !$covered{$_} } split /\n/, sql(
 	$admin, q{
 	SELECT proname FROM pg_proc
 	WHERE pronamespace = 'asyncpool'::regnamespace AND proname !~ '^_role_ref_'
+		AND 'internal'::regtype <> prorettype
 	UNION
 	SELECT relname FROM pg_class
 	WHERE relnamespace = 'asyncpool'::regnamespace AND relkind = 'v'});
