@@ -36,14 +36,16 @@ FROM generate_series(1, (SELECT max(id) FROM payments), 1000) AS first;
 SELECT asyncpool.wait_any(asyncpool.task('backfill')) AS first_to_finish;
 SELECT asyncpool.stop('example_backfill');
 SELECT status, wait_reason, count(*)
-FROM asyncpool.jobs WHERE id = ANY (asyncpool.task('backfill'))
+FROM asyncpool.jobs
+WHERE id = ANY (ARRAY(SELECT unnest(asyncpool.task('backfill'))))
 GROUP BY status, wait_reason ORDER BY status;
 
 -- Resume.  A batch that fails does not hold up the others.
 SELECT asyncpool.start('example_backfill');
 CALL asyncpool.watch(asyncpool.task('backfill'), raise_error => false);
 SELECT name, attempts, error_message
-FROM asyncpool.jobs WHERE id = ANY (asyncpool.task('backfill', status => 'failed'))
+FROM asyncpool.jobs
+WHERE id = ANY (ARRAY(SELECT unnest(asyncpool.task('backfill', status => 'failed'))))
 ORDER BY id;
 
 -- Repair the data.  retry() passes over the batches that succeeded.

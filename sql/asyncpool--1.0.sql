@@ -267,10 +267,10 @@ CREATE FUNCTION result_json(id bigint) RETURNS jsonb
 	AS 'MODULE_PATHNAME', 'asyncpool_result_json' LANGUAGE C;
 COMMENT ON FUNCTION result_json IS 'wait for a job and return its rows as an array of objects';
 
--- Stable and costly, so that "id = ANY (task(...))" is an index condition.
+-- Not stable, or the planner would call it, and fail on a task yet to be made.
 CREATE FUNCTION task(name text, run bigint DEFAULT NULL, status text DEFAULT NULL)
 	RETURNS bigint[]
-	AS 'MODULE_PATHNAME', 'asyncpool_task' LANGUAGE C STABLE COST 10000;
+	AS 'MODULE_PATHNAME', 'asyncpool_task' LANGUAGE C;
 COMMENT ON FUNCTION task IS 'the ids of the jobs in a run of one of the caller''s tasks';
 
 --

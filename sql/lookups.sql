@@ -32,7 +32,7 @@ SELECT condition, names, coalesce(seen, 0) < 10 AS few
 FROM unnest(ARRAY[
   'id = %1$s', '%2$s = id', 'id = %3$s', 'id = %3$s::bigint', 'id IN (%1$s, %2$s, %1$s, NULL, %3$s)',
   'id = (SELECT %2$s)', 'id = ANY (ARRAY(SELECT %1$s UNION SELECT %3$s))', $$id = ANY ('{}')$$,
-  $$id = ANY (task('lookups'))$$, $$id = %2$s AND task = 'lookups'$$
+  $$id = ANY (ARRAY(SELECT unnest(task('lookups'))))$$, $$id = %2$s AND task = 'lookups'$$
 ]) condition, lookup(format(condition, :a, :b, :c)) l;
 SELECT names, seen < 100 AS few FROM lookup($$task = 'lookups'$$);
 RESET enable_seqscan;
@@ -53,3 +53,17 @@ EXECUTE name_of(:a);
 EXECUTE name_of(:b);
 EXECUTE name_of(NULL);
 SELECT (SELECT name FROM jobs WHERE id = v) FROM unnest(ARRAY[:a, :b, :c, 0]) v;
+
+-- The listing's own arguments hold, and a condition on a neighbor is not its.
+SELECT count(*) FROM _spawned(true) WHERE id = :b;
+SELECT count(*) FROM _spawned(false, ARRAY[:a]) WHERE id = :b;
+SELECT ordinality > 1 AS numbered FROM _spawned(false) WITH ORDINALITY WHERE id = :b;
+SELECT count(*) > 200 AS all_listed
+FROM generate_series(1::bigint, 2) o(x),
+     LATERAL (SELECT o.x, id FROM _spawned(false) UNION ALL SELECT 0, 0) u
+WHERE u.x = 1;
+
+-- Planning a query does not look for a task that the query itself makes.
+SELECT name FROM schedule_graph('[{"name": "made", "command": "SELECT 1"}]', task => 'unplanned')
+WHERE id = ANY (task('unplanned'));
+SELECT drain();

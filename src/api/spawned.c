@@ -105,7 +105,7 @@ put_all(ApOutput *out, bool in_tasks, MemoryContext scratch)
 }
 
 static void
-put_some(ApOutput *out, const ApIds *ids, MemoryContext scratch)
+put_some(ApOutput *out, bool in_tasks, const ApIds *ids, MemoryContext scratch)
 {
 	for (int i = 0; i < ids->count; i++)
 	{
@@ -116,7 +116,7 @@ put_some(ApOutput *out, const ApIds *ids, MemoryContext scratch)
 		if ((job = ap_job_find(ap_db, ids->ids[i])) != NULL)
 			found = summarize(job);
 		ap_unlock();
-		if (job)
+		if (job && (found.run != 0 || !in_tasks))
 			put_spawned(out, &found);
 		MemoryContextReset(scratch);
 		CHECK_FOR_INTERRUPTS();
@@ -144,6 +144,7 @@ AP_SQL_FUNCTION(asyncpool_spawned)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "asyncpool spawned", ALLOCSET_DEFAULT_SIZES);
+	bool in_tasks = ap_arg_bool(fcinfo, ARG_IN_TASKS, false);
 	MemoryContext caller;
 	ApIds ids = {0};
 	ApOutput out;
@@ -154,20 +155,22 @@ AP_SQL_FUNCTION(asyncpool_spawned)
 
 	caller = MemoryContextSwitchTo(scratch);
 	if (PG_ARGISNULL(ARG_IDS))
-		put_all(&out, ap_arg_bool(fcinfo, ARG_IN_TASKS, false), scratch);
+		put_all(&out, in_tasks, scratch);
 	else
-		put_some(&out, &ids, scratch);
+		put_some(&out, in_tasks, &ids, scratch);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return (Datum) 0;
 }
 
 static AttrNumber
-column_of(Node *node)
+column_of(Node *node, Index relid)
 {
 	while (IsA(node, RelabelType))
 		node = (Node *) ((RelabelType *) node)->arg;
-	return IsA(node, Var) ? ((Var *) node)->varattno : InvalidAttrNumber;
+	return IsA(node, Var) && (Index) ((Var *) node)->varno == relid ?
+			   ((Var *) node)->varattno :
+			   InvalidAttrNumber;
 }
 
 /* The ids that "id = value" or "id = ANY (value)" allows, or NULL if unknown */
@@ -194,39 +197,42 @@ allowed_ids(Oid function, Node *value, bool is_array)
 
 /* For a condition that compares a column with a value */
 static void
-narrow(FuncExpr *call, Oid operator, Node * column, Node *value, bool is_array)
+narrow(FuncExpr *call, Oid operator, AttrNumber column, Node *value,
+	   bool is_array)
 {
-	Node *ids = column_of(column) == COLUMN_ID ?
+	Node *given = list_nth(call->args, ARG_IDS);
+	Node *ids = column == COLUMN_ID && IsA(given, Const) &&
+						((Const *) given)->constisnull ?
 					allowed_ids(get_opcode(operator), value, is_array) :
 					NULL;
 
 	if (ids)
 		lfirst(list_nth_cell(call->args, ARG_IDS)) = ids;
-	else if (column_of(column) == COLUMN_TASK && op_strict(operator))
+	else if (column == COLUMN_TASK && op_strict(operator))
 		lfirst(list_nth_cell(call->args, ARG_IN_TASKS)) =
 			makeBoolConst(true, false);
 }
 
 static void
-narrow_by_all(FuncExpr *call, const List *conditions)
+narrow_by_all(FuncExpr *call, const RelOptInfo *rel)
 {
 	ListCell *cell;
 
-	foreach(cell, conditions)
+	foreach(cell, rel->baserestrictinfo)
 	{
 		Expr *clause = lfirst_node(RestrictInfo, cell)->clause;
 		ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) clause;
 		OpExpr *op = (OpExpr *) clause;
 
 		if (IsA(clause, ScalarArrayOpExpr) && any->useOr)
-			narrow(call, any->opno, linitial(any->args), lsecond(any->args),
-				   true);
+			narrow(call, any->opno, column_of(linitial(any->args), rel->relid),
+				   lsecond(any->args), true);
 		else if (IsA(clause, OpExpr) && list_length(op->args) == 2)
 		{
-			narrow(call, op->opno, linitial(op->args), lsecond(op->args),
-				   false);
-			narrow(call, op->opno, lsecond(op->args), linitial(op->args),
-				   false);
+			for (int side = 0; side < 2; side++)
+				narrow(call, op->opno,
+					   column_of(list_nth(op->args, side), rel->relid),
+					   list_nth(op->args, 1 - side), false);
 		}
 	}
 }
@@ -248,10 +254,10 @@ AP_SQL_FUNCTION(asyncpool_spawned_support)
 		List *functions = rel ? root->simple_rte_array[i]->functions : NIL;
 
 		if (list_length(functions) == 1 &&
+			!root->simple_rte_array[i]->funcordinality &&
 			linitial_node(RangeTblFunction, functions)->funcexpr ==
 				request->node)
-			narrow_by_all(castNode(FuncExpr, request->node),
-						  rel->baserestrictinfo);
+			narrow_by_all(castNode(FuncExpr, request->node), rel);
 	}
 	PG_RETURN_POINTER(NULL);
 }

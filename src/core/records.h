@@ -76,7 +76,8 @@ typedef struct ApJob
 	ApNode queued; /* in the tree that "home" names */
 
 	int64 run_at;	  /* 0 once it has passed */
-	int64 changed_at; /* when it became ready, was cut off or ended */
+	int64 changed_at; /* when it became ready, was cut off or ended; and see
+						 rule_out() */
 	int64 sequence;	  /* order of becoming ready, or of ending */
 	int64 cause;	  /* the job whose end canceled this one, or 0 */
 	uint64 sleepers;  /* channels to wake when it stops running or ends */

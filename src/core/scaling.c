@@ -66,7 +66,7 @@
 #define STALL_INTERVALS 5
 
 /* Microseconds; see least_size(). */
-#define SHORT_JOB 1000
+#define BRISK_INTERVAL 1000 /* between the ends of the pool's jobs */
 #define FREQUENT_SAMPLES 250000
 
 /* A limit that the server has no slots for is not the pool's real size. */
@@ -77,22 +77,23 @@ pool_size(const ApScaler *scaler, const ApScalingSample *sample)
 }
 
 static bool
-has_short_jobs(const ApScalingSample *sample)
+is_brisk(const ApScalingSample *sample)
 {
-	return (double) sample->completed * SHORT_JOB >= (double) sample->elapsed;
+	return (double) sample->completed * BRISK_INTERVAL >=
+		   (double) sample->elapsed;
 }
 
 /*
  * Short jobs that all need one lock go fastest one at a time, since handing it
  * over costs as much as a job.  So the default min_workers gives way to that,
- * but only while each sample shows such jobs ending and more of them waiting,
- * and samples are frequent.  A higher minimum is somebody's decision.
+ * but only while each sample shows jobs ending briskly and more of them
+ * waiting, and samples are frequent.  A higher minimum is somebody's decision.
  */
 static int
 least_size(const ApScaler *scaler, const ApScalingSample *sample)
 {
 	if (sample->min_workers == 2 && sample->max_workers > 2 &&
-		scaler->contended && sample->ready > 0 && has_short_jobs(sample) &&
+		scaler->contended && sample->ready > 0 && is_brisk(sample) &&
 		sample->sample_interval <= FREQUENT_SAMPLES)
 		return 1;
 	return Max(sample->min_workers, 1);
@@ -259,6 +260,23 @@ delay_probes(ApScalingDirection *direction, const ApScalingSample *sample,
 						  (MIN_BACKOFF << direction->failures);
 }
 
+static ApScalingReason
+lose_trial(ApScaler *scaler, const ApScalingSample *sample, int64 length)
+{
+	ApScalingTrial *trial = &scaler->trial;
+	ApScalingDirection *forward =
+		scaler->target > trial->old_target ? &scaler->up : &scaler->down;
+
+	if (trial->presumed)
+		forward->overruled = true;
+	delay_probes(forward, sample, length);
+	forward->failures = Min(forward->failures + 1, MAX_DOUBLINGS);
+
+	scaler->meter = trial->old_meter;
+	set_target(scaler, sample, trial->old_target);
+	return AP_SCALE_NO_GAIN;
+}
+
 /* End the trial, if its verdict is in or none can be expected any more. */
 static ApScalingReason
 judge_trial(ApScaler *scaler, const ApScalingSample *sample, bool cut_short)
@@ -290,15 +308,7 @@ judge_trial(ApScaler *scaler, const ApScalingSample *sample, bool cut_short)
 		delay_probes(back, sample, length);
 		return AP_SCALE_HOLD;
 	}
-
-	if (trial->presumed)
-		forward->overruled = true;
-	delay_probes(forward, sample, length);
-	forward->failures = Min(forward->failures + 1, MAX_DOUBLINGS);
-
-	scaler->meter = trial->old_meter;
-	set_target(scaler, sample, trial->old_target);
-	return AP_SCALE_NO_GAIN;
+	return lose_trial(scaler, sample, length);
 }
 
 /*
@@ -389,7 +399,7 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 
 	scaler->contended |=
 		reason == AP_SCALE_CONTENTION ||
-		(!fresh && has_short_jobs(sample) &&
+		(!fresh && is_brisk(sample) &&
 		 scaler->census.contending >
 			 ap_census_total(&scaler->census) * NOTABLE_CONTENTION);
 
@@ -397,7 +407,7 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 	 * Then try fewer workers before more.  A queue for a row keeps its page
 	 * from being pruned, so even a trial of more leaves the table bloated.
 	 */
-	if (scaler->contended && has_short_jobs(sample) &&
+	if (scaler->contended && is_brisk(sample) &&
 		size > least_size(scaler, sample) && scaler->down.failures == 0)
 		can_grow = false;
 
@@ -417,11 +427,10 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 		return reason;
 	}
 
-	/* If the lock leaves little more than one processor busy, go all the way.
-	 */
+	/* If one worker could do as much on one processor, go all the way. */
 	if (reason == AP_SCALE_CONTENTION && least_size(scaler, sample) == 1 &&
-		has_short_jobs(sample) && size > best * TOO_LARGE &&
-		scaler->census.cpu >= 0 && scaler->census.cpu < 2)
+		size > best * TOO_LARGE && scaler->census.cpu >= 0 &&
+		scaler->census.cpu < 2 && scaler->census.sleeping < 1)
 		best = 1;
 
 	if (can_shrink && !scaler->down.overruled && size > best * TOO_LARGE)
@@ -469,16 +478,20 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 	ApScalingReason reason = AP_SCALE_HOLD;
 	int64 next_queue_full = scaler->next_queue_full;
 
+	/* A trial is void if the size to go back to is no longer allowed. */
+	if (scaler->trial.old_target !=
+		within_bounds(scaler, sample, scaler->trial.old_target))
+		scaler->trial.active = false;
+
+	/* A lone worker on trial has not kept up the pace that allows it. */
+	if (scaler->trial.active && scaler->target < least_size(scaler, sample))
+		return lose_trial(scaler, sample, sample->now - scaler->changed_at);
+
 	if (scaler->target != within_bounds(scaler, sample, scaler->target))
 	{
 		ap_scaler_init(scaler, within_bounds(scaler, sample, scaler->target));
 		return AP_SCALE_SETTINGS;
 	}
-
-	/* A trial is void if the size to go back to is no longer allowed. */
-	if (scaler->trial.old_target !=
-		within_bounds(scaler, sample, scaler->trial.old_target))
-		scaler->trial.active = false;
 
 	if (scaler->quick_samples > 0)
 		scaler->quick_samples--;

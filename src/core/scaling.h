@@ -17,7 +17,7 @@
 typedef enum ApScalingReason
 {
 	AP_SCALE_HOLD = 0,
-	AP_SCALE_SETTINGS,	 /* min_workers or max_workers moved */
+	AP_SCALE_SETTINGS,	 /* the bounds moved; see least_size() */
 	AP_SCALE_IDLE,		 /* idle workers left; decided by the caller */
 	AP_SCALE_SLEEPING,	 /* up: workers sleep or wait for I/O */
 	AP_SCALE_SPARE_CPU,	 /* up: fewer computing workers than processors */

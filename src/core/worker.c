@@ -305,7 +305,11 @@ has_brisk_colleague(const ApPass *pass, const ApWorker *worker)
 bool
 ap_worker_rest(ApPass *pass, ApWorker *worker)
 {
+	ApPool *pool = ap_lane_pool(ap_at(worker->lane));
+
 	if (!worker->was_brief || worker->state == AP_WORKER_LEAVING ||
+		ap_crew_placed(&pool->crew) + (worker->state == AP_WORKER_IDLE) >
+			pool->target ||
 		!has_brisk_colleague(pass, worker))
 		return false;
 	worker->was_brief = worker->granted = false;

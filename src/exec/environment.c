@@ -3,8 +3,8 @@
  * environment.c
  *	  The settings that a job takes with it.
  *
- * The four basic ones, which every job inherits, have a column each.  The
- *others are listed as name=value: first those inherited, then those given.
+ * The four basic ones, which every job inherits, have a column each.  Others
+ * are listed as name=value: first those inherited, then those given.
  *
  * A worker makes the basic ones its session's defaults, so that resetting the
  * session leaves them be and a run of like jobs sets nothing.

@@ -6,12 +6,12 @@
  * The model is an array of plain facts about each job, from which it works out
  * everything else anew after every event.  It has no queues, edges or agenda.
  *
- * Three things are left to the order in which the core does its chores: which
- *of several failures a canceled job names, how far a priority gets before the
- *job that lends it ends, and the order among jobs that become ready in one
- *event. There the model checks that the core's choice is a permitted one, and
- *adopts it. While chores are pending the core may be behind the model, but
- *never ahead; once none are, it must have caught up.
+ * Three things are left to the order in which the core does its chores:
+ * which of several failures a canceled job names, how far a priority gets
+ * before the job that lends it ends, and the order among jobs that become
+ * ready in one event.  There the model checks that the core's choice is a
+ * permitted one, and adopts it.  While chores are pending the core may be
+ * behind the model, but never ahead; once none are, it must have caught up.
  *
  *-------------------------------------------------------------------------
  */

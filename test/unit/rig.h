@@ -3,10 +3,10 @@
  * rig.h
  *	  A stand-in for the server around the scheduler's core.
  *
- * The rig supplies memory, a clock, one database with a journal, and processes
- * that take turns under an imaginary lock.  rig_session.h adds transactions and
- * rig_crew.h adds workers; both call the core in the order that the server
- *does.
+ * The rig supplies memory, a clock, one database with a journal, and
+ * processes that take turns under an imaginary lock.  rig_session.h adds
+ * transactions and rig_crew.h adds workers; both call the core in the order
+ * that the server does.
  *
  * Each operation tells rig.observer what it did, and then works on its agenda.
  * If rig.patience runs out first, the process is left busy, as if it had let go

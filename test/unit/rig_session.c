@@ -4,7 +4,7 @@
  *	  Transactions for the rig.
  *
  * A commit or rollback goes one log entry at a time, so that other processes
- *can act wherever the server might let go of the lock.
+ * can act wherever the server might let go of the lock.
  *
  *-------------------------------------------------------------------------
  */

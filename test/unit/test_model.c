@@ -4,7 +4,7 @@
  *	  Holds the scheduler's core to a naive model, under random operations.
  *
  * "test_model.bin FIRST [LAST]" runs other seeds; given one, it lists the
- *events.
+ * events.
  *
  *-------------------------------------------------------------------------
  */

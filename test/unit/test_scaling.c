@@ -435,6 +435,13 @@ contend(ApScaler *scaler, ApScalingSample *sample)
 static void
 test_one_at_a_time(void)
 {
+	static const SimWorkload need_many[] = {
+		{.compute = 20e-6, .hold = 0.0012, .resource = SIM_GROUP_COMMIT},
+		{.compute = 20e-6, .hold = 0.0004, .resource = SIM_GROUP_COMMIT},
+		{.compute = 20e-6, .sleep = 0.005, .hold = 0.0003},
+		{.compute = 20e-6, .sleep = 0.0007, .hold = 0.0005},
+		{.compute = 20e-6, .sleep = 0.0002, .hold = 0.0001},
+	};
 	ApScalingSample sample = base_sample();
 	ApScaler scaler;
 
@@ -449,6 +456,16 @@ test_one_at_a_time(void)
 		ok(ratio >= 0.9,
 		   "a hot row that is fastest with one worker, %.0f us: %.0f%% of that",
 		   duration * 1e6, 100 * ratio);
+	}
+
+	for (size_t i = 0; i < lengthof(need_many); i++)
+	{
+		SimConfig config = steady(&need_many[i], 8, 60);
+		double ratio = versus_fixed(config);
+
+		ok(ratio >= 0.9 && run(config).changes < 100,
+		   "contention that one worker would make worse: %.0f%% of the best fixed size",
+		   100 * ratio);
 	}
 
 	ok(contend(&scaler, &sample) == 1,

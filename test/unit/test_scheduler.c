@@ -521,6 +521,12 @@ test_resting(void)
 	end();
 
 	get_going(AP_BRIEF_JOB / 2);
+	ap_pool_set_target(rig_lock(&other.process), rig.pools[0], 1);
+	rig_unlock(&other.process);
+	ok(!second_worker_rests(), "nor in a place that the pool no longer has");
+	end();
+
+	get_going(AP_BRIEF_JOB / 2);
 	hand_toggle_waiting(&crew[0]);
 	ok(!second_worker_rests(), "nor while the other's job waits for jobs");
 	hand_toggle_waiting(&crew[0]);
