@@ -66,6 +66,25 @@ for my $event (sort keys %restart)
 		'42704', "$event: a spawned job is forgotten");
 }
 
+# Workers that never run out of jobs must not outlive the postmaster either.
+sql(
+	$node, q{
+	TRUNCATE ledger;
+	CREATE PROCEDURE again(started timestamptz) LANGUAGE plpgsql AS $$
+	BEGIN
+		IF started = pg_postmaster_start_time() THEN
+			PERFORM asyncpool.schedule('CALL again($1)', started);
+		ELSE
+			INSERT INTO ledger VALUES ('last');
+		END IF;
+	END $$;
+	SELECT asyncpool.schedule('CALL again($1)', pg_postmaster_start_time())});
+poll_sql($node, 'SELECT jobs_succeeded > 100 FROM asyncpool.stat_pools');
+$restart{'a killed postmaster'}->();
+sql($node, 'SELECT asyncpool.drain()');
+is(marks($node), 'last', 'an endless chain of jobs does not hold up a new postmaster');
+sql($node, 'TRUNCATE ledger');
+
 # What wait() has reported does not run again, although jobs commit
 # asynchronously and nothing else has flushed the WAL.
 configure($node, 'wal_writer_delay', '10s');

@@ -19,6 +19,7 @@
 #include "shared/orders.h"
 #include "shared/strikes.h"
 #include "storage/ipc.h"
+#include "storage/pmsignal.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
 #include "txn/attempt.h"
@@ -117,6 +118,25 @@ ap_child_start(void)
 		ap_unlock();
 	}
 	return true;
+}
+
+/* Is there anything for ap_child_serve_interrupts() to do? */
+bool
+ap_child_is_interrupted(void)
+{
+	return INTERRUPTS_PENDING_CONDITION() || !PostmasterIsAlive();
+}
+
+/*
+ * A process that always has work never waits, which is when the server looks
+ * for the postmaster.  Left running, it would keep a new one from starting.
+ */
+void
+ap_child_serve_interrupts(void)
+{
+	if (!PostmasterIsAlive())
+		proc_exit(1);
+	CHECK_FOR_INTERRUPTS();
 }
 
 /* Sleeps outside a transaction, as a backend does between queries. */

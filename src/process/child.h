@@ -11,6 +11,8 @@
 #include "shared/launch.h"
 
 extern bool ap_child_start(void);
+extern bool ap_child_is_interrupted(void);
+extern void ap_child_serve_interrupts(void);
 extern void ap_child_idle(int64 duration);
 extern bool ap_child_is_in_the_way(void);
 

@@ -328,7 +328,7 @@ maintain(void)
 			ap_child_is_in_the_way())
 			return;
 
-		CHECK_FOR_INTERRUPTS();
+		ap_child_serve_interrupts();
 		if (!busy)
 			ap_child_idle(leave_tick - tick);
 		if (ConfigReloadPending)

@@ -146,7 +146,7 @@ run_jobs(MemoryContext per_job, int64 *wake_tick)
 
 		pass = ap_lock();
 		hand_in(pass, result);
-		next = INTERRUPTS_PENDING_CONDITION() || ConfigReloadPending ?
+		next = ap_child_is_interrupted() || ConfigReloadPending ?
 				   NEXT_ASK :
 				   ask(pass, wake_tick);
 	}
@@ -187,7 +187,7 @@ work(MemoryContext per_job)
 		Next next;
 
 		QueryCancelPending = false;
-		CHECK_FOR_INTERRUPTS();
+		ap_child_serve_interrupts();
 		if (ConfigReloadPending)
 		{
 			ConfigReloadPending = false;
