@@ -57,8 +57,7 @@ AP_SQL_FUNCTION(asyncpool_installed)
 		ap_changed_setting("client_min_messages");
 	int level = client_min_messages;
 
-	/* An extension's script runs with notices off, whatever the user has set.
-	 */
+	/* An extension's script has notices off, whatever the user has set. */
 	if (setting && setting->stack && setting->stack->state == GUC_SAVE)
 		client_min_messages = setting->stack->prior.val.enumval;
 	advise_preloading();

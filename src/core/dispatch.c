@@ -22,8 +22,7 @@
  */
 #define TURN_LENGTH 100000
 
-/* A rate-limited pool may catch up on this much, for the launcher's lateness.
- */
+/* A rate-limited pool may catch up this much, for the launcher's lateness. */
 #define RATE_SLACK 5000
 
 static ApLane *

@@ -105,8 +105,7 @@ ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause)
 	return true;
 }
 
-/* Raises a job's priority, and in time its dependencies'; false if no change.
- */
+/* Raises a job's priority (later its dependencies'); false if no change. */
 bool
 ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
 {

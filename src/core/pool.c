@@ -184,8 +184,7 @@ ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 	pass->wake_launcher = true;
 }
 
-/* The caller sees to min_workers, to which the scaling policy has an exception.
- */
+/* The caller sees to min_workers, which the scaling policy may waive. */
 void
 ap_pool_set_target(ApPass *pass, ApPool *pool, int target)
 {

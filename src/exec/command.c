@@ -172,8 +172,7 @@ run_statement(Run *run, RawStmt *statement, bool gives_result)
 	if (gives_result)
 		dest = run->result = ap_result_receiver();
 
-	/* No snapshot otherwise, or SET TRANSACTION and LOCK would come too late.
-	 */
+	/* No snapshot otherwise: SET TRANSACTION and LOCK must precede one. */
 	if (analyzed)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());

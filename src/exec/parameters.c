@@ -142,8 +142,7 @@ convert_to_text(Arguments *arguments)
 	return bytes;
 }
 
-/* Stores the "args" parameter in the row, and returns how many values it has.
- */
+/* Stores the "args" parameter in the row; returns its number of values. */
 int
 ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 {
@@ -168,8 +167,7 @@ ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 	return arguments.count;
 }
 
-/* Those of the stored values or, for JSON, those that the statement calls for
- */
+/* Those of the stored values or, for JSON, those the statement calls for. */
 int
 ap_parameter_types(const ApRow *row, RawStmt *statement, const char *command,
 				   Oid **types)

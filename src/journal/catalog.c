@@ -195,8 +195,7 @@ ap_table_descriptor(ApTable table)
 	return journal.descriptors[table];
 }
 
-/* Opens a table of the journal that was last found, and never of a newer one.
- */
+/* Opens a table of the journal that was last found, never of a newer one. */
 Relation
 ap_table_open(ApTable table, LOCKMODE mode)
 {

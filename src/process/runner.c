@@ -197,8 +197,7 @@ record_failure(ErrorData *error)
 		if (ap_attempt.phase == AP_PHASE_RECORDED)
 			break;
 
-		/* A full disk, say.  The outcome must not be lost, nor the job rerun.
-		 */
+		/* A full disk, say.  Neither lose the outcome nor rerun the job. */
 		if (tries == 0)
 			ereport(
 				LOG,

@@ -314,8 +314,7 @@ start_worker(bool maintainer_lacks_slot)
 	return worker != NULL;
 }
 
-/* Notices dropped databases: when a process fails to start, and now and then.
- */
+/* Notices dropped databases, when a process fails to start and at times. */
 static void
 check_databases_exist(void)
 {

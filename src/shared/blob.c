@@ -98,8 +98,7 @@ forget_oldest_if_due(ApPass *pass)
 	return true;
 }
 
-/* Forgets spawned jobs that are past keeping, and frees forgotten ones' rows.
- */
+/* Forgets spawned jobs that are past keeping; frees forgotten ones' rows. */
 void
 ap_blobs_collect(void)
 {

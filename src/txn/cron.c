@@ -129,8 +129,7 @@ ap_cron_delete(const char *name)
 	ap_row_delete(&entry);
 }
 
-/* Looks at the job last fired, and brings the entry's last success up to date.
- */
+/* Updates the entry's last success from the job that it last fired. */
 bool
 ap_cron_last_job(ApRow *entry, ApJobInfo *info)
 {

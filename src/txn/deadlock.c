@@ -122,8 +122,7 @@ suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
 	}
 }
 
-/* Under the lock.  Returns a job that is in the way instead, if there is one.
- */
+/* Under the lock.  If a job is in the way, returns that job instead. */
 static ApJob *
 find_suspects(ApPass *pass, const ApJob *job, Suspects *suspects)
 {

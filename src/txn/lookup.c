@@ -36,8 +36,7 @@ is_visible(const ApJob *job, bool even_removed)
 	return even_removed || !job->removed;
 }
 
-/* Under the lock: the job, if it is in memory and this transaction may know it
- */
+/* Under the lock: the job, if in memory and this transaction may know it. */
 ApJob *
 ap_job_visible(int64 id)
 {

@@ -34,13 +34,11 @@ did_not_succeed(ApJobState state)
 	return state == AP_JOB_FAILED || state == AP_JOB_CANCELED;
 }
 
-/* Holds the job just recalled if it can be retried, and otherwise lets it go.
- */
+/* Holds the job just recalled if it can be retried, or else lets it go. */
 static bool
 hold_if_retriable(ApJob *job, int mark, TransactionId xid)
 {
-	/* Another transaction's cancellation or retry has yet to show its result.
-	 */
+	/* Another transaction's cancel or retry has yet to show its result. */
 	bool promising = did_not_succeed(job->state) || job->intent != 0;
 
 	if (promising && !job->spawn && ap_hold_take(job, xid) &&
