@@ -314,7 +314,7 @@ start_worker(bool maintainer_lacks_slot)
 	return worker != NULL;
 }
 
-/* Notices dropped databases, when a process fails to start and at times. */
+/* Notices dropped databases: now and then, and when a process cannot start. */
 static void
 check_databases_exist(void)
 {

@@ -51,7 +51,7 @@ cancellation(const ApJobInfo *info)
 	return failure;
 }
 
-/* Needs the job's row and outcome.  One to be retried shows its last error. */
+/* Needs the job's row and outcome.  A job due a retry shows its last error. */
 ApFailure
 ap_failure_of(const ApJobInfo *info)
 {
