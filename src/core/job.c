@@ -185,6 +185,14 @@ home_tree(ApPass *pass, const ApJob *job)
 	return NULL;
 }
 
+/* The memory that forgetting a spawned job would free */
+static int64
+spawned_size(const ApJob *job)
+{
+	return (int64) (sizeof(ApJob) + sizeof(ApSpawn)) +
+		   ((ApSpawn *) ap_at(job->spawn))->bytes;
+}
+
 /* Tells whoever cares that a job has entered (+1) or left (-1) its home. */
 static void
 announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
@@ -192,9 +200,7 @@ announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
 	if (job->home == HOME_READY)
 		ap_lane_rank(pass, ap_at(job->lane));
 	else if (job->home == HOME_KEPT)
-		pass->scheduler->kept_bytes +=
-			change * ((int64) (sizeof(ApJob) + sizeof(ApSpawn)) +
-					  ((ApSpawn *) ap_at(job->spawn))->bytes);
+		pass->scheduler->kept_bytes += change * spawned_size(job);
 	else if (change < 0)
 		return;
 	else if (job->home == HOME_TIMERS)
@@ -364,6 +370,26 @@ ap_job_forget(ApPass *pass, ApJob *job)
 	ap_job_settle(pass, job);
 }
 
+/*
+ * Takes a reference, which keeps the job in memory until ap_job_unreference().
+ * A finished spawned job thereby leaves the tree from which such jobs are
+ * collected.  That gives no other process anything to do, so the caller, who
+ * holds the lock, need not pass on its ApPass.
+ */
+void
+ap_job_retain(ApScheduler *scheduler, ApJob *job)
+{
+	job->references++;
+	if (ap_state_is_final(job->state) && job->spawn && !job->unrecorded)
+	{
+		ApPass pass = {.scheduler = scheduler};
+
+		ap_job_settle(&pass, job);
+		Assert(job->home == HOME_NONE);
+	}
+}
+
+/* Gives back a reference, under the lock.  This may free the job. */
 void
 ap_job_unreference(ApPass *pass, ApJob *job)
 {

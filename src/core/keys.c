@@ -263,7 +263,7 @@ ap_dedupe_pin(ApPass *pass, ApJob *job, int proc)
 	pin->job = ap_ref(job);
 	pin->proc = proc;
 	ap_list_append(&offer->pins, pin, link);
-	job->references++;
+	ap_job_retain(pass->scheduler, job);
 	return pin;
 }
 

@@ -75,10 +75,11 @@ add(ApActionKind kind, void *target)
 	return &actions[count++];
 }
 
+/* Under the lock: keeps a job in memory for as long as the new entry lasts. */
 void
 ap_action_reference(ApJob *job, ApActionKind kind)
 {
-	job->references++;
+	ap_job_retain(&ap_shared->scheduler, job);
 	job->waiters += kind == AP_ACTION_WAIT;
 	add(kind, job);
 }
