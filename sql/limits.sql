@@ -18,23 +18,23 @@ CREATE FUNCTION noise(bytes integer) RETURNS text LANGUAGE sql AS
   $$ SELECT left(string_agg(md5(n::text), ''), bytes) FROM generate_series(1, bytes / 32 + 1) n $$;
 
 SELECT what, l.* FROM (VALUES
-  ('command', $$SELECT schedule(repeat(' ', %s))$$, 16 * 1024 * 1024),
-  ('name', $$SELECT schedule('', name => noise(%s))$$, 1024),
-  ('name, in bytes', $$SELECT schedule('', name => repeat('é', %s))$$, 512),
-  ('task', $$SELECT schedule('', task => noise(%s))$$, 1024),
-  ('task of a graph', $$SELECT schedule_graph('[{"command": ""}]', noise(%s))$$, 1024),
-  ('name in a graph', $$SELECT schedule_graph(jsonb_build_array(jsonb_build_object('command', '', 'name', noise(%s))))$$, 1024),
-  ('dedupe_key', $$SELECT schedule('', dedupe_key => noise(%s))$$, 1024),
-  ('serial_key', $$SELECT schedule('', serial_key => noise(%s))$$, 1024),
-  ('notify', $$SELECT schedule('', notify => noise(%s))$$, 63),
-  ('cron name', $$SELECT cron(noise(%s), '@daily', '')$$, 1024),
+  ('command', $$SELECT schedule(rpad('SELECT', %s))$$, 16 * 1024 * 1024),
+  ('name', $$SELECT schedule('SELECT', name => noise(%s))$$, 1024),
+  ('name, in bytes', $$SELECT schedule('SELECT', name => repeat('é', %s))$$, 512),
+  ('task', $$SELECT schedule('SELECT', task => noise(%s))$$, 1024),
+  ('task of a graph', $$SELECT schedule_graph('[{"command": "SELECT"}]', noise(%s))$$, 1024),
+  ('name in a graph', $$SELECT schedule_graph(jsonb_build_array(jsonb_build_object('command', 'SELECT', 'name', noise(%s))))$$, 1024),
+  ('dedupe_key', $$SELECT schedule('SELECT', dedupe_key => noise(%s))$$, 1024),
+  ('serial_key', $$SELECT schedule('SELECT', serial_key => noise(%s))$$, 1024),
+  ('notify', $$SELECT schedule('SELECT', notify => noise(%s))$$, 63),
+  ('cron name', $$SELECT cron(noise(%s), '@daily', 'SELECT')$$, 1024),
   ('pool name', $$SELECT create_pool(noise(%s))$$, 63),
   ('arguments, in MB', $$SELECT schedule('SELECT $1, $2', ROW(repeat('x', 32000000), repeat('y', %s * 1000000)))$$, 35),
-  ('settings, in 100 kB', $$SELECT schedule('', settings => jsonb_build_object('a.b', repeat('x', %s * 100000)))$$, 10)
+  ('settings, in 100 kB', $$SELECT schedule('SELECT', settings => jsonb_build_object('a.b', repeat('x', %s * 100000)))$$, 10)
   ) v(what, template, size), limit_of(template, size) l;
 
 -- At the limit, these dependencies are refused only for being unknown.
-SELECT * FROM limit_of($$SELECT schedule('', depends_on => ARRAY(SELECT generate_series(1, %s) + 1000000000))$$, 1000000);
+SELECT * FROM limit_of($$SELECT schedule('SELECT', depends_on => ARRAY(SELECT generate_series(1, %s) + 1000000000))$$, 1000000);
 SELECT error_of($$SELECT schedule_graph(('[{}' || repeat(',{}', 1000000) || ']')::jsonb)$$);
 
 -- The largest command and large arguments do run.

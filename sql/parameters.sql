@@ -59,8 +59,8 @@ CALL watch(:good, '-1s');
 \pset fieldsep '\n  '
 
 SELECT * FROM refusals('SELECT %s',
-  $$wait('seven')$$, $$wait(spawn(''), '-1s')$$, $$wait_any(spawn(''), '-1s')$$, $$wait_any('{}')$$,
-  $$prioritize(spawn(''), NULL)$$, $$drain(timeout => '-1s')$$,
+  $$wait('seven')$$, $$wait(spawn('SELECT'), '-1s')$$, $$wait_any(spawn('SELECT'), '-1s')$$, $$wait_any('{}')$$,
+  $$prioritize(spawn('SELECT'), NULL)$$, $$drain(timeout => '-1s')$$,
   $$dependency('outside a job')$$,
   $$wait(spawn('SELECT dependency(NULL)'))$$, $$wait(spawn('SELECT report_progress(-1, 10)'))$$,
   $$wait(spawn('SELECT report_progress(1, -10)'))$$,
@@ -78,8 +78,8 @@ FROM unnest(ARRAY[
 -- Recurring jobs.
 SET client_min_messages = error;
 SELECT * FROM refusals('SELECT cron(%s)',
-  $$NULL, '@daily', ''$$, $$'c', NULL, ''$$, $$'c', '@daily', NULL$$, $$'c', '61 * * * *', ''$$, $$'c', '0 0 30 2 *', ''$$,
-  $$'c', '@daily', 'SELEC'$$, $$'c', '@daily', 'SELECT $1'$$, $$'c', '@daily', '', time_zone => 'Mars/Olympus'$$,
-  $$'c', '@daily', '', pool => 'nowhere'$$, $$'c', '@daily', '', timeout => '-1s'$$, $$'c', '@daily', '', max_attempts => 0$$,
-  $$'c', '@daily', '', retry_delay => '-1s'$$, $$'c', '@daily', '', settings => '1'$$, $$'c', '@daily', '', notify => ''$$);
+  $$NULL, '@daily', 'SELECT'$$, $$'c', NULL, ''$$, $$'c', '@daily', NULL$$, $$'c', '61 * * * *', ''$$, $$'c', '0 0 30 2 *', ''$$,
+  $$'c', '@daily', 'SELEC'$$, $$'c', '@daily', 'SELECT $1'$$, $$'c', '@daily', 'SELECT', time_zone => 'Mars/Olympus'$$,
+  $$'c', '@daily', 'SELECT', pool => 'nowhere'$$, $$'c', '@daily', '', timeout => '-1s'$$, $$'c', '@daily', '', max_attempts => 0$$,
+  $$'c', '@daily', 'SELECT', retry_delay => '-1s'$$, $$'c', '@daily', '', settings => '1'$$, $$'c', '@daily', '', notify => ''$$);
 SELECT * FROM refusals('SELECT %s', $$uncron('c')$$, $$cron_run('c')$$, $$uncron(NULL)$$, $$cron_run(NULL)$$);

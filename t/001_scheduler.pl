@@ -119,7 +119,7 @@ for my $function (qw(schedule spawn))
 		'53400', "$function() raises an error when max_wait runs out");
 }
 is( sqlstate(
-		$s, q{SELECT schedule_graph('[{"command": ""}]', pool => 'tiny', max_wait => '10ms')}
+		$s, q{SELECT schedule_graph('[{"command": "SELECT"}]', pool => 'tiny', max_wait => '10ms')}
 	),
 	'53400',
 	'so does schedule_graph()');

@@ -42,8 +42,8 @@ is(sqlstate($node, "SELECT asyncpool.wait($id)"),
 my ($root, $middle, $leaf) = split /\n/, sql($node, q{
 	SELECT id FROM asyncpool.schedule_graph('[
 		{"name": "root", "command": "SELECT 1 / 0"},
-		{"name": "middle", "command": "", "depends_on": ["root"]},
-		{"name": "leaf", "command": "", "depends_on": ["middle"]}]')});
+		{"name": "middle", "command": "SELECT", "depends_on": ["root"]},
+		{"name": "leaf", "command": "SELECT", "depends_on": ["middle"]}]')});
 sql($node, "SELECT asyncpool.wait($leaf, raise_error => false)");
 sql($node, "SELECT asyncpool.remove($middle)");
 poll_sql($node, "SELECT count(*) FROM asyncpool.job WHERE id = $middle", '0');
@@ -73,7 +73,7 @@ is( sql($node, q{
 	'a regclass argument means the same under another search_path');
 
 my $waiter = session($node);
-$id = sql($node, q{SELECT asyncpool.schedule('', run_at => now() + '1 day')});
+$id = sql($node, q{SELECT asyncpool.schedule('SELECT', run_at => now() + '1 day')});
 $waiter->start("SELECT asyncpool.wait($id)");
 await_blocked($node, $waiter->pid);
 sql($node, 'DROP EXTENSION asyncpool');
