@@ -30,10 +30,12 @@ our %EXPORT_TAGS = (all => \@EXPORT_OK);
 #   preload    put asyncpool in shared_preload_libraries
 #   init       a hash of options for PostgreSQL::Test::Cluster::init
 #   extension  false to leave CREATE EXTENSION to the caller
+#   install    the folder above the programs of another installation
 sub new_node
 {
 	my ($name, %options) = @_;
-	my $node = PostgreSQL::Test::Cluster->new($name);
+	my $node =
+	  PostgreSQL::Test::Cluster->new($name, install_path => $options{install});
 
 	$node->init(
 		extra => [ '--encoding=UTF8', '--no-locale' ],
