@@ -28,6 +28,28 @@
 	pg_database_aclcheck(database, role, mode)
 #endif
 
+/* The relation file that a BufferTag names */
+#if PG_VERSION_NUM >= 160000
+#define ap_buffer_tag_file(tag) BufTagGetRelFileLocator(tag)
+#else
+#define ap_buffer_tag_file(tag) ((tag)->rnode)
+#endif
+
+/*
+ * Does a commit have to wait for standbys?  The caller holds SyncRepLock.  The
+ * flags came with the minor releases of May 2025.
+ */
+#if PG_VERSION_NUM >= 170005 || \
+	(PG_VERSION_NUM >= 160009 && PG_VERSION_NUM < 170000) || \
+	(PG_VERSION_NUM >= 150013 && PG_VERSION_NUM < 160000)
+#define ap_sync_standbys_defined() \
+	(WalSndCtl->sync_standbys_status & SYNC_STANDBY_INIT ? \
+		 (WalSndCtl->sync_standbys_status & SYNC_STANDBY_DEFINED) != 0 : \
+		 SyncRepStandbyNames != NULL && SyncRepStandbyNames[0] != '\0')
+#else
+#define ap_sync_standbys_defined() (WalSndCtl->sync_standbys_defined)
+#endif
+
 #if PG_VERSION_NUM >= 170000
 #define AP_WORKERS_NEED_LOGIN false
 #define AP_WORKER_CONNECT_FLAGS BGWORKER_BYPASS_ROLELOGINCHECK

@@ -140,10 +140,12 @@ typedef struct ApSpawn
 {
 	ApNode by_task; /* keyed by (the task's hash, id), if run > 0 */
 	int64 run;
-	uint64 outcome; /* the caller's, like ApJob.payload */
-	uint64 payload; /* ApJob.payload, once the job is gone */
-	int64 bytes;	/* behind payload and outcome */
-	bool starved;	/* an outcome could not be stored */
+	uint64 outcome;		  /* the caller's, like ApJob.payload */
+	uint64 payload;		  /* ApJob.payload, once the job is gone */
+	int64 bytes;		  /* behind payload and outcome */
+	bool starved;		  /* an outcome could not be stored */
+	int64 outcome_bytes;  /* the part of "bytes" that is behind outcome */
+	int64 promised_until; /* tick up to which a waiter may come for it, or 0 */
 	ApLink in_trash;
 } ApSpawn;
 
@@ -328,8 +330,11 @@ typedef struct ApScheduler
 	ApTree kept;  /* finished spawned jobs, oldest first */
 	ApList trash; /* ApSpawns whose payloads the caller must free */
 	int64 kept_bytes;
-	int64 counter;	   /* source of sequences, stamps and serial numbers */
-	int64 launcher_at; /* when the launcher means to wake */
+	ApTree promised; /* finished spawned jobs that were just waited for */
+	int64 promised_bytes;
+	int64 outcome_bytes; /* of all spawned jobs */
+	int64 counter;		 /* source of sequences, stamps and serial numbers */
+	int64 launcher_at;	 /* when the launcher means to wake */
 	ApCrew crew;
 	int64 start_failures;
 	bool maintainer_wanted; /* some database waits for one to leave */
