@@ -66,7 +66,25 @@ SELECT jobs, error_of(format($$SELECT schedule_graph(%L, pool => 'graphs')$$, jo
 
 -- A graph that can never fit.
 SELECT alter_pool('graphs', queue_capacity => 2);
-SELECT error_of($$SELECT schedule_graph('[{"command": ""}, {"command": ""}, {"command": ""}]', pool => 'graphs')$$);
+SELECT error_of($$SELECT schedule_graph('[{"command": "SELECT"}, {"command": "SELECT"}, {"command": "SELECT"}]', pool => 'graphs')$$);
 
 SELECT queue_depth, (SELECT count(*) FROM jobs WHERE pool = 'graphs') AS jobs, traces() FROM stat_pools WHERE pool = 'graphs';
 SELECT drop_pool('graphs');
+
+-- A duration is read in the only way that it can be, or refused.
+CREATE FUNCTION timeout_of(value jsonb) RETURNS interval LANGUAGE plpgsql AS $$
+DECLARE
+  job bigint := (SELECT id FROM schedule_graph(jsonb_build_array(jsonb_build_object('command', 'SELECT', 'timeout', value))));
+BEGIN
+  RETURN (SELECT timeout FROM jobs WHERE id = job);
+END
+$$;
+SELECT value, timeout_of(value) FROM jsonb_array_elements(
+  '["30000 ms", "1h30m", "1.5 hours", "1 day, 2 hours", "02:00:00", "PT90S", "1 2:03:04", "+0-1 +1 +2:00:00", "@ 5 mins"]') value;
+SELECT timeout_of('" 5\u00a0minutes\n"') AS pasted;
+SELECT error_of(format('SELECT timeout_of(%L)', value)) FROM jsonb_array_elements(
+  '[30000, "30", 0.5, "1 hour 30", "1,5 hours", "05:00", "3M"]') value;
+SELECT split_part(error_of(format($$SELECT schedule_graph('[{"command": "SELECT", %s}]')$$, option)), E'\n', 1) AS error
+FROM unnest(ARRAY['"retry_delay": 500', '"max_wait": 10', '"retry_delay": 0, "max_wait": 0',
+                  '"run_at": 1799991231', '"dedupe_key": true', '"notify": false']) option;
+SELECT drain();

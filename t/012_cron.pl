@@ -28,7 +28,7 @@ is( $s->attempt(
 		qq{
 		SELECT cron('slow', '1 second', '$wait'),
 			cron('parent', '1 second', 'SELECT schedule(''$wait'')'),
-			cron('planner', '1 second', 'SELECT schedule('''', run_at => now() + ''10 years'')'),
+			cron('planner', '1 second', 'SELECT schedule(''SELECT'', run_at => now() + ''10 years'')'),
 			cron('failing', '1 second', 'SELECT 1 / 0'),
 			cron('inactive', '1 second', 'SELECT 1', active => false),
 			alter_pool('default', 4, 4)})->{stderr},

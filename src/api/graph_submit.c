@@ -11,6 +11,8 @@
 #include "api/graph_order.h"
 #include "api/spec.h"
 #include "base/clock.h"
+#include "base/duration.h"
+#include "base/typography.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "journal/values.h"
@@ -96,10 +98,29 @@ read_text_as(ApParameter parameter, char *string)
 	return value;
 }
 
+/* JSON has no type for durations, and each library has its own unit. */
+static Datum
+read_duration(ApParameter parameter, char *string)
+{
+	Datum value = read_text_as(parameter, string);
+	const char *doubt = ap_duration_doubt(string);
+
+	if (doubt != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s \"%s\" is ambiguous", ap_parameters[parameter].name,
+				   string),
+			errdetail_internal("%s", doubt),
+			errhint(
+				"Write a string with a unit after each number, such as \"500 ms\", \"30 seconds\" or \"1 hour 30 minutes\"."));
+	return value;
+}
+
 static Datum
 read_value(ApParameter parameter, JsonbValue *value)
 {
 	Oid type = ap_parameters[parameter].type;
+	char *string;
 
 	if (type == JSONBOID)
 		return JsonbPGetDatum(JsonbValueToJsonb(value));
@@ -110,7 +131,22 @@ read_value(ApParameter parameter, JsonbValue *value)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be an array or an object",
 					   ap_parameters[parameter].name));
-	return read_text_as(parameter, ap_json_scalar_text(value));
+
+	/* No parameter is a switch, and "true" would pass for a key or a name. */
+	if (value->type == jbvBool)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s must not be a boolean", ap_parameters[parameter].name),
+			errdetail("It must be of type %s.", format_type_be(type)));
+	if (type == TIMESTAMPTZOID && value->type == jbvNumeric)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s must not be a number", ap_parameters[parameter].name),
+			errhint("Write a string such as \"2030-01-31T09:00:00Z\"."));
+
+	string = ap_plain_text(ap_json_scalar_text(value));
+	return type == INTERVALOID ? read_duration(parameter, string) :
+								 read_text_as(parameter, string);
 }
 
 static void

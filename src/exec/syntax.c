@@ -10,11 +10,13 @@
  */
 #include "postgres.h"
 
+#include "base/typography.h"
 #include "common/hashfn.h"
 #include "exec/syntax.h"
 #include "nodes/parsenodes.h"
 #include "parser/parser.h"
 #include "parser/scanner.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #define CACHE_SIZE 64
@@ -26,11 +28,15 @@ static struct
 	int parameters;
 } cache[CACHE_SIZE];
 
-/* Makes a syntax error point into the command, not into the caller's query. */
+/*
+ * Makes a syntax error point into the command, not into the caller's query, and
+ * names a likely cause that the message would not show.
+ */
 static void
 relocate_error(void *command)
 {
 	int position = geterrposition();
+	pg_wchar suspect;
 
 	if (position > 0)
 	{
@@ -38,6 +44,11 @@ relocate_error(void *command)
 		internalerrposition(position);
 		internalerrquery(command);
 	}
+	if (geterrcode() == ERRCODE_SYNTAX_ERROR &&
+		(suspect = ap_first_look_alike(command)) != 0)
+		errdetail(
+			"The command contains the character U+%04X, which SQL does not take for a space, a hyphen or a quotation mark.",
+			suspect);
 }
 
 /* In these, $1 is a parameter of what is being defined. */
@@ -109,8 +120,26 @@ check(const char *command)
 	return strchr(command, '$') ? highest_parameter(command, statements) : 0;
 }
 
-/* Fails on a command that cannot be a job.  Returns how many arguments it
- * needs. */
+/*
+ * Returns a command, detoasted, without the byte order mark that it begins with
+ * if it was read from a file that has one.  psql skips that mark too.
+ */
+text *
+ap_command_text(Datum command)
+{
+	text *whole = DatumGetTextPP(command);
+	int length = (int) VARSIZE_ANY_EXHDR(whole);
+	int mark = ap_byte_order_mark_length(VARDATA_ANY(whole), length);
+
+	if (mark == 0)
+		return whole;
+	return cstring_to_text_with_len(VARDATA_ANY(whole) + mark, length - mark);
+}
+
+/*
+ * Raises an error if the command cannot be a job, and otherwise returns how
+ * many arguments it needs.  Takes no lock.
+ */
 int
 ap_check_command(const char *command)
 {

@@ -11,6 +11,7 @@
 #include "nodes/pg_list.h"
 
 extern void ap_refuse_client_copy(const Node *statement);
+extern text *ap_command_text(Datum command);
 extern int ap_check_command(const char *command);
 
 #endif /* AP_EXEC_SYNTAX_H */
