@@ -160,7 +160,7 @@ read_command(const ApSpec *spec, ApRow *row)
 		AP_MAX_COMMAND_BYTES);
 	ap_row_set(
 		row, JOB_COMMAND,
-		PointerGetDatum(DatumGetTextPP(value_of(spec, AP_PARAM_COMMAND))));
+		PointerGetDatum(ap_command_text(value_of(spec, AP_PARAM_COMMAND))));
 
 	needed = ap_check_command(ap_row_text(row, JOB_COMMAND));
 	supplied = read_arguments(spec, row);
