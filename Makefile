@@ -53,6 +53,12 @@ installcheck: export ASYNCPOOL_OLD_BINDIR ?= $(bindir)
 
 $(OBJS): $(call sources,src/*.h src/*/*.h) | objdirs
 
+# Two builds must not share memory, so each knows a checksum of its sources.
+all_sources := $(addprefix $(here),$(call sources,src/*.c src/*/*.[ch]))
+build_flag = -DAP_BUILD=$(firstword $(shell cat $(all_sources) | cksum))U
+src/shared/segment.o: override CPPFLAGS += $(build_flag)
+src/shared/segment.o: $(all_sources)
+
 # A build outside the source tree starts without these.
 .PHONY: objdirs
 objdirs:

@@ -38,4 +38,4 @@ endif
 # For tools that parse the sources themselves.
 .PHONY: print-cppflags
 print-cppflags:
-	@echo $(CPPFLAGS)
+	@echo $(CPPFLAGS) $(build_flag)

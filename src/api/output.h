@@ -36,10 +36,11 @@ ap_output_begin(ApOutput *out, FunctionCallInfo fcinfo)
 	out->count = 0;
 }
 
+/* An earlier version's function may have only the first of the columns. */
 static inline void
 ap_output_row(ApOutput *out)
 {
-	if (out->count != out->set->setDesc->natts)
+	if (out->count < out->set->setDesc->natts)
 		elog(ERROR, "asyncpool's SQL definitions do not match its library");
 	tuplestore_putvalues(out->set->setResult, out->set->setDesc, out->values,
 						 out->nulls);

@@ -23,9 +23,13 @@
 #if PG_VERSION_NUM >= 160000
 #define ap_database_aclcheck(database, role, mode) \
 	object_aclcheck(DatabaseRelationId, database, role, mode)
+#define ap_insert_index_tuples(target, slot, estate) \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
 #else
 #define ap_database_aclcheck(database, role, mode) \
 	pg_database_aclcheck(database, role, mode)
+#define ap_insert_index_tuples(target, slot, estate) \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #endif
 
 /* The relation file that a BufferTag names */

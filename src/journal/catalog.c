@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * catalog.c
- *	  Finding the journal in the current database.
+ *	  Finding the journal in the current database, and locking its tables.
  *
  * What is found is kept until an invalidation names one of the relations.
  *
@@ -14,33 +14,16 @@
 #include "access/table.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
-#include "catalog/pg_sequence.h"
-#include "common/hashfn.h"
 #include "journal/catalog.h"
+#include "journal/origin.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
-static const struct
-{
-	const char *name;
-	int columns;
-	const char *indexes[2];
-} definitions[AP_TABLES] = {
-	[AP_TABLE_JOB] = {"job", JOB_COLUMNS, {"job_pkey", "job_task_idx"}},
-	[AP_TABLE_STATE] = {"job_state",
-						STATE_COLUMNS,
-						{"job_state_pkey", "job_state_cause_idx"}},
-	[AP_TABLE_POOL] = {"pool", POOL_COLUMNS, {"pool_pkey"}},
-	[AP_TABLE_CRON] = {"cron_entry",
-					   CRON_COLUMNS,
-					   {"cron_entry_pkey", "cron_entry_name_idx"}},
-};
+void (*ap_journal_wait_hook)(const LOCKTAG *tag, LOCKMODE mode) = NULL;
 
 static ApJournal journal;
 static uint64 changes = 1; /* "journal" holds if this is its version */
@@ -50,8 +33,10 @@ note_change(Datum arg, Oid relation)
 {
 	bool ours = !OidIsValid(relation) || journal.version != changes;
 
+	/* While we lack a table, any new relation could be that one. */
 	for (int table = 0; table < AP_TABLES; table++)
-		ours |= relation == journal.tables[table];
+		ours |= relation == journal.tables[table] ||
+				!OidIsValid(journal.tables[table]);
 	changes += ours;
 }
 
@@ -91,65 +76,34 @@ find_member(const char *name, Oid extension, Oid schema)
 }
 
 static bool
-describe_table(ApTable table, Oid oid)
-{
-	Relation relation = try_table_open(oid, AccessShareLock);
-	MemoryContext caller;
-
-	if (relation == NULL)
-		return false;
-	if (RelationGetNumberOfAttributes(relation) != definitions[table].columns)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("table asyncpool.%s does not match the asyncpool library",
-				   definitions[table].name));
-
-	/* The one that this replaces may still be in use, and is small. */
-	caller = MemoryContextSwitchTo(TopMemoryContext);
-	journal.descriptors[table] =
-		CreateTupleDescCopy(RelationGetDescr(relation));
-	MemoryContextSwitchTo(caller);
-	journal.tables[table] = oid;
-	journal.owner = relation->rd_rel->relowner;
-	table_close(relation, AccessShareLock);
-	return true;
-}
-
-static bool
 look_up(void)
 {
+	ApJournal found = journal;
 	Oid extension;
 	Oid schema;
-	HeapTuple seed;
 
 	if (!find_extension(&extension, &schema))
 		return false;
-
 	for (int table = 0; table < AP_TABLES; table++)
-	{
-		Oid oid = find_member(definitions[table].name, extension, schema);
-
-		if (!OidIsValid(oid) ||
-			(oid != journal.tables[table] && !describe_table(table, oid)))
-			return false;
-		for (int i = 0; i < 2 && definitions[table].indexes[i]; i++)
-			journal.indexes[table][i] =
-				get_relname_relid(definitions[table].indexes[i], schema);
-	}
-	journal.id_limit = find_member("id_limit", extension, schema);
-
-	/* A copy made with TEMPLATE has the same seed, but not the same OID. */
-	seed = SearchSysCache1(SEQRELID, ObjectIdGetDatum(find_member(
-										 "origin_seed", extension, schema)));
-	if (!HeapTupleIsValid(seed))
+		found.tables[table] =
+			find_member(ap_tables[table].name, extension, schema);
+	found.id_limit = find_member("id_limit", extension, schema);
+	found.origin_seed = find_member("origin_seed", extension, schema);
+	if (!OidIsValid(found.tables[AP_TABLE_JOB]))
 		return false;
-	journal.origin =
-		((Form_pg_sequence) GETSTRUCT(seed))->seqstart ^ MyDatabaseId;
-	ReleaseSysCache(seed);
+	if (found.origin_seed != journal.origin_seed &&
+		!ap_origin_read(found.origin_seed, &found.origin))
+		return false;
+
+	journal = found;
 	return true;
 }
 
-/* Needs a transaction, but takes none of its snapshots. */
+/*
+ * Returns the current database's journal, or NULL if the extension is not
+ * installed.  Needs a transaction, but takes none of its snapshots and locks
+ * none of the journal's tables.
+ */
 const ApJournal *
 ap_journal_if_installed(void)
 {
@@ -173,6 +127,7 @@ ap_journal_if_installed(void)
 	return &journal;
 }
 
+/* Raises the error for an extension that has gone from under its caller. */
 void
 ap_report_extension_dropped(void)
 {
@@ -180,6 +135,7 @@ ap_report_extension_dropped(void)
 			errmsg("extension \"asyncpool\" has been dropped"));
 }
 
+/* Like ap_journal_if_installed(), but fails instead of returning NULL. */
 const ApJournal *
 ap_journal(void)
 {
@@ -188,21 +144,65 @@ ap_journal(void)
 	return &journal;
 }
 
-/* Once the journal has been found, this needs no transaction. */
-TupleDesc
-ap_table_descriptor(ApTable table)
+/* Returns false for a table that only an update of the extension will add. */
+bool
+ap_table_exists(ApTable table)
 {
-	return journal.descriptors[table];
+	return OidIsValid(ap_journal()->tables[table]);
 }
 
-/* Opens a table of the journal that was last found, never of a newer one. */
-Relation
-ap_table_open(ApTable table, LOCKMODE mode)
+/*
+ * Our own processes take a writer's lock even to read.  REINDEX then keeps
+ * them out at the table, where ap_journal_wait_hook does the waiting, and not
+ * at some index.
+ */
+static LOCKMODE
+lock_mode(bool writing)
 {
-	Oid oid = journal.tables[table];
+	return writing || ap_journal_wait_hook ? RowExclusiveLock : AccessShareLock;
+}
 
-	LockRelationOid(oid, mode);
-	if (ap_journal()->tables[table] != oid)
+/*
+ * Locks and opens a table of the journal that was last found, and fails if
+ * that has been dropped, even if a new one has been installed since.  A caller
+ * that may write must say so here: taking the stronger lock while it has an
+ * index open would deadlock with REINDEX.
+ */
+Relation
+ap_table_open(ApTable table, bool writing)
+{
+	Oid identity = journal.tables[AP_TABLE_JOB];
+	Oid oid = journal.tables[table];
+	LOCKMODE mode = lock_mode(writing);
+
+	if (ap_journal_wait_hook == NULL)
+		LockRelationOid(oid, mode);
+	else if (!ConditionalLockRelationOid(oid, mode))
+	{
+		LOCKTAG tag;
+
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, oid);
+		ap_journal_wait_hook(&tag, mode);
+		AcceptInvalidationMessages();
+	}
+
+	if (ap_journal()->tables[AP_TABLE_JOB] != identity)
 		ap_report_extension_dropped();
+	if (!OidIsValid(oid) || journal.tables[table] != oid)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table asyncpool.%s is missing", ap_tables[table].name),
+			errhint(
+				"Run ALTER EXTENSION asyncpool UPDATE or, if the table was renamed, give it its name back."));
 	return table_open(oid, NoLock);
+}
+
+/*
+ * Closes what ap_table_open() returned, given the same flag.  A writer keeps
+ * its lock until the transaction ends, and a reader gives it up now.
+ */
+void
+ap_table_close(Relation heap, bool writing)
+{
+	table_close(heap, writing ? NoLock : lock_mode(false));
 }

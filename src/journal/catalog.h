@@ -1,39 +1,37 @@
 /*-------------------------------------------------------------------------
  *
  * catalog.h
- *	  Finding the journal in the current database.
+ *	  Finding the journal in the current database, and locking its tables.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_JOURNAL_CATALOG_H
 #define AP_JOURNAL_CATALOG_H
 
-#include "access/tupdesc.h"
 #include "journal/columns.h"
-#include "storage/lockdefs.h"
+#include "storage/lock.h"
 #include "utils/relcache.h"
-
-typedef enum ApIndex
-{
-	AP_INDEX_PRIMARY,
-	AP_INDEX_SECONDARY /* jobs by task, states by cause, cron entries by name */
-} ApIndex;
 
 typedef struct ApJournal
 {
-	Oid tables[AP_TABLES];
-	Oid indexes[AP_TABLES][2];
-	TupleDesc descriptors[AP_TABLES];
+	Oid tables[AP_TABLES]; /* invalid for one that this database lacks */
 	Oid id_limit;
-	Oid owner;
+	Oid origin_seed;
 	int64 origin;	/* stamps the rows that this database wrote */
-	uint64 version; /* moves when any of its relations may have changed */
+	uint64 version; /* moves when any of its tables may have changed */
 } ApJournal;
+
+/*
+ * Our background processes set this.  It is then called, in place of
+ * LockAcquire(), for a lock on the journal that cannot be had at once.
+ */
+extern void (*ap_journal_wait_hook)(const LOCKTAG *tag, LOCKMODE mode);
 
 extern const ApJournal *ap_journal_if_installed(void);
 extern const ApJournal *ap_journal(void);
 extern void ap_report_extension_dropped(void);
-extern TupleDesc ap_table_descriptor(ApTable table);
-extern Relation ap_table_open(ApTable table, LOCKMODE mode);
+extern bool ap_table_exists(ApTable table);
+extern Relation ap_table_open(ApTable table, bool writing);
+extern void ap_table_close(Relation heap, bool writing);
 
 #endif /* AP_JOURNAL_CATALOG_H */

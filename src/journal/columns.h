@@ -1,28 +1,35 @@
 /*-------------------------------------------------------------------------
  *
  * columns.h
- *	  The journal's tables, column by column as the install script has them.
+ *	  The journal's tables and columns, as this library knows them.
  *
- * Each table's first column is its primary key.
- * A null in a job's row means the default.  A spawned job has the same two
- * rows as a scheduled one, in shared memory.
+ * A database may have fewer, if it has not been updated yet, or more; see
+ * layout.c.  Each table's first column is its primary key.  A null in a job's
+ * row means the default.  A spawned job has the same two rows as a scheduled
+ * one, in shared memory.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_JOURNAL_COLUMNS_H
 #define AP_JOURNAL_COLUMNS_H
 
+#include "access/tupdesc.h"
+
 typedef enum ApTable
 {
 	AP_TABLE_JOB,
 	AP_TABLE_STATE,
 	AP_TABLE_POOL,
-	AP_TABLE_CRON
+	AP_TABLE_CRON,
+	AP_TABLE_MARKER
 } ApTable;
 
-#define AP_TABLES (AP_TABLE_CRON + 1)
+#define AP_TABLES (AP_TABLE_MARKER + 1)
 
-/* Written at submission */
+/*
+ * Written at submission.  The templates of cron entries are stored with their
+ * fields in this order, so a new column goes at the end.
+ */
 enum
 {
 	JOB_ID,
@@ -55,6 +62,7 @@ enum
 	JOB_DEDUPE_KEY,
 	JOB_SERIAL_KEY,
 	JOB_TURN, /* its place among those with its serial key, if not its id */
+	JOB_ARG_SHAPES, /* the fields that the arguments' row types had */
 	JOB_COLUMNS
 };
 
@@ -83,6 +91,7 @@ enum
 	STATE_RESULT_NAMES,
 	STATE_RESULT_TYPES,
 	STATE_RESULT_VALUES, /* row by row; null beside names if too large */
+	STATE_RESULT_SHAPES, /* the fields that the result's row types had */
 	STATE_COLUMNS
 };
 
@@ -114,9 +123,59 @@ enum
 	CRON_LAST_JOB_ID,
 	CRON_LAST_SUCCESS_AT, /* among the jobs before the last */
 	CRON_TEMPLATE,		  /* a job's row */
+	CRON_ANCHOR_AT,		  /* the time from which an interval is counted */
 	CRON_COLUMNS
 };
 
+/* Facts about the journal as a whole; see marker.c. */
+enum
+{
+	MARKER_NAME,
+	MARKER_VALUE,
+	MARKER_COLUMNS
+};
+
 #define AP_MAX_COLUMNS JOB_COLUMNS
+
+typedef enum ApIndex
+{
+	AP_INDEX_PRIMARY,
+	AP_INDEX_SECONDARY /* jobs by task, states by cause, cron entries by name */
+} ApIndex;
+
+#define AP_INDEXES (AP_INDEX_SECONDARY + 1)
+#define AP_MAX_INDEX_KEYS 3
+
+/*
+ * The extension's own types have no fixed OIDs, so built-in types with the
+ * same representation stand for them here.
+ */
+#define AP_TYPE_ROLE OIDOID
+#define AP_TYPE_TYPES OIDARRAYOID
+#define AP_TYPE_TEMPLATE RECORDOID
+
+typedef struct ApColumnDefinition
+{
+	const char *name;
+	Oid type;
+} ApColumnDefinition;
+
+typedef struct ApIndexDefinition
+{
+	int key_count; /* 0 if the table has no such index */
+	int keys[AP_MAX_INDEX_KEYS];
+} ApIndexDefinition;
+
+typedef struct ApTableDefinition
+{
+	const char *name;
+	int column_count;
+	const ApColumnDefinition *columns;
+	ApIndexDefinition indexes[AP_INDEXES];
+} ApTableDefinition;
+
+extern const ApTableDefinition ap_tables[AP_TABLES];
+
+extern TupleDesc ap_table_descriptor(ApTable table);
 
 #endif /* AP_JOURNAL_COLUMNS_H */

@@ -13,10 +13,11 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/heapam.h"
-#include "access/heaptoast.h"
-#include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "journal/layout.h"
 #include "journal/read.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -31,20 +32,40 @@ ap_guard_snapshot(void)
 	return RegisterSnapshot(GetCatalogSnapshot(RelationRelationId));
 }
 
-/* A copy that depends on neither the buffer nor the TOAST table */
-static HeapTuple
-detach_tuple(HeapTuple tuple, Relation heap)
+/*
+ * Fills in a row that depends on neither the tuple's buffer nor the TOAST
+ * table.  Large values are left out from column "wanted" on, unless that is 0.
+ */
+static void
+copy_row(ApRow *row, ApTable table, Relation heap, HeapTuple tuple, int wanted)
 {
+	TupleDesc descriptor;
 	Snapshot guard;
 
+	ap_row_from_tuple(row, table, heap, heap_copytuple(tuple));
 	if (!HeapTupleHasExternal(tuple))
-		return heap_copytuple(tuple);
+		return;
+
+	descriptor = ap_table_descriptor(table);
 	guard = ap_guard_snapshot();
-	tuple = toast_flatten_tuple(tuple, RelationGetDescr(heap));
+	for (int column = 0; column < descriptor->natts; column++)
+	{
+		struct varlena *value =
+			(struct varlena *) DatumGetPointer(row->values[column]);
+
+		if (!ap_row_has(row, column) ||
+			TupleDescAttr(descriptor, column)->attlen != -1 ||
+			!VARATT_IS_EXTERNAL(value))
+			continue;
+		if (wanted > 0 && column >= wanted)
+			row->nulls[column] = true;
+		else
+			row->values[column] = PointerGetDatum(detoast_external_attr(value));
+	}
 	UnregisterSnapshot(guard);
-	return tuple;
 }
 
+/* Prepares a scan in the order of an index.  Nothing is locked yet. */
 void
 ap_scan_init(ApScan *scan, ApTable table, ApIndex index)
 {
@@ -57,17 +78,16 @@ static void
 add_key(ApScan *scan, int column, StrategyNumber strategy, RegProcedure test,
 		Datum value)
 {
-	Assert(scan->key_count < AP_SCAN_KEYS && scan->scan == NULL);
-	ScanKeyInit(&scan->keys[scan->key_count++], (AttrNumber) (column + 1),
-				strategy, test, value);
+	Assert(scan->key_count < AP_MAX_INDEX_KEYS && scan->scan == NULL);
+	ScanKeyInit(&scan->keys[scan->key_count++], (AttrNumber) column, strategy,
+				test, value);
 }
 
 /* Conditions must come in the order of the index's columns. */
 void
 ap_scan_where(ApScan *scan, int column, Datum value)
 {
-	Oid type =
-		TupleDescAttr(ap_table_descriptor(scan->table), column)->atttypid;
+	Oid type = ap_tables[scan->table].columns[column].type;
 
 	add_key(scan, column, BTEqualStrategyNumber,
 			type == INT8OID ? F_INT8EQ :
@@ -89,46 +109,63 @@ ap_scan_before(ApScan *scan, int column, int64 value)
 	add_key(scan, column, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(value));
 }
 
-/* The row is good until the next call, unless ap_scan_keep() is applied. */
+static void
+begin_scan(ApScan *scan)
+{
+	Snapshot snapshot = SnapshotSelf;
+
+	scan->heap = ap_table_open(scan->table, scan->writing);
+	scan->btree = index_open(
+		ap_layout_index(scan->table, scan->heap, scan->index), AccessShareLock);
+	for (int i = 0; i < scan->key_count; i++)
+		scan->keys[i].sk_attno = ap_layout(scan->table, scan->heap)
+									 ->attributes[scan->keys[i].sk_attno];
+
+	if (scan->consistent)
+	{
+		/* The snapshot must be new, and show this command's own writes. */
+		CommandCounterIncrement();
+		InvalidateCatalogSnapshot();
+	}
+	scan->guard = ap_guard_snapshot();
+
+	InitDirtySnapshot(scan->dirty);
+	if (scan->uncommitted)
+		snapshot = &scan->dirty;
+	else if (scan->consistent)
+		snapshot = scan->guard;
+	scan->scan = systable_beginscan_ordered(scan->heap, scan->btree, snapshot,
+											scan->key_count, scan->keys);
+}
+
+/*
+ * Fetches the next row, or returns false if there is none.  The row is good
+ * until the next call, unless ap_scan_keep() is applied.  The first call locks
+ * the table.
+ */
 bool
 ap_scan_next(ApScan *scan, ApRow *row)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (scan->scan == NULL)
-	{
-		scan->heap = ap_table_open(scan->table, AccessShareLock);
-		scan->btree = index_open(
-			ap_journal()->indexes[scan->table][scan->index], AccessShareLock);
-		scan->guard = ap_guard_snapshot();
-		InitDirtySnapshot(scan->dirty);
-		scan->scan = systable_beginscan_ordered(
-			scan->heap, scan->btree,
-			scan->uncommitted ? &scan->dirty : SnapshotSelf, scan->key_count,
-			scan->keys);
-	}
+		begin_scan(scan);
 
 	scan->tuple = systable_getnext_ordered(
 		scan->scan,
 		scan->backward ? BackwardScanDirection : ForwardScanDirection);
 	if (scan->tuple)
-		ap_row_from_tuple(row, scan->table, scan->tuple);
+		ap_row_from_tuple(row, scan->table, scan->heap, scan->tuple);
 	return scan->tuple != NULL;
 }
 
+/* Copies the row just fetched to the current memory context. */
 void
 ap_scan_keep(ApScan *scan, ApRow *row)
 {
-	HeapTuple tuple = scan->tuple;
-
-	if (scan->wanted > 0 && HeapTupleHasExternal(tuple))
-	{
-		memset(&row->nulls[scan->wanted], true, AP_MAX_COLUMNS - scan->wanted);
-		tuple = ap_row_to_tuple(row);
-		tuple->t_self = row->tid;
-	}
-	ap_row_from_tuple(row, scan->table, detach_tuple(tuple, scan->heap));
+	copy_row(row, scan->table, scan->heap, scan->tuple, scan->wanted);
 }
 
+/* Ends a scan, and unlocks the table unless the scan was for writing. */
 void
 ap_scan_end(ApScan *scan)
 {
@@ -137,7 +174,7 @@ ap_scan_end(ApScan *scan)
 	systable_endscan_ordered(scan->scan);
 	UnregisterSnapshot(scan->guard);
 	index_close(scan->btree, AccessShareLock);
-	table_close(scan->heap, AccessShareLock);
+	ap_table_close(scan->heap, scan->writing);
 }
 
 /* Keeps the first row and ends the scan.  With none, the row is all nulls. */
@@ -154,18 +191,34 @@ ap_scan_one(ApScan *scan, ApRow *row)
 	return found;
 }
 
-/* For the tables whose primary key is an id */
+/*
+ * Prepares a scan for the row with the given primary key.  It runs backward
+ * because an old snapshot can keep thousands of the row's dead versions in the
+ * index, and the live one tends to be the last.
+ */
+void
+ap_scan_init_for_key(ApScan *scan, ApTable table, Datum key)
+{
+	ap_scan_init(scan, table, AP_INDEX_PRIMARY);
+	scan->backward = true;
+	ap_scan_where(scan, 0, key);
+}
+
+/*
+ * Fetches a row of a table whose primary key is an id, as ap_scan_one() does.
+ * Columns from "wanted" on may be left out.
+ */
 bool
 ap_row_fetch(ApRow *row, ApTable table, int64 id, int wanted)
 {
 	ApScan scan;
 
-	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
+	ap_scan_init_for_key(&scan, table, Int64GetDatum(id));
 	scan.wanted = wanted;
-	ap_scan_where(&scan, 0, Int64GetDatum(id));
 	return ap_scan_one(&scan, row);
 }
 
+/* Returns where a row was read or written, for ap_row_fetch_job(). */
 uint64
 ap_row_locator(const ApRow *row)
 {
@@ -191,7 +244,7 @@ block_exists(Relation heap, BlockNumber block)
 bool
 ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
 {
-	Relation heap = ap_table_open(AP_TABLE_JOB, AccessShareLock);
+	Relation heap = ap_table_open(AP_TABLE_JOB, false);
 	HeapTupleData tuple;
 	Buffer buffer;
 	bool found = false;
@@ -200,10 +253,10 @@ ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
 	if (locator != 0 && block_exists(heap, locator >> 16) &&
 		heap_fetch(heap, SnapshotSelf, &tuple, &buffer, false))
 	{
-		ap_row_from_tuple(row, AP_TABLE_JOB, detach_tuple(&tuple, heap));
+		copy_row(row, AP_TABLE_JOB, heap, &tuple, 0);
 		ReleaseBuffer(buffer);
 		found = ap_row_int64(row, JOB_ID) == id;
 	}
-	table_close(heap, AccessShareLock);
+	ap_table_close(heap, false);
 	return found || ap_row_fetch(row, AP_TABLE_JOB, id, JOB_COLUMNS);
 }

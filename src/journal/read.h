@@ -12,18 +12,24 @@
 #include "journal/catalog.h"
 #include "journal/row.h"
 
-#define AP_SCAN_KEYS 3
-
+/* Between ap_scan_init() and the first row, the caller may set the options. */
 typedef struct ApScan
 {
 	ApTable table;
 	ApIndex index;
+
+	/* Options */
 	bool backward;
+	bool writing;	  /* ap_scan_delete() may be applied */
 	bool uncommitted; /* also see what others have not committed */
+	bool consistent;  /* see the table as it was at the first row, so that no
+					   * row is missed, or seen twice, for being replaced */
 	int wanted;		  /* if not 0, columns from here on need not be kept */
 
+	/* Until the scan begins, sk_attno is a column of ours. */
 	int key_count;
-	ScanKeyData keys[AP_SCAN_KEYS];
+	ScanKeyData keys[AP_MAX_INDEX_KEYS];
+
 	Relation heap;
 	Relation btree;
 	SysScanDesc scan;
@@ -33,6 +39,7 @@ typedef struct ApScan
 } ApScan;
 
 extern void ap_scan_init(ApScan *scan, ApTable table, ApIndex index);
+extern void ap_scan_init_for_key(ApScan *scan, ApTable table, Datum key);
 extern void ap_scan_where(ApScan *scan, int column, Datum value);
 extern void ap_scan_from(ApScan *scan, int column, int64 value);
 extern void ap_scan_before(ApScan *scan, int column, int64 value);

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "journal/catalog.h"
+#include "journal/encoding.h"
 #include "journal/row.h"
 #include "utils/array.h"
 
@@ -26,35 +26,31 @@ ap_row_ids(const ApRow *row, int column, const int64 **ids)
 	return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 }
 
-/* The row points into the tuple. */
-void
-ap_row_from_tuple(ApRow *row, ApTable table, HeapTuple tuple)
-{
-	row->table = table;
-	row->tid = tuple->t_self;
-	heap_deform_tuple(tuple, ap_table_descriptor(table), row->values,
-					  row->nulls);
-}
-
+/*
+ * Takes apart what ap_row_to_datum() made, in this version or an earlier one.
+ * The row may point into the value.
+ */
 void
 ap_row_from_datum(ApRow *row, ApTable table, Datum composite)
 {
 	HeapTupleData tuple = {.t_data = DatumGetHeapTupleHeader(composite)};
 
 	tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
-	ap_row_from_tuple(row, table, &tuple);
+	ap_row_init(row, table);
+	heap_deform_tuple(&tuple, ap_table_descriptor(table), row->values,
+					  row->nulls);
 }
 
-HeapTuple
-ap_row_to_tuple(const ApRow *row)
-{
-	return heap_form_tuple(ap_table_descriptor(row->table),
-						   (Datum *) row->values, (bool *) row->nulls);
-}
-
-/* A flat value of the table's row type; VARSIZE() gives its length. */
+/*
+ * Returns the row as one flat value, whose length VARSIZE() gives.  Its texts
+ * go through ap_row_check_encoding().
+ */
 Datum
 ap_row_to_datum(const ApRow *row)
 {
-	return HeapTupleGetDatum(ap_row_to_tuple(row));
+	ApRow valid = *row;
+
+	ap_row_check_encoding(&valid);
+	return HeapTupleGetDatum(heap_form_tuple(ap_table_descriptor(row->table),
+											 valid.values, valid.nulls));
 }

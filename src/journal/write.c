@@ -4,164 +4,166 @@
  *	  Writing the journal.
  *
  * Rows go straight to the heap and its indexes, at a third of the cost of a
- * query, and so with no check of privileges and no triggers.  No two
- * transactions write the same row: see txn/actions.h.
+ * query, and so with no check of privileges.  A row is changed by deleting it
+ * and inserting another.  No two transactions write the same row: see
+ * txn/actions.h.  The table stays locked until the transaction ends.
+ *
+ * This file is enough for the tables as installed.  Whatever a DBA has added to
+ * one is left to the executor, through customized.c.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/index.h"
-#include "executor/executor.h"
-#include "journal/read.h"
+#include "journal/customized.h"
+#include "journal/encoding.h"
+#include "journal/layout.h"
 #include "journal/write.h"
-#include "storage/lmgr.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-/*
- * What it takes to maintain a table's indexes, kept between transactions.
- * They are whichever it has: REINDEX CONCURRENTLY, or a DBA, may add some.
- */
-typedef struct Indexer
-{
-	uint64 version;
-	EState *estate; /* owns the memory */
-	TupleTableSlot *slot;
-	List *oids;
-	List *infos;
-} Indexer;
-
-static Indexer indexers[AP_TABLES];
-
+/* Adds a new row to the indexes of a table that is not customized. */
 static void
-build_indexer(Indexer *indexer, ApTable table, Relation heap)
+index_row(ApRow *row, Relation heap, bool replacing)
 {
-	uint64 version = ap_journal()->version;
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	ListCell *cell;
+	const ApLayout *layout = ap_layout(row->table, heap);
 
-	if (indexer->estate)
-		FreeExecutorState(indexer->estate);
-	memset(indexer, 0, sizeof(Indexer));
-	indexer->estate = CreateExecutorState();
-
-	MemoryContextSwitchTo(indexer->estate->es_query_cxt);
-	indexer->slot =
-		MakeSingleTupleTableSlot(ap_table_descriptor(table), &TTSOpsVirtual);
-	GetPerTupleExprContext(indexer->estate)->ecxt_scantuple = indexer->slot;
-	indexer->oids = RelationGetIndexList(heap);
-	foreach(cell, indexer->oids)
+	for (int index = 0; index < AP_INDEXES; index++)
 	{
-		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
-		IndexInfo *info = BuildIndexInfo(index);
+		const ApIndexDefinition *definition =
+			&ap_tables[row->table].indexes[index];
+		Datum values[AP_MAX_INDEX_KEYS];
+		bool nulls[AP_MAX_INDEX_KEYS];
+		Relation btree;
 
-		info->ii_PredicateState =
-			ExecPrepareQual(info->ii_Predicate, indexer->estate);
-		indexer->infos = lappend(indexer->infos, info);
-		index_close(index, NoLock);
-	}
-	MemoryContextSwitchTo(caller);
-	indexer->version = version;
-}
-
-static void
-index_row(ApRow *row, Relation heap)
-{
-	Indexer *indexer = &indexers[row->table];
-	TupleTableSlot *slot;
-	ListCell *oid_cell;
-	ListCell *info_cell;
-
-	if (indexer->version != ap_journal()->version)
-		build_indexer(indexer, row->table, heap);
-
-	slot = ExecClearTuple(indexer->slot);
-	memcpy(slot->tts_values, row->values,
-		   sizeof(Datum) * slot->tts_tupleDescriptor->natts);
-	memcpy(slot->tts_isnull, row->nulls,
-		   sizeof(bool) * slot->tts_tupleDescriptor->natts);
-	ExecStoreVirtualTuple(slot);
-
-	forboth(oid_cell, indexer->oids, info_cell, indexer->infos)
-	{
-		IndexInfo *info = lfirst(info_cell);
-		Datum values[INDEX_MAX_KEYS];
-		bool nulls[INDEX_MAX_KEYS];
-		Relation index;
-
-		if (!info->ii_ReadyForInserts ||
-			!ExecQual(info->ii_PredicateState,
-					  GetPerTupleExprContext(indexer->estate)))
+		if (!OidIsValid(layout->indexes[index]) ||
+			(layout->partial[index] && !ap_row_has(row, definition->keys[0])))
 			continue;
-		FormIndexDatum(info, slot, indexer->estate, values, nulls);
-		index = index_open(lfirst_oid(oid_cell), RowExclusiveLock);
-		info->ii_Context = CurrentMemoryContext;
-		info->ii_AmCache = NULL;
-		index_insert(index, values, nulls, &row->tid, heap,
-					 info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
-					 false, info);
-		index_close(index, NoLock);
+		for (int i = 0; i < definition->key_count; i++)
+		{
+			values[i] = row->values[definition->keys[i]];
+			nulls[i] = row->nulls[definition->keys[i]];
+		}
+
+		/*
+		 * A key that we have just deleted is still ours, and checking it would
+		 * visit all its dead versions.  A B-tree makes no use of the IndexInfo.
+		 */
+		btree = index_open(layout->indexes[index], RowExclusiveLock);
+		index_insert(btree, values, nulls, &row->tid, heap,
+					 index == AP_INDEX_PRIMARY && !replacing ?
+						 UNIQUE_CHECK_YES :
+						 UNIQUE_CHECK_NO,
+					 false, NULL);
+		index_close(btree, NoLock);
 	}
-	ResetPerTupleExprContext(indexer->estate);
 }
 
-void
-ap_row_insert(ApRow *row)
+/* If "old" is given, the columns that we do not know are taken from it. */
+static void
+insert(ApRow *row, Relation heap, HeapTuple old)
 {
-	Relation heap = ap_table_open(row->table, RowExclusiveLock);
-	HeapTuple tuple = ap_row_to_tuple(row);
+	const ApLayout *layout = ap_layout(row->table, heap);
+	TupleDesc descriptor = RelationGetDescr(heap);
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
 	Snapshot guard = InvalidSnapshot;
+	HeapTuple tuple;
+
+	memset(nulls, true, descriptor->natts);
+	if (old != NULL && layout->has_other_columns)
+		heap_deform_tuple(old, descriptor, values, nulls);
+
+	ap_row_check_encoding(row);
+	ap_row_to_attributes(row, heap, values, nulls);
+	if (layout->customized)
+	{
+		row->tid = ap_customized_insert(row->table, heap, values, nulls);
+		return;
+	}
 
 	/* Storing a value needs no snapshot, but the server asserts that there is
 	 * one. */
 #ifdef USE_ASSERT_CHECKING
 	guard = ap_guard_snapshot();
 #endif
-
+	tuple = heap_form_tuple(descriptor, values, nulls);
 	simple_heap_insert(heap, tuple);
 	UnregisterSnapshot(guard);
 	row->tid = tuple->t_self;
 	heap_freetuple(tuple);
-	index_row(row, heap);
-	table_close(heap, NoLock);
+
+	index_row(row, heap, old != NULL);
 }
 
-/* Deletes the row that a scan has just returned. */
+/*
+ * Inserts a row whose key is new, and sets its tid.  Its texts go through
+ * ap_row_check_encoding().
+ */
+void
+ap_row_insert(ApRow *row)
+{
+	Relation heap = ap_table_open(row->table, true);
+
+	insert(row, heap, NULL);
+	ap_table_close(heap, true);
+}
+
+/* Deletes the row that a scan for writing has just returned. */
 void
 ap_scan_delete(ApScan *scan)
 {
-	LockRelationOid(RelationGetRelid(scan->heap), RowExclusiveLock);
+	Assert(scan->writing);
 
 	/* This very command may have inserted it. */
 	if (TransactionIdIsCurrentTransactionId(
 			HeapTupleHeaderGetRawXmin(scan->tuple->t_data)))
 		CommandCounterIncrement();
 	simple_heap_delete(scan->heap, &scan->tuple->t_self);
+
+	if (ap_layout(scan->table, scan->heap)->customized)
+		ap_customized_after_delete(scan->heap, &scan->tuple->t_self);
 }
 
-/* Deletes the row that has the same primary key, if there is one. */
-void
-ap_row_delete(const ApRow *row)
+/* Leaves the scan open, with the deleted tuple or NULL in scan->tuple. */
+static void
+delete_key(ApScan *scan, ApTable table, Datum key)
 {
-	ApScan scan;
 	ApRow old;
 
-	ap_scan_init(&scan, row->table, AP_INDEX_PRIMARY);
-	ap_scan_where(&scan, 0, row->values[0]);
-	if (ap_scan_next(&scan, &old))
-		ap_scan_delete(&scan);
+	ap_scan_init_for_key(scan, table, key);
+	scan->writing = true;
+	if (ap_scan_next(scan, &old))
+		ap_scan_delete(scan);
+}
+
+/* Deletes the row that has the given primary key, if there is one. */
+void
+ap_key_delete(ApTable table, Datum key)
+{
+	ApScan scan;
+
+	delete_key(&scan, table, key);
 	ap_scan_end(&scan);
 }
 
-/* Inserts a row in place of the one with the same primary key, if any. */
+/* Deletes the row that has the same primary key as this one, if there is one.
+ */
+void
+ap_row_delete(const ApRow *row)
+{
+	ap_key_delete(row->table, row->values[0]);
+}
+
+/* Like ap_row_insert(), but in place of any row with the same primary key. */
 void
 ap_row_replace(ApRow *row)
 {
-	ap_row_delete(row);
-	ap_row_insert(row);
+	ApScan scan;
+
+	delete_key(&scan, row->table, row->values[0]);
+	insert(row, scan.heap, scan.tuple);
+	ap_scan_end(&scan);
 }

@@ -12,6 +12,7 @@
 
 extern void ap_row_insert(ApRow *row);
 extern void ap_scan_delete(ApScan *scan);
+extern void ap_key_delete(ApTable table, Datum key);
 extern void ap_row_delete(const ApRow *row);
 extern void ap_row_replace(ApRow *row);
 

@@ -35,8 +35,13 @@
 /* The lock is held so briefly that sleeping for it costs far more. */
 #define SPINS 200
 
+/*
+ * The way to the segment.  Its name must never change, since a second segment
+ * would run every job twice, and "build" must stay where it is.
+ */
 typedef struct Anchor
 {
+	uint64 build; /* AP_BUILD, a checksum of the sources */
 	int tranche;
 	dsa_handle area;
 	dsa_pointer shared;
@@ -79,21 +84,72 @@ create_segment(Anchor *anchor)
 	anchor->shared = pointer;
 }
 
+static void
+report_other_build(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("another build of asyncpool is in use in this server"),
+			errhint("Restart the server to finish installing the new build."));
+}
+
+/* Finds or makes the anchor.  The caller holds AddinShmemInitLock. */
+static Anchor *
+find_anchor(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Anchor *volatile anchor = NULL;
+	bool found;
+
+	PG_TRY();
+	{
+		anchor = ShmemInitStruct("asyncpool", sizeof(Anchor), &found);
+	}
+	PG_CATCH();
+	{
+		/* That is how the server reports an anchor of another size. */
+		if (geterrcode() != ERRCODE_INTERNAL_ERROR)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		report_other_build();
+	}
+	PG_END_TRY();
+
+	if (!found)
+		*anchor = (Anchor){.build = AP_BUILD};
+	if (anchor->build != AP_BUILD)
+		report_other_build();
+	return anchor;
+}
+
+/*
+ * Fails if another build of the library has used shared memory since the
+ * server started, and otherwise keeps other builds from doing so.
+ */
+void
+ap_check_build(void)
+{
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	(void) find_anchor();
+	LWLockRelease(AddinShmemInitLock);
+}
+
+/*
+ * Sets ap_shared and ap_area, creating the segment if there is none yet.
+ * Fails, having touched nothing, if the segment is another build's.
+ */
 void
 ap_attach(void)
 {
 	MemoryContext caller;
 	Anchor *anchor;
-	bool found;
 
 	if (ap_shared)
 		return;
 
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	anchor = ShmemInitStruct("asyncpool", sizeof(Anchor), &found);
-	if (!found)
-		memset(anchor, 0, sizeof(Anchor));
+	anchor = find_anchor();
 	if (DsaPointerIsValid(anchor->shared))
 		ap_area = dsa_attach(anchor->area);
 	else

@@ -109,6 +109,7 @@ ap_proc_number(const PGPROC *proc)
 #define ap_my_proc() ap_proc_number(MyProc)
 #define ap_my_process() (&ap_shared->processes[ap_my_proc()])
 
+extern void ap_check_build(void);
 extern void ap_attach(void);
 extern int64 ap_memory_in_use(void);
 

@@ -209,8 +209,9 @@ write_state_row(ApRow *row)
 {
 	ap_database_require_installed();
 	if (ap_attempt.has_state_row)
-		ap_row_delete(row);
-	ap_row_insert(row);
+		ap_row_replace(row);
+	else
+		ap_row_insert(row);
 }
 
 /* Nobody reads the outcome of a running job as final, so this need not wait. */

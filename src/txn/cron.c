@@ -16,6 +16,7 @@
 #include "base/rights.h"
 #include "core/job.h"
 #include "core/pool.h"
+#include "journal/layout.h"
 #include "journal/state.h"
 #include "journal/write.h"
 #include "txn/cron.h"
@@ -116,7 +117,7 @@ ap_cron_define(const char *name, const char *schedule, const char *time_zone,
 	ap_row_set(&entry, CRON_ACTIVE, BoolGetDatum(active));
 	ap_row_set_int64(&entry, CRON_NEXT_RUN_AT, next);
 	entry.nulls[CRON_NEXT_RUN_AT] = !active;
-	ap_row_set(&entry, CRON_TEMPLATE, ap_row_to_datum(job));
+	ap_row_set(&entry, CRON_TEMPLATE, ap_row_to_template(job));
 	rewrite(&entry);
 }
 

@@ -12,6 +12,7 @@
 #include "base/compat.h"
 #include "core/pool.h"
 #include "journal/read.h"
+#include "journal/sequence.h"
 #include "replication/syncrep.h"
 #include "shared/launch.h"
 #include "shared/segment.h"
@@ -20,7 +21,6 @@
 #include "txn/database.h"
 #include "txn/load.h"
 #include "txn/locks.h"
-#include "utils/fmgrprotos.h"
 
 /* Ids given out for each write of the sequence; a restart skips the rest. */
 #define ID_BLOCK 4096
@@ -164,21 +164,16 @@ highest_id(ApTable table)
 void
 ap_database_raise_id_limit(void)
 {
-	Datum sequence = ObjectIdGetDatum(ap_journal()->id_limit);
+	Oid sequence = ap_journal()->id_limit;
 	int64 floor;
 	int64 stored;
-	Oid user;
-	int context;
 
 	ap_heavy_lock(AP_LOCK_IDS, NULL, InvalidOid, true);
 
 	/* A restore may have brought rows, and another limit. */
 	floor = Max(highest_id(AP_TABLE_JOB), highest_id(AP_TABLE_CRON)) + 1;
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(ap_journal()->owner,
-						   context | SECURITY_LOCAL_USERID_CHANGE);
-	stored =
-		DatumGetInt64(DirectFunctionCall1(pg_sequence_last_value, sequence));
+	if (!ap_sequence_read(sequence, &stored))
+		ap_report_extension_dropped();
 
 	ap_lock();
 	if (stored != ap_db->id_limit)
@@ -187,8 +182,7 @@ ap_database_raise_id_limit(void)
 	ap_unlock();
 
 	stored = Max(stored, floor + ID_BLOCK);
-	DirectFunctionCall2(setval_oid, sequence, Int64GetDatum(stored));
-	SetUserIdAndSecContext(user, context);
+	ap_sequence_set(sequence, stored);
 
 	ap_lock();
 	ap_db->next_id = Max(ap_db->next_id, floor);

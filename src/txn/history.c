@@ -172,6 +172,7 @@ delete_jobs(const int64 *ids, int count)
 
 		/* Neighbors come from one scan; across a gap it is faster to seek. */
 		ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
+		scan.writing = true;
 		ap_scan_from(&scan, JOB_ID, ids[next]);
 		do
 		{
@@ -203,6 +204,7 @@ ap_history_prune_batch(void)
 
 	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
 	ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_PRIMARY);
+	scan.writing = true;
 	ap_scan_from(&scan, STATE_ID, pruning->cursor);
 	for (; seen < BATCH && ap_scan_next(&scan, &row); seen++)
 	{

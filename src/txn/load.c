@@ -21,6 +21,7 @@
 #include "core/job.h"
 #include "core/keys.h"
 #include "core/pool.h"
+#include "journal/origin.h"
 #include "journal/state.h"
 #include "journal/write.h"
 #include "shared/segment.h"
@@ -205,6 +206,7 @@ ap_load(void)
 	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
 	if (!ap_db->loaded)
 	{
+		ap_origin_note_cluster(ap_journal()->origin_seed);
 		ap_pools_load();
 		restore_jobs(false);
 		has_cron = ap_cron_has_entries(false);

@@ -1,0 +1,40 @@
+/*-------------------------------------------------------------------------
+ *
+ * layout.h
+ *	  How the journal's tables stand in this database.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_JOURNAL_LAYOUT_H
+#define AP_JOURNAL_LAYOUT_H
+
+#include "journal/catalog.h"
+#include "journal/row.h"
+
+typedef struct ApLayout
+{
+	uint64 version; /* of the journal, when this was worked out */
+
+	/* The attribute that holds each column; 0 if the table lacks it. */
+	AttrNumber attributes[AP_MAX_COLUMNS];
+
+	Oid indexes[AP_INDEXES];  /* invalid if there is no usable one */
+	bool partial[AP_INDEXES]; /* leaves out rows whose first key is null */
+
+	Oid type_element; /* the element type of its AP_TYPE_TYPES column */
+
+	bool has_other_columns; /* that this library does not know */
+
+	/* Has it defaults, indexes or triggers that a write must attend to? */
+	bool customized;
+} ApLayout;
+
+extern const ApLayout *ap_layout(ApTable table, Relation heap);
+extern Oid ap_layout_index(ApTable table, Relation heap, ApIndex index);
+extern void ap_row_from_tuple(ApRow *row, ApTable table, Relation heap,
+							  HeapTuple tuple);
+extern void ap_row_to_attributes(const ApRow *row, Relation heap, Datum *values,
+								 bool *nulls);
+extern Datum ap_row_to_template(const ApRow *job);
+
+#endif /* AP_JOURNAL_LAYOUT_H */
