@@ -80,3 +80,20 @@ SELECT error_of($$SELECT task('never')$$);
 SELECT error_of($$SELECT task('etl', 99)$$);
 SELECT error_of($$SELECT task('etl', status => 'done')$$);
 SELECT error_of($$SELECT task(NULL)$$);
+
+-- One transaction begins one run of each task, however many tasks it names.
+SELECT count(*) FROM generate_series(1, 600) n, schedule_graph('[{"command": "SELECT 1"}]', task => 'many ' || n % 200);
+SELECT count(*) FROM generate_series(1, 200) n, schedule_graph('[{"command": "SELECT 1"}]', task => 'many ' || n % 200);
+SELECT run, jobs, count(*) AS tasks FROM tasks WHERE task LIKE 'many %' GROUP BY run, jobs ORDER BY run;
+
+-- Each job finds its own dependencies by name, among many.
+CREATE FUNCTION fan_in(parents integer) RETURNS bigint LANGUAGE sql AS $$
+  SELECT schedule($job$SELECT count(*) FROM generate_series(1, $1) n WHERE dependency('part ' || n) = ($2)[n]$job$,
+                  ROW(parents, array_agg(id)), depends_on => array_agg(id))
+  FROM (SELECT schedule('SELECT 1', name => 'part ' || n) FROM generate_series(1, parents) n) parts(id)
+$$;
+SELECT fan_in(100) AS first, fan_in(50) AS second \gset
+SELECT result_json(:first), result_json(:second);
+SELECT error_of($$SELECT wait(spawn('SELECT dependency(''twin'')',
+  depends_on => ARRAY[spawn('SELECT 1', name => 'twin'), spawn('SELECT 1', name => 'twin')]))$$);
+SELECT drain();

@@ -9,9 +9,28 @@
 
 #include "api/arguments.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "txn/attempt.h"
 #include "txn/lookup.h"
 #include "utils/memutils.h"
+
+typedef struct NamedJob
+{
+	const char *name;
+	int64 id;
+} NamedJob;
+
+/*
+ * The named dependencies of the last job that asked for one, sorted by name.
+ * Neither a job's dependencies nor their names ever change.
+ */
+static struct
+{
+	MemoryContext context;
+	int64 dependent; /* 0 while the rest is not valid */
+	int count;
+	NamedJob *jobs;
+} named;
 
 static void
 require_job(const char *function)
@@ -35,38 +54,95 @@ AP_SQL_FUNCTION(asyncpool_current_priority)
 	PG_RETURN_INT32(((volatile ApJob *) ap_attempt.job)->priority);
 }
 
-AP_SQL_FUNCTION(asyncpool_dependency)
+static int
+compare_names(const void *a, const void *b)
 {
-	const char *name = ap_arg_text(fcinfo, 0, "name");
+	return strcmp(((const NamedJob *) a)->name, ((const NamedJob *) b)->name);
+}
+
+/* Fills in "named" for the current job. */
+static void
+index_dependencies(void)
+{
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "asyncpool dependency", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller;
 	const int64 *ids;
-	int64 found = 0;
-	int count;
+	int count = ap_row_ids(&ap_attempt.row, JOB_DEPENDS_ON, &ids);
 
-	require_job("asyncpool.dependency()");
-	count = ap_row_ids(&ap_attempt.row, JOB_DEPENDS_ON, &ids);
+	if (named.context == NULL)
+		named.context = AllocSetContextCreate(TopMemoryContext,
+											  "asyncpool dependency names",
+											  ALLOCSET_DEFAULT_SIZES);
+	named.dependent = 0;
+	named.count = 0;
+	MemoryContextReset(named.context);
+	named.jobs = MemoryContextAlloc(named.context, sizeof(NamedJob) * count);
+
 	caller = MemoryContextSwitchTo(scratch);
 	for (int i = 0; i < count; i++)
 	{
 		ApJobInfo info;
 
-		if (ap_job_inspect(ids[i], AP_INSPECT_ROW, &info) &&
-			ap_row_has(&info.row, JOB_NAME) &&
-			strcmp(ap_row_text(&info.row, JOB_NAME), name) == 0)
-		{
-			if (found != 0)
-				ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("job has more than one dependency named \"%s\"",
-							   name));
-			found = ids[i];
-		}
+		CHECK_FOR_INTERRUPTS();
+		if (ap_job_inspect(ids[i], AP_INSPECT_ROW | AP_INSPECT_REMOVED,
+						   &info) &&
+			ap_row_has(&info.row, JOB_NAME))
+			named.jobs[named.count++] =
+				(NamedJob){MemoryContextStrdup(
+							   named.context, ap_row_text(&info.row, JOB_NAME)),
+						   ids[i]};
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 
+	qsort(named.jobs, named.count, sizeof(NamedJob), compare_names);
+	named.dependent = ap_attempt.id;
+}
+
+/* Returns the position of the first name that does not sort before this one. */
+static int
+first_named(const char *name)
+{
+	int low = 0;
+	int high = named.count;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (strcmp(named.jobs[middle].name, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+AP_SQL_FUNCTION(asyncpool_dependency)
+{
+	const char *name = ap_arg_text(fcinfo, 0, "name");
+	int64 found = 0;
+
+	require_job("asyncpool.dependency()");
+	if (named.dependent != ap_attempt.id)
+		index_dependencies();
+
+	for (int i = first_named(name);
+		 i < named.count && strcmp(named.jobs[i].name, name) == 0; i++)
+	{
+		ApJobInfo info;
+
+		/* It may have been removed, or have expired. */
+		if (!ap_job_inspect(named.jobs[i].id, 0, &info))
+			continue;
+		if (found != 0)
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("job has more than one dependency named \"%s\"", name));
+		found = info.id;
+	}
 	if (found == 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("job has no dependency named \"%s\"", name));

@@ -13,21 +13,27 @@
 #include "shared/segment.h"
 #include "txn/database.h"
 #include "txn/task.h"
+#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 /* Spawned jobs listed for each stay under the lock */
 #define BATCH 256
 
-/* A run that this transaction began */
-typedef struct BegunRun
+typedef struct TaskKey
 {
 	const char *task;
 	Oid role;
+} TaskKey;
+
+/* A run that this transaction began */
+typedef struct BegunRun
+{
+	TaskKey key;
 	int64 run;
 } BegunRun;
 
-/* In TopTransactionContext, and good only within that transaction */
-static List *begun_runs = NIL;
+/* In TopTransactionContext, and good only within the transaction "begun_in" */
+static HTAB *begun_runs = NULL;
 static FullTransactionId begun_in;
 
 int64
@@ -105,22 +111,44 @@ ap_task_run_before(const char *task, Oid role, int64 run)
 	return latest_run(task, role, run, false);
 }
 
-/* The run that this transaction has begun, or 0 */
+static uint32
+hash_task_key(const void *key, Size size)
+{
+	const TaskKey *task = key;
+
+	return (uint32) ap_task_hash(task->task, task->role);
+}
+
+static int
+match_task_keys(const void *key1, const void *key2, Size size)
+{
+	const TaskKey *a = key1;
+	const TaskKey *b = key2;
+
+	return a->role == b->role ? strcmp(a->task, b->task) : 1;
+}
+
+static bool
+has_begun_runs(void)
+{
+	return begun_runs &&
+		   FullTransactionIdEquals(begun_in, GetTopFullTransactionIdIfAny());
+}
+
+/*
+ * Returns the run of the task that this transaction has begun, or 0 if there is
+ * none.  Needs no lock.
+ */
 int64
 ap_task_begun_run(const char *task, Oid role)
 {
-	ListCell *cell;
+	TaskKey key = {task, role};
+	BegunRun *begun;
 
-	if (!FullTransactionIdEquals(begun_in, GetTopFullTransactionIdIfAny()))
-		begun_runs = NIL;
-	foreach(cell, begun_runs)
-	{
-		BegunRun *begun = lfirst(cell);
-
-		if (begun->role == role && strcmp(begun->task, task) == 0)
-			return begun->run;
-	}
-	return 0;
+	if (!has_begun_runs())
+		return 0;
+	begun = hash_search(begun_runs, &key, HASH_FIND, NULL);
+	return begun ? begun->run : 0;
 }
 
 /* The run that a single submission joins */
@@ -134,20 +162,32 @@ ap_task_current_run(const char *task, Oid role)
 	return Max(run, 1);
 }
 
-/* Numbers a new run, under AP_LOCK_TASK. */
+/*
+ * Returns the number for a new run of the task, and remembers it for the rest
+ * of this transaction.  The caller must hold AP_LOCK_TASK.
+ */
 int64
 ap_task_begin_run(const char *task, Oid role)
 {
 	int64 run = latest_run(task, role, AP_NEVER, true) + 1;
-	MemoryContext caller;
+	TaskKey key = {MemoryContextStrdup(TopTransactionContext, task), role};
 	BegunRun *begun;
 
-	begun_in = GetTopFullTransactionId();
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	begun = palloc(sizeof(BegunRun));
-	*begun = (BegunRun){pstrdup(task), role, run};
-	begun_runs = lappend(begun_runs, begun);
-	MemoryContextSwitchTo(caller);
+	if (!has_begun_runs())
+	{
+		HASHCTL options = {.keysize = sizeof(TaskKey),
+						   .entrysize = sizeof(BegunRun),
+						   .hash = hash_task_key,
+						   .match = match_task_keys,
+						   .hcxt = TopTransactionContext};
+
+		begun_runs = hash_create("asyncpool begun runs", 16, &options,
+								 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE |
+									 HASH_CONTEXT);
+		begun_in = GetTopFullTransactionId();
+	}
+	begun = hash_search(begun_runs, &key, HASH_ENTER, NULL);
+	begun->run = run;
 	return run;
 }
 
