@@ -11,11 +11,11 @@
 #include "access/transam.h"
 #include "base/errors.h"
 #include "catalog/pg_type.h"
+#include "exec/json_types.h"
 #include "exec/parameters.h"
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "journal/values.h"
-#include "parser/analyze.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/jsonb.h"
@@ -167,27 +167,37 @@ ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 	return arguments.count;
 }
 
-/* Those of the stored values or, for JSON, those the statement calls for. */
+/*
+ * Finds the types of a statement's parameters, and returns their number.  They
+ * are those of the stored values or, for JSON, those that the statement calls
+ * for.  The caller must have a snapshot set.
+ */
 int
 ap_parameter_types(const ApRow *row, RawStmt *statement, const char *command,
 				   Oid **types)
 {
-	int count = 0;
-
 	*types = NULL;
 	if (ap_row_has(row, JOB_ARG_TYPES))
 		return ap_types_unpack(row->values[JOB_ARG_TYPES], types);
 	if (!ap_row_has(row, JOB_ARGS_JSON))
 		return 0;
+	return ap_json_parameter_types(DatumGetJsonbP(row->values[JOB_ARGS_JSON]),
+								   statement, command, types);
+}
 
-	(void) parse_analyze_varparams(copyObject(statement), command, types,
-								   &count, NULL);
-	for (int i = 0; i < count; i++)
-	{
-		if (!OidIsValid((*types)[i]) || (*types)[i] == UNKNOWNOID)
-			(*types)[i] = TEXTOID;
-	}
-	return count;
+/*
+ * Returns a value that is the same for two jobs only if a command would get the
+ * same parameter types in both, or 0 if the job has no arguments.  It is a
+ * varlena, fit for the key of a cached plan.  Needs no lock.
+ */
+Datum
+ap_parameter_signature(const ApRow *row)
+{
+	if (ap_row_has(row, JOB_ARG_TYPES))
+		return row->values[JOB_ARG_TYPES];
+	if (!ap_row_has(row, JOB_ARGS_JSON))
+		return (Datum) 0;
+	return ap_json_signature(DatumGetJsonbP(row->values[JOB_ARGS_JSON]));
 }
 
 /* The input function of a user's type, or a domain's check, may run queries. */

@@ -15,6 +15,7 @@
 extern int ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type);
 extern int ap_parameter_types(const ApRow *row, RawStmt *statement,
 							  const char *command, Oid **types);
+extern Datum ap_parameter_signature(const ApRow *row);
 extern bool ap_parameters_need_snapshot(int count, const Oid *types);
 extern ParamListInfo ap_parameters_bind(const ApRow *row, int count,
 										const Oid *types);
