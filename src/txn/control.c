@@ -20,6 +20,7 @@
 #include "txn/attempt.h"
 #include "txn/control.h"
 #include "txn/database.h"
+#include "txn/durability.h"
 #include "txn/hold.h"
 #include "txn/lookup.h"
 #include "txn/wait.h"
@@ -221,7 +222,7 @@ end_jobs(ApIds ids, bool removing)
 
 	/* Or a crash could undo the cancellation, and the job would run again. */
 	if (interrupted && scheduled)
-		ap_database_await_durability(true, false);
+		ap_await_durability(true, false, AP_NEVER);
 	return call.count;
 }
 

@@ -15,6 +15,7 @@
 #include "txn/attempt.h"
 #include "txn/database.h"
 #include "txn/deadlock.h"
+#include "txn/durability.h"
 #include "txn/failure.h"
 #include "txn/lookup.h"
 #include "txn/pools.h"
@@ -107,24 +108,16 @@ refuse_own_holds(const ApWaitSet *set)
 		ap_report_held_back(held);
 }
 
-static void
-await_durability(const ApWaitSet *set)
-{
-	const ApIds *ids = &set->ids;
-
-	if (ids->count > 0)
-		ap_database_await_durability(
-			!ap_id_is_spawned(ids->ids[0]),
-			ap_id_is_spawned(ids->ids[ids->count - 1]));
-}
-
 /*
- * False at the deadline; may then be called again.  Sleeps for the newest job
- * first, since it tends to end last.
+ * Waits, without the lock, until every job has ended and that is durable.
+ * Returns false at the deadline, and may then be called again.  It sleeps for
+ * the newest job first, since that tends to end last.
  */
 bool
 ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
 {
+	const ApIds *ids = &set->ids;
+
 	if (set->sleep.check_now)
 		refuse_own_holds(set);
 
@@ -147,8 +140,10 @@ ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
 			return false;
 	}
 	ap_sleep_end(&set->sleep);
-	await_durability(set);
-	return true;
+	return ids->count == 0 ||
+		   ap_await_durability(!ap_id_is_spawned(ids->ids[0]),
+							   ap_id_is_spawned(ids->ids[ids->count - 1]),
+							   deadline_tick);
 }
 
 /* The member that ended first; failing that, asks all of them to wake us. */
@@ -179,7 +174,10 @@ first_to_end(ApWaitSet *set)
 	return id;
 }
 
-/* 0 at the deadline */
+/*
+ * Waits, without the lock, until some job has ended and that is durable.
+ * Returns its id, or 0 at the deadline.
+ */
 int64
 ap_wait_for_any(ApWaitSet *set, int64 deadline_tick)
 {
@@ -197,9 +195,10 @@ ap_wait_for_any(ApWaitSet *set, int64 deadline_tick)
 		}
 		ap_unlock();
 		ap_sleep_end(&set->sleep);
-		if (id != 0)
-			ap_database_await_durability(!ap_id_is_spawned(id),
-										 ap_id_is_spawned(id));
+		if (id != 0 &&
+			!ap_await_durability(!ap_id_is_spawned(id), ap_id_is_spawned(id),
+								 deadline_tick))
+			return 0;
 		return id;
 	}
 }
@@ -269,7 +268,10 @@ ap_refuse_own_pool(const char *name)
 				errmsg("a job cannot wait for its own pool \"%s\"", name));
 }
 
-/* Waits until a pool is drained, or runs no job.  False at the deadline. */
+/*
+ * Waits, without the lock, until a pool is drained or runs no job, and what its
+ * jobs have done is durable.  Returns false at the deadline.
+ */
 bool
 ap_wait_for_pool(const char *name, ApWaitKind kind, int64 deadline_tick)
 {
@@ -302,7 +304,5 @@ ap_wait_for_pool(const char *name, ApWaitKind kind, int64 deadline_tick)
 	}
 	ap_unlock();
 	ap_sleep_end(&sleep);
-	if (quiet)
-		ap_database_await_durability(true, true);
-	return quiet;
+	return quiet && ap_await_durability(true, true, deadline_tick);
 }
