@@ -71,8 +71,12 @@ CALL run($$EXPLAIN ANALYZE SELECT put('explained')$$);
 CALL run($$MERGE INTO sink USING (SELECT 'merged' AS v) s ON false WHEN NOT MATCHED THEN INSERT (v) VALUES (s.v)$$);
 CALL run($$COPY sink (v) FROM PROGRAM 'echo copied'$$);
 CALL run('DISCARD ALL');
-CALL run('');
-CALL run('; -- nothing');
+SELECT error_of(format('SELECT %s(%L)', f, command))
+FROM unnest('{schedule,spawn}'::text[]) f, unnest(ARRAY['', E' ;\n/* SELECT 1 */ -- SELECT 2', U&'\FEFF']) command;
+SELECT code_of($$SELECT cron('empty', '@daily', '-- SELECT 1')$$),
+       code_of($$SELECT schedule_graph('[{"command": " "}]')$$);
+CALL run(U&'\FEFFSELECT put(''after a byte order mark'')');
+SELECT error_of(format('SELECT schedule(%L)', command)) ~ 'DETAIL: .*U\+00A0' FROM (VALUES (U&'SELECT\00A01')) v(command);
 SELECT error_of($$SELECT schedule('COPY wide TO STDOUT')$$);
 SELECT error_of($$SELECT spawn('SELECT 1; COPY wide FROM STDIN')$$);
 

@@ -40,6 +40,22 @@ FROM unnest(ARRAY[
   '@hourly', '@daily', '@midnight', '@WEEKLY', '@monthly', '@yearly', '@annually']) s;
 SELECT pg_temp.attempt(E' 30\t 4  * *\t* \r\n') AS untidy;
 
+-- What other schedulers have added, with the first three firings of each.
+SELECT s AS schedule,
+       (SELECT string_agg(to_char(t, 'Dy DD Mon HH24:MI'), ', ')
+        FROM (SELECT pg_temp.firings(s, '2024-01-10 12:00', '2025-01-01') LIMIT 3) f(t)) AS firings
+FROM unnest(ARRAY[
+  '0/5 * * * *', '5/20 * * * *', '0 0 ? * MON', '0 0 15 * ?', '0 0 * * sat-sun', '0 0 * * fri-mon',
+  '0 22-2 * * *', '0 22-2/2 * * *', '0 0 1 nov-feb *', '0 0 * * 5#2', '0 0 * * fri#5', '0 0 * * 5L',
+  '0 0 * * sunL,7#1', '0 0 L-2 * *', '0 0 LW * *', '0 0 1W 6,9,10 *', '0 0 * sept tues,thurs',
+  '0, 30 9 * * mon, wed', '*/60 * * * *', '0 */24 * * *', 'daily', 'Weekly', '@minutely', '@quarterly',
+  '@every 5m', '@every 1h30m', 'every 5 minutes', 'Every hour', '5 minutes # poll']) s;
+
+-- What pasting adds: other spaces and dashes, a byte order mark, quotation marks.
+SELECT pg_temp.attempt(s) AS pasted
+FROM unnest(ARRAY[U&'0\00A09\00A0*\202F*\30001', U&'\FEFF0 9 * * 1\200B', U&'0 9 * * mon\2013tue', '"0 9 * * 1"',
+                  U&' \20180 9 * * 1\2019 ', E'# weekly\n0 9 * * 1\n', U&'117\00A0hours']) s;
+
 -- Strictly after, to the microsecond, on both sides of the server's epoch.
 SELECT t AS after, asyncpool.cron_next('* * * * *', t) AS next
 FROM unnest('{2024-01-10 11:59:59.999999, 2024-01-10 12:00, 1999-01-10 11:59:59.999999,
@@ -91,7 +107,7 @@ SELECT ARRAY(SELECT pg_temp.firings('0 9 1 1,7 *', '2024-01-01', '3500-01-01', '
 -- Intervals.
 SELECT s AS schedule, pg_temp.attempt(s) AS next
 FROM unnest(ARRAY['1 second', ' 30 sEcOnDs ', '90 seconds', '250 ms', '00:05:00', '1 mon',
-                  '1 day 2 hours 30', '@ 1 hour', 'PT15M']) s;
+                  '1 day 2 hours 30 s', '1 day 02:00:00', '24:00:00', '@ 1 hour', 'PT15M']) s;
 
 -- Their days are those of the given zone, and the session's zone is left alone.
 SET TimeZone = 'Asia/Tokyo';
@@ -105,8 +121,21 @@ SET TimeZone = 'UTC';
 -- A wrong field is named.
 SELECT pg_temp.attempt(s) AS error
 FROM unnest(ARRAY['60 * * * *', '* 24 * * *', '* * 0 * *', '* * * 13 *', '* * * * 8',
-                  '* * * * mo', '1,,2 * * * *', '* * $x * *', '*/0 * * * *', '5/10 * * * *',
-                  '0 22-2 * * *', '0 0 * * fri-sun']) s;
+                  '* * * * mo', '1,,2 * * * *', '* * $x * *', '*/0 * * * *', '? * * * *',
+                  'H * * * *', '0 0 * * 5#6', '0 0 * * L', '0 0 L-31 * *']) s;
+
+-- What could be meant in two ways is not guessed at.
+SELECT pg_temp.attempt(s) AS error
+FROM unnest(ARRAY['02:00', '00:30', '14:30:00', 'every 9:15', '1 day 02:00', '1 hour 30', '1,5 hours',
+                  '1M', '*/90 * * * *', '0 */36 * * *', '0 0 */45 * *', '0 9-17/12 * * *', '0 9-5 * * *']) s;
+SELECT z AS zone, pg_temp.attempt('@daily', zone => z) AS error FROM unnest(ARRAY['+05:30', 'EST']) z;
+SELECT z AS zone, split_part(pg_temp.attempt('@daily', zone => z), E'\n', 1) AS next
+FROM unnest(ARRAY['UTC+3', 'GMT-8', '-08', '3', 'Europe/Berlin+1', 'Etc/GMT+5:30', 'cet', 'PST', 'UTC+0', '+00:00',
+                  'etc/gmt-3', 'EST5EDT', 'CET-1CEST,M3.5.0,M10.5.0/3', ' asia/kolkata ']) z;
+
+-- Forms that belong to other schedulers, or to none.
+SELECT pg_temp.attempt(s) AS error
+FROM unnest(ARRAY['0 0 12 * * ?', 'CRON_TZ=Asia/Tokyo 0 9 * * *', 'at 2am', 'every day at 2am', 'every mon']) s;
 
 -- A mistyped cron schedule is not taken for an interval.
 SELECT pg_temp.attempt(s) AS error
@@ -114,7 +143,7 @@ FROM unnest(ARRAY['5 * * *', '60 * * * mon', '5', '', '0 0 0 * * *', '30 secnds'
 
 -- Schedules that name no time to come.
 SELECT pg_temp.attempt(s) AS error
-FROM unnest(ARRAY['0 0 30 2 *', '0 0 31 4,6 *', '@reboot', '@often', '0 seconds', '1 day ago',
+FROM unnest(ARRAY['0 0 30 2 *', '0 0 31 4,6 *', '0 0 */31 * 5#2', '@reboot', '@often', '0 seconds', '1 day ago',
                   '1 month -30 days', '-1 hour 90 minutes', '1000000 years', 'infinity']) s;
 SELECT pg_temp.attempt('* 2 8-14 3 */7', zone => 'America/New_York') AS error;
 

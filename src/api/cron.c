@@ -80,10 +80,11 @@ AP_SQL_FUNCTION(asyncpool_cron)
 {
 	static bool advised = false;
 	const char *name = enter_with_name(fcinfo, "asyncpool.cron()");
-	const char *schedule = ap_arg_text(fcinfo, ARG_SCHEDULE, "schedule");
+	const char *when = ap_arg_text(fcinfo, ARG_SCHEDULE, "schedule");
 	const char *time_zone = PG_ARGISNULL(ARG_TIME_ZONE) ?
 								"UTC" :
 								ap_arg_text(fcinfo, ARG_TIME_ZONE, "time_zone");
+	ApSchedule schedule;
 	ApSpec spec;
 	ApRow job;
 
@@ -95,8 +96,9 @@ AP_SQL_FUNCTION(asyncpool_cron)
 		spec.values[rest[i]] = fcinfo->args[ARG_REST + i];
 	ap_spec_to_row(&spec, &job);
 
-	ap_cron_define(name, schedule, time_zone,
-				   ap_arg_bool(fcinfo, ARG_ACTIVE, true), &job);
+	ap_schedule_read(&schedule, when, time_zone);
+	ap_cron_define(name, &schedule, ap_arg_bool(fcinfo, ARG_ACTIVE, true),
+				   &job);
 	if (!advised)
 		advise_preloading();
 	advised = true;
@@ -117,9 +119,13 @@ AP_SQL_FUNCTION(asyncpool_cron_run)
 
 AP_SQL_FUNCTION(asyncpool_cron_next)
 {
-	PG_RETURN_TIMESTAMPTZ(ap_recurrence_next(
-		ap_arg_text(fcinfo, 0, "schedule"), PG_GETARG_TIMESTAMPTZ(1),
-		ap_arg_text(fcinfo, 2, "time_zone")));
+	TimestampTz after = PG_GETARG_TIMESTAMPTZ(1);
+	ApSchedule schedule;
+
+	ap_schedule_read(&schedule, ap_arg_text(fcinfo, 0, "schedule"),
+					 ap_arg_text(fcinfo, 2, "time_zone"));
+	ap_schedule_report_ambiguity(&schedule, ERROR);
+	PG_RETURN_TIMESTAMPTZ(ap_recurrence_next(&schedule, after, after));
 }
 
 static void

@@ -12,6 +12,7 @@
 #include "api/arguments.h"
 #include "journal/state.h"
 #include "miscadmin.h"
+#include "txn/cron.h"
 #include "txn/database.h"
 #include "txn/pools.h"
 #include "txn/wait.h"
@@ -138,7 +139,10 @@ AP_SQL_FUNCTION(asyncpool_drop_pool)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot drop the default pool"));
 	if (begin_edit("asyncpool.drop_pool()", name).exists)
+	{
 		ap_pool_finish_edit(name, &(ApPoolConfig){0});
+		ap_cron_check_pool_unused(name);
+	}
 	else if (ap_arg_bool(fcinfo, 1, false))
 		ereport(NOTICE, errmsg("pool \"%s\" does not exist, skipping", name));
 	else

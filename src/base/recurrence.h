@@ -8,9 +8,9 @@
 #ifndef AP_RECURRENCE_H
 #define AP_RECURRENCE_H
 
-#include "datatype/timestamp.h"
+#include "base/schedule.h"
 
-extern TimestampTz ap_recurrence_next(const char *schedule, TimestampTz after,
-									  const char *time_zone);
+extern TimestampTz ap_recurrence_next(const ApSchedule *schedule,
+									  TimestampTz anchor, TimestampTz after);
 
 #endif /* AP_RECURRENCE_H */

@@ -27,6 +27,10 @@
 #define MINUTES_IN_DAY (24 * 60)
 #define SECONDS_IN_DAY (MINUTES_IN_DAY * INT64CONST(60))
 
+#define SUNDAY 0
+#define SATURDAY 6
+#define WEEKDAY_OF_DAY_0 4
+
 /* Dates and weekdays repeat after 400 years, and so do a zone's rules. */
 #define DAYS_IN_CYCLE 146097
 #define HORIZON (DAYS_IN_CYCLE * SECONDS_IN_DAY)
@@ -48,9 +52,15 @@ floor_div(int64 dividend, int64 divisor)
 }
 
 static bool
+has_bit(uint64 bits, int n)
+{
+	return ((bits >> n) & 1) != 0;
+}
+
+static bool
 allows(const ApCron *cron, ApCronField field, int value)
 {
-	return ((cron->allowed[field] >> value) & 1) != 0;
+	return has_bit(cron->allowed[field], value);
 }
 
 static int64
@@ -99,21 +109,55 @@ month_containing(int64 day)
 	return month;
 }
 
+/*
+ * Is the day the one from Monday to Friday that is nearest to "target"?  The
+ * search does not leave the month, so Saturday the 1st gives Monday the 3rd.
+ */
+static bool
+is_workday_near(int target, int day, int month_length, int weekday)
+{
+	switch ((weekday + target - day + 7) % 7)
+	{
+		case SATURDAY:
+			return day == (target == 1 ? 3 : target - 1);
+		case SUNDAY:
+			return day == (target == month_length ? target - 2 : target + 1);
+		default:
+			return day == target;
+	}
+}
+
+/*
+ * Returns whether the two day fields allow a day, which is given by its number
+ * in a month of that length and by its day of the week, with Sunday as 0.
+ */
+bool
+ap_cron_allows_day(const ApCron *cron, int day, int month_length, int weekday)
+{
+	bool by_date = allows(cron, AP_CRON_DAY, day) ||
+				   has_bit(cron->before_last, month_length - day);
+	bool by_weekday =
+		allows(cron, AP_CRON_WEEKDAY, weekday) ||
+		has_bit(cron->in_week[(day - 1) / 7], weekday) ||
+		(day + 7 > month_length && has_bit(cron->in_last_week, weekday));
+
+	for (int target = Max(day - 2, 1); target <= Min(day + 2, month_length);
+		 target++)
+	{
+		if (has_bit(cron->workday_near, target) ||
+			(cron->last_workday && target == month_length))
+			by_date |= is_workday_near(target, day, month_length, weekday);
+	}
+
+	return cron->either_day ? (by_date || by_weekday) : (by_date && by_weekday);
+}
+
 static bool
 day_matches(const ApCron *cron, const Month *month, int64 day)
 {
-	int day_of_month = (int) (day - month->first_day) + 1;
-	bool by_date;
-	bool by_weekday;
-
-	by_date = allows(cron, AP_CRON_DAY, day_of_month) ||
-			  (allows(cron, AP_CRON_DAY, AP_CRON_LAST_DAY) &&
-			   day_of_month == month_length(month));
-
-	/* Day 0 was a Thursday. */
-	by_weekday = allows(cron, AP_CRON_WEEKDAY, (int) ((day % 7 + 7 + 4) % 7));
-
-	return cron->either_day ? (by_date || by_weekday) : (by_date && by_weekday);
+	return ap_cron_allows_day(cron, (int) (day - month->first_day) + 1,
+							  month_length(month),
+							  (int) ((day % 7 + 7 + WEEKDAY_OF_DAY_0) % 7));
 }
 
 /* The first matching minute of a day that is not before "from", or -1. */

@@ -115,6 +115,16 @@ check(const char *command)
 	statements = raw_parser(command, RAW_PARSE_DEFAULT);
 	error_context_stack = callback.previous;
 
+	/* More likely a variable that was never set than a job meant to be idle */
+	if (statements == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("command must not be empty"),
+			command[0] != '\0' ?
+				errdetail(
+					"It has nothing but white space, semicolons and comments.") :
+				0,
+			errhint("For a job that does nothing, write \"SELECT\"."));
 	foreach(cell, statements)
 		ap_refuse_client_copy(lfirst_node(RawStmt, cell)->stmt);
 	return strchr(command, '$') ? highest_parameter(command, statements) : 0;

@@ -5,8 +5,12 @@
  *
  * A firing submits a copy of the entry's template and moves next_run_at in one
  * transaction, so a crash neither loses nor doubles it.  Memory holds only the
- * earliest time at which an entry of the database is due.  Whoever changes or
- * fires an entry holds AP_LOCK_CRON on its name.
+ * earliest time at which an entry of the database is due.
+ *
+ * Whoever changes or fires an entry holds AP_LOCK_CRON on its name from reading
+ * the row until writing it.  From then on the uncommitted row itself makes
+ * others wait, as in a unique index, so a transaction can change any number of
+ * entries without filling the server's lock table.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,6 +23,7 @@
 #include "journal/layout.h"
 #include "journal/state.h"
 #include "journal/write.h"
+#include "storage/lmgr.h"
 #include "txn/cron.h"
 #include "txn/database.h"
 #include "txn/locks.h"
@@ -30,22 +35,57 @@
 /* Before another try at an entry that is locked, or whose queue is full */
 #define RETRY_INTERVAL USECS_PER_SEC
 
+/*
+ * Takes the lock on an entry's name, once no other open transaction has changed
+ * the entry, and reads it; if there is none, the row is all nulls.  The entry
+ * is found by its name, or by "id" unless that is 0.  Returns false, without
+ * the lock, if it would have to wait and may not.
+ */
 static bool
-lock_entry(ApRow *entry, const char *name, Oid owner)
+lock_entry(ApRow *entry, const char *name, Oid owner, int64 id, bool wait)
 {
-	ApScan scan;
+	while (ap_heavy_lock(AP_LOCK_CRON, name, owner, wait))
+	{
+		TransactionId writer = InvalidTransactionId;
+		ApScan scan;
 
-	ap_heavy_lock(AP_LOCK_CRON, name, owner, true);
-	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_SECONDARY);
-	ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(name));
-	ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));
-	return ap_scan_one(&scan, entry);
+		ap_scan_init(&scan, AP_TABLE_CRON,
+					 id != 0 ? AP_INDEX_PRIMARY : AP_INDEX_SECONDARY);
+		scan.uncommitted = true;
+		if (id != 0)
+			ap_scan_where(&scan, CRON_ID, Int64GetDatum(id));
+		else
+		{
+			ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(name));
+			ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));
+		}
+
+		if (!ap_scan_next(&scan, entry))
+			ap_row_init(entry, AP_TABLE_CRON);
+		else if (TransactionIdIsValid(scan.dirty.xmin))
+			writer = scan.dirty.xmin;
+		else if (TransactionIdIsValid(scan.dirty.xmax))
+			writer = scan.dirty.xmax;
+		else
+			ap_scan_keep(&scan, entry);
+		ap_scan_end(&scan);
+		if (!TransactionIdIsValid(writer))
+			return true;
+
+		ap_heavy_unlock(AP_LOCK_CRON, name, owner);
+		if (!wait)
+			break;
+		XactLockTableWait(writer, NULL, NULL, XLTW_None);
+	}
+	return false;
 }
 
+/* Locks and reads the current user's entry of that name, which must exist. */
 static void
 require_entry(ApRow *entry, const char *name)
 {
-	if (!lock_entry(entry, name, GetUserId()))
+	(void) lock_entry(entry, name, GetUserId(), 0, true);
+	if (!ap_row_has(entry, CRON_ID))
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("cron entry \"%s\" does not exist", name),
@@ -69,7 +109,7 @@ new_id(void)
 	}
 }
 
-/* Has the maintainer look again: its scan could miss both of the versions. */
+/* Writes an entry, and has the maintainer look at it after the commit. */
 static void
 rewrite(ApRow *entry)
 {
@@ -87,40 +127,90 @@ has_text(const ApRow *entry, int column, const char *value)
 		   strcmp(ap_row_text(entry, column), value) == 0;
 }
 
-void
-ap_cron_define(const char *name, const char *schedule, const char *time_zone,
-			   bool active, ApRow *job)
+/* Returns the name of the pool that an entry's jobs go to. */
+static const char *
+pool_of(const ApRow *entry)
 {
-	TimestampTz next =
-		ap_recurrence_next(schedule, GetCurrentTimestamp(), time_zone);
-	const char *pool = ap_job_row_pool(job);
-	ApRow entry;
+	ApRow job;
 
-	ap_lock();
-	ap_pool_require(pool);
+	ap_row_from_datum(&job, AP_TABLE_JOB, entry->values[CRON_TEMPLATE]);
+	return ap_job_row_pool(&job);
+}
+
+/*
+ * Raises an error unless the pool exists, first waiting for any transaction
+ * that is dropping it.  The entry must be written before this is called: then
+ * either we see that the pool is being dropped, or ap_cron_check_pool_unused()
+ * sees the entry.
+ */
+static void
+require_lasting_pool(const char *name)
+{
+	for (;;)
+	{
+		ApPool *pool;
+
+		ap_lock();
+		pool = ap_pool_require(name);
+		if (!pool->dropping || pool->editor == ap_my_proc())
+			break;
+		ap_pool_await_editor(pool);
+	}
 	ap_unlock();
+}
 
-	/* A deployment that repeats the definition must not put off the firing. */
-	if (!lock_entry(&entry, name, GetUserId()))
+/*
+ * Creates or replaces the current user's entry of that name, whose firings are
+ * to submit copies of "job".  Waits for any other transaction that has changed
+ * the entry or is dropping its pool.  Call without the scheduler's lock.
+ */
+void
+ap_cron_define(const char *name, const ApSchedule *schedule, bool active,
+			   ApRow *job)
+{
+	ApRow entry;
+	bool repeated;
+
+	(void) lock_entry(&entry, name, GetUserId(), 0, true);
+	repeated = has_text(&entry, CRON_SCHEDULE, schedule->text) &&
+			   has_text(&entry, CRON_TIME_ZONE, schedule->zone_name);
+
+	/*
+	 * A deployment that repeats a definition must neither put off the firing
+	 * nor fail on a schedule that an earlier release accepted.
+	 */
+	ap_schedule_report_ambiguity(schedule, repeated ? WARNING : ERROR);
+	if (!repeated || !ap_row_has(&entry, CRON_NEXT_RUN_AT) ||
+		ap_row_is_foreign(&entry))
+	{
+		TimestampTz now = GetCurrentTimestamp();
+
+		ap_row_set_int64(&entry, CRON_NEXT_RUN_AT,
+						 ap_recurrence_next(schedule, now, now));
+	}
+	if (!repeated)
+		ap_schedule_notice_uneven_step(schedule);
+
+	if (!ap_row_has(&entry, CRON_ID))
 		ap_row_set_int64(&entry, CRON_ID, new_id());
-	else if (ap_row_has(&entry, CRON_NEXT_RUN_AT) &&
-			 !ap_row_is_foreign(&entry) &&
-			 has_text(&entry, CRON_SCHEDULE, schedule) &&
-			 has_text(&entry, CRON_TIME_ZONE, time_zone))
-		next = ap_row_int64(&entry, CRON_NEXT_RUN_AT);
-
 	ap_row_set_text(&entry, CRON_NAME, name);
 	ap_row_set(&entry, CRON_OWNER, ObjectIdGetDatum(GetUserId()));
 	ap_row_make_ours(&entry);
-	ap_row_set_text(&entry, CRON_SCHEDULE, schedule);
-	ap_row_set_text(&entry, CRON_TIME_ZONE, time_zone);
+	ap_row_set_text(&entry, CRON_SCHEDULE, schedule->text);
+	ap_row_set_text(&entry, CRON_TIME_ZONE, schedule->zone_name);
 	ap_row_set(&entry, CRON_ACTIVE, BoolGetDatum(active));
-	ap_row_set_int64(&entry, CRON_NEXT_RUN_AT, next);
 	entry.nulls[CRON_NEXT_RUN_AT] = !active;
 	ap_row_set(&entry, CRON_TEMPLATE, ap_row_to_template(job));
 	rewrite(&entry);
+	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
+
+	require_lasting_pool(ap_job_row_pool(job));
 }
 
+/*
+ * Deletes the current user's entry of that name, or raises an error if there is
+ * none.  Waits for any other transaction that has changed it.
+ */
 void
 ap_cron_delete(const char *name)
 {
@@ -128,6 +218,54 @@ ap_cron_delete(const char *name)
 
 	require_entry(&entry, name);
 	ap_row_delete(&entry);
+	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
+}
+
+static void
+refuse_entries_in_pool(ApScan *scan, const char *pool)
+{
+	ApRow entry;
+
+	while (ap_scan_next(scan, &entry))
+	{
+		Oid owner = ap_row_oid(&entry, CRON_OWNER);
+		const char *owner_name;
+
+		/* An entry whose owner has been dropped will never fire again. */
+		if (strcmp(pool_of(&entry), pool) != 0 ||
+			(owner_name = GetUserNameFromId(owner, true)) == NULL)
+			continue;
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot drop pool \"%s\" because a cron entry uses it",
+				   pool),
+			ap_may_see(owner) ?
+				errdetail("Entry \"%s\" of role \"%s\" is one.",
+						  ap_row_text(&entry, CRON_NAME), owner_name) :
+				0,
+			errhint(
+				"Give the entry another pool, or delete it with asyncpool.uncron()."));
+	}
+	ap_scan_end(scan);
+}
+
+/*
+ * Raises an error if any entry, committed or not, uses the pool.  The caller
+ * must already have marked the pool as being dropped, which holds up new
+ * definitions.  Call without the scheduler's lock.
+ */
+void
+ap_cron_check_pool_unused(const char *pool)
+{
+	ApScan scan;
+
+	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_PRIMARY);
+	scan.uncommitted = true;
+	refuse_entries_in_pool(&scan, pool);
+
+	/* That scan can miss both versions of an entry that fires meanwhile. */
+	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_PRIMARY);
+	refuse_entries_in_pool(&scan, pool);
 }
 
 /* Updates the entry's last success from the job that it last fired. */
@@ -163,6 +301,11 @@ fire(ApRow *entry, const ApSubmission *how)
 	return id;
 }
 
+/*
+ * Fires the current user's entry of that name, without moving its next firing,
+ * and returns the job's id.  Waits for any other transaction that has changed
+ * the entry, and for room in the queue.
+ */
 int64
 ap_cron_fire_now(const char *name)
 {
@@ -181,6 +324,7 @@ ap_cron_fire_now(const char *name)
 	ap_cron_last_job(&entry, &last);
 	id = fire(&entry, &(ApSubmission){.deadline_tick = AP_NEVER});
 	rewrite(&entry);
+	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
 	return id;
 }
 
@@ -215,30 +359,30 @@ obstacle(ApRow *entry)
 	ApJobInfo last;
 	const char *pool;
 	bool has_pool;
-	ApRow job;
 
 	if (ap_cron_last_job(entry, &last) && run_is_active(&last))
 		return "its previous run has not finished";
 
-	ap_row_from_datum(&job, AP_TABLE_JOB, entry->values[CRON_TEMPLATE]);
-	pool = ap_job_row_pool(&job);
+	pool = pool_of(entry);
 	ap_lock();
 	has_pool = ap_pool_visible(pool) != NULL;
 	ap_unlock();
 	return has_pool ? NULL : "its pool does not exist";
 }
 
-/* Keeps the cadence of an interval, but makes all missed firings one. */
+/* Returns when an entry that is due fires next.  Missed firings become one. */
 static TimestampTz
 following_firing(const ApRow *entry)
 {
-	const char *schedule = ap_row_text(entry, CRON_SCHEDULE);
-	const char *time_zone = ap_row_text(entry, CRON_TIME_ZONE);
-	TimestampTz next = ap_recurrence_next(
-		schedule, ap_row_int64(entry, CRON_NEXT_RUN_AT), time_zone);
+	TimestampTz due = ap_row_int64(entry, CRON_NEXT_RUN_AT);
 	TimestampTz now = GetCurrentTimestamp();
+	ApSchedule schedule;
+	TimestampTz next;
 
-	return next > now ? next : ap_recurrence_next(schedule, now, time_zone);
+	ap_schedule_read(&schedule, ap_row_text(entry, CRON_SCHEDULE),
+					 ap_row_text(entry, CRON_TIME_ZONE));
+	next = ap_recurrence_next(&schedule, due, due);
+	return next > now ? next : ap_recurrence_next(&schedule, now, now);
 }
 
 void
@@ -291,17 +435,43 @@ is_due_else_revisit(const ApRow *entry)
 	return false;
 }
 
-/* For the maintainer, which is then to try each in a transaction of its own */
+static int
+compare_due(const ListCell *a, const ListCell *b)
+{
+	int order = timestamp_cmp_internal(due_at(lfirst(a)), due_at(lfirst(b)));
+
+	if (order != 0)
+		return order;
+	return ap_row_int64(lfirst(a), CRON_ID) < ap_row_int64(lfirst(b), CRON_ID) ?
+			   -1 :
+			   1;
+}
+
+/*
+ * Returns the entries that are due, in the order in which they fell due, and
+ * notes when the next of the others will be.  The maintainer is to pass each to
+ * ap_cron_fire_if_due().  Call without the scheduler's lock.
+ */
 List *
 ap_cron_due_entries(void)
 {
+	List *entries;
+
 	/* First, so that a change committed during the scan brings us back */
 	ap_lock();
 	ap_db->cron_at = AP_NEVER;
 	ap_unlock();
-	return list_entries(is_due_else_revisit);
+
+	entries = list_entries(is_due_else_revisit);
+	list_sort(entries, compare_due);
+	return entries;
 }
 
+/*
+ * Fires an entry if it is still due, and moves its next firing.  Never waits:
+ * an entry that is busy is tried again later.  Needs a transaction of its own,
+ * whose end releases the locks.
+ */
 void
 ap_cron_fire_if_due(const ApRow *seen)
 {
@@ -311,15 +481,13 @@ ap_cron_fire_if_due(const ApRow *seen)
 	ApRow entry;
 
 	/* Waiting for a user's transaction would hold up all other maintenance. */
-	if (!ap_heavy_lock(AP_LOCK_CRON, name, owner, false) ||
+	if (!lock_entry(&entry, name, owner, ap_row_int64(seen, CRON_ID), false) ||
 		!ap_heavy_lock(AP_LOCK_TASK, name, owner, false))
 	{
 		ap_cron_revisit(GetCurrentTimestamp() + RETRY_INTERVAL);
 		return;
 	}
-	if (!ap_row_fetch(&entry, AP_TABLE_CRON, ap_row_int64(seen, CRON_ID),
-					  CRON_COLUMNS) ||
-		!is_due_else_revisit(&entry))
+	if (!is_due_else_revisit(&entry))
 		return;
 
 	if (GetUserNameFromId(owner, true) == NULL)
@@ -359,6 +527,10 @@ ap_cron_has_entries(bool foreign)
 	return list_entries(foreign ? ap_row_is_foreign : is_ours) != NIL;
 }
 
+/*
+ * Makes the entries that came from another database ours, and returns how many
+ * there were.  Waits for any other transaction that has changed one.
+ */
 int
 ap_cron_adopt(void)
 {
@@ -369,18 +541,19 @@ ap_cron_adopt(void)
 	foreach(cell, foreign)
 	{
 		const ApRow *seen = lfirst(cell);
+		const char *name = ap_row_text(seen, CRON_NAME);
+		Oid owner = ap_row_oid(seen, CRON_OWNER);
 		ApRow entry;
 
-		ap_heavy_lock(AP_LOCK_CRON, ap_row_text(seen, CRON_NAME),
-					  ap_row_oid(seen, CRON_OWNER), true);
-		if (ap_row_fetch(&entry, AP_TABLE_CRON, ap_row_int64(seen, CRON_ID),
-						 CRON_COLUMNS) &&
-			ap_row_is_foreign(&entry))
+		(void) lock_entry(&entry, name, owner, ap_row_int64(seen, CRON_ID),
+						  true);
+		if (ap_row_has(&entry, CRON_ID) && ap_row_is_foreign(&entry))
 		{
 			ap_row_make_ours(&entry);
 			ap_row_replace(&entry);
 			count++;
 		}
+		ap_heavy_unlock(AP_LOCK_CRON, name, owner);
 	}
 	return count;
 }

@@ -8,12 +8,14 @@
 #ifndef AP_TXN_CRON_H
 #define AP_TXN_CRON_H
 
+#include "base/schedule.h"
 #include "journal/row.h"
 #include "txn/lookup.h"
 
-extern void ap_cron_define(const char *name, const char *schedule,
-						   const char *time_zone, bool active, ApRow *job);
+extern void ap_cron_define(const char *name, const ApSchedule *schedule,
+						   bool active, ApRow *job);
 extern void ap_cron_delete(const char *name);
+extern void ap_cron_check_pool_unused(const char *pool);
 extern int64 ap_cron_fire_now(const char *name);
 extern bool ap_cron_last_job(ApRow *entry, ApJobInfo *info);
 

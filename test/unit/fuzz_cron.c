@@ -58,22 +58,27 @@ allows(const ApCron *cron, ApCronField field, int value)
 	return ((cron->allowed[field] >> value) & 1) != 0;
 }
 
+static struct tm
+calendar(int64 reading)
+{
+	time_t seconds = reading;
+
+	return *gmtime(&seconds);
+}
+
 static bool
 matches(const ApCron *cron, int64 reading)
 {
-	time_t today = reading;
-	time_t tomorrow = reading + 86400;
-	bool last = gmtime(&tomorrow)->tm_mday == 1;
-	struct tm tm = *gmtime(&today);
-	bool by_date = allows(cron, AP_CRON_DAY, tm.tm_mday) ||
-				   (last && allows(cron, AP_CRON_DAY, AP_CRON_LAST_DAY));
-	bool by_weekday = allows(cron, AP_CRON_WEEKDAY, tm.tm_wday);
+	struct tm tm = calendar(reading);
+	int length = tm.tm_mday;
+
+	while (calendar(reading + (length + 1 - tm.tm_mday) * 86400).tm_mday != 1)
+		length++;
 
 	return tm.tm_sec == 0 && allows(cron, AP_CRON_MINUTE, tm.tm_min) &&
 		   allows(cron, AP_CRON_HOUR, tm.tm_hour) &&
 		   allows(cron, AP_CRON_MONTH, tm.tm_mon + 1) &&
-		   (cron->either_day ? (by_date || by_weekday) :
-							   (by_date && by_weekday));
+		   ap_cron_allows_day(cron, tm.tm_mday, length, tm.tm_wday);
 }
 
 static void
@@ -121,7 +126,7 @@ LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 
 	if (ap_cron_parse(schedule, &cron, &error))
 		check_firings(&cron, &scene);
-	else if (error.problem >= AP_CRON_BAD_SYNTAX)
+	if (error.problem >= AP_CRON_BAD_SYNTAX)
 		require(error.field < AP_CRON_NUM_FIELDS && error.length > 0 &&
 				error.text >= schedule &&
 				error.text + error.length <= schedule + length);

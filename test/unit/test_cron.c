@@ -140,12 +140,32 @@ test_firings(void)
 		{"@monthly", &utc, "2024-01-10 12:00", "2024-02-01 00:00"},
 		{"@yearly", &utc, "2024-01-10 12:00", "2025-01-01 00:00"},
 		{"@annually", &utc, "2024-01-10 12:00", "2025-01-01 00:00"},
-		{"0 3 * * * # at night", &utc, "2024-01-10 12:00", "2024-01-11 03:00"},
 		{"0 0 * * 7", &utc, "2024-01-10 12:00", "2024-01-14 00:00"},
 		{"0 0 $ 2 *", &utc, "2000-01-01 00:00", "2000-02-29 00:00"},
 		{"0 0 L 2 *", &utc, "2100-01-01 00:00", "2100-02-28 00:00"},
 		{"0 0 29 2 *", &utc, "2096-03-01 00:00", "2104-02-29 00:00"},
 		{"0 0 29 2 */7", &utc, "2088-03-01 00:00", "2128-02-29 00:00"},
+
+		/* A range may run through the end of its field. */
+		{"0 22-2/2 * * *", &utc, "2024-01-10 22:00", "2024-01-11 00:00"},
+		{"0 0 * * sat-sun", &utc, "2024-01-13 12:00", "2024-01-14 00:00"},
+		{"0 0 30-2 * *", &utc, "2024-02-02 12:00", "2024-03-01 00:00"},
+		{"0 0 1 dec-feb/2 *", &utc, "2023-12-10 12:00", "2024-02-01 00:00"},
+
+		/* A step needs no end, and Sunday is not counted twice. */
+		{"5/20 * * * *", &utc, "2024-01-10 12:25", "2024-01-10 12:45"},
+		{"0 0 * * 1/2", &utc, "2024-01-12 12:00", "2024-01-15 00:00"},
+
+		/* Days that are counted within the month */
+		{"0 0 ? * 5#2", &utc, "2024-01-12 12:00", "2024-02-09 00:00"},
+		{"0 0 * 2 thu#5", &utc, "2024-03-01 00:00", "2052-02-29 00:00"},
+		{"0 0 * * 4L", &utc, "2024-02-01 00:00", "2024-02-29 00:00"},
+		{"0 0 L-28 2 *", &utc, "2024-03-01 00:00", "2028-02-01 00:00"},
+		{"0 0 15W * ?", &utc, "2024-06-01 00:00", "2024-06-14 00:00"},
+		{"0 0 15W * ?", &utc, "2024-09-01 00:00", "2024-09-16 00:00"},
+		{"0 0 1W * ?", &utc, "2024-05-02 00:00", "2024-06-03 00:00"},
+		{"0 0 31W * ?", &utc, "2024-04-01 00:00", "2024-05-31 00:00"},
+		{"0 0 LW * ?", &utc, "2024-03-01 00:00", "2024-03-29 00:00"},
 
 		/* Either day field suffices, unless one begins with a star. */
 		{"0 0 30 2 mon", &utc, "2024-01-10 12:00", "2024-02-05 00:00"},
@@ -162,6 +182,7 @@ test_firings(void)
 		{"30 1 * * *", &new_york, "2024-11-03 06:10", "2024-11-04 06:30"},
 		{"30 * * * *", &new_york, "2024-11-03 05:30", "2024-11-03 06:30"},
 		{"*/30 1 * * *", &new_york, "2024-11-03 05:30", "2024-11-03 06:00"},
+		{"0/30 1 * * *", &new_york, "2024-11-03 05:30", "2024-11-03 06:00"},
 	};
 	ApCron cron;
 	ApCronError error;
@@ -181,7 +202,7 @@ test_firings(void)
 }
 
 static void
-test_refusals(void)
+test_problems(void)
 {
 	static const struct
 	{
@@ -209,23 +230,30 @@ test_refusals(void)
 		{"* * * mon *", AP_CRON_BAD_VALUE, "month", "mon"},
 		{"* * * * 8", AP_CRON_BAD_VALUE, "day of week", "8"},
 		{"* * * * mondays", AP_CRON_BAD_VALUE, "day of week", "mondays"},
-		{"1, * * * *", AP_CRON_BAD_SYNTAX, "minute", "1,"},
+		{"* * * * 1,", AP_CRON_BAD_SYNTAX, "day of week", "1,"},
 		{"-1 * * * *", AP_CRON_BAD_SYNTAX, "minute", "-1"},
 		{"* 1- * * *", AP_CRON_BAD_SYNTAX, "hour", "1-"},
-		{"* * L-1 * *", AP_CRON_BAD_SYNTAX, "day of month", "L-1"},
-		{"* * * * 5#2", AP_CRON_BAD_SYNTAX, "day of week", "5#2"},
+		{"* * L- * *", AP_CRON_BAD_SYNTAX, "day of month", "L-"},
+		{"* * * * 5#0", AP_CRON_BAD_WEEK, "day of week", "5#0"},
 		{"*/0 * * * *", AP_CRON_BAD_STEP, "minute", "*/0"},
 		{"* */ * * *", AP_CRON_BAD_STEP, "hour", "*/"},
-		{"5/10 * * * *", AP_CRON_STEP_WITHOUT_RANGE, "minute", "5/10"},
-		{"* 22-2 * * *", AP_CRON_BACKWARD_RANGE, "hour", "22-2"},
+		{"* 9-5 * * *", AP_CRON_TWELVE_HOUR_RANGE, "hour", "9-5"},
+		{"*/7 * * * *", AP_CRON_UNEVEN_STEP, "minute", "*/7"},
+		{"0 0 */2 * *", AP_CRON_UNEVEN_STEP, "day of month", "*/2"},
+		{"*/7 */25 */2 * *", AP_CRON_STEP_TOO_LARGE, "hour", "*/25"},
+		{"50/15 * * * *", AP_CRON_STEP_TOO_LARGE, "minute", "50/15"},
+		{"*/60 */24 * */12 */7", AP_CRON_NO_PROBLEM, NULL, NULL},
 	};
 
 	for (size_t i = 0; i < lengthof(cases); i++)
 	{
 		ApCron cron;
 		ApCronError error;
-		bool right = !ap_cron_parse(cases[i].schedule, &cron, &error) &&
-					 error.problem == cases[i].problem;
+		bool usable = cases[i].problem == AP_CRON_NO_PROBLEM ||
+					  cases[i].problem >= AP_CRON_UNEVEN_STEP;
+		bool right =
+			ap_cron_parse(cases[i].schedule, &cron, &error) == usable &&
+			error.problem == cases[i].problem;
 
 		if (cases[i].label == NULL)
 			right = right && error.text == NULL;
@@ -235,7 +263,9 @@ test_refusals(void)
 						0 &&
 					error.length == (int) strlen(cases[i].text) &&
 					strncmp(error.text, cases[i].text, error.length) == 0;
-		ok(right, "refusal %d gives its cause", (int) i);
+		if (!ok(right, "the problem of \"%s\" is named", cases[i].schedule))
+			diag("expected problem %d, found %d in \"%.*s\"", cases[i].problem,
+				 error.problem, error.length, error.text ? error.text : "");
 	}
 }
 
@@ -514,7 +544,7 @@ main(int argc, char **argv)
 	diag("seed %llu", (unsigned long long) random_state);
 
 	test_firings();
-	test_refusals();
+	test_problems();
 
 	tally = test_random("daily schedules", 300, 5, true);
 	ok(tally.made_up > 0 && tally.held_back > 0,
