@@ -7,8 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "base/compat.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/timeout.h"
 
 /*
  * An array, good until the next call, that has at least every setting whose
@@ -134,6 +137,39 @@ ap_reset_settings(void)
 		ResetAllOptions();
 }
 #endif
+
+/* Returns the setting of that name, or NULL if this process has none. */
+struct config_generic *
+ap_find_setting(const char *name)
+{
+#if PG_VERSION_NUM >= 160000
+	return find_option(name, false, true, ERROR);
+#else
+	struct config_generic **all = get_guc_variables();
+
+	for (int i = 0; i < GetNumConfigOptions(); i++)
+	{
+		if (pg_strcasecmp(all[i]->name, name) == 0)
+			return all[i];
+	}
+	return NULL;
+#endif
+}
+
+/*
+ * Starts a transaction for our own bookkeeping, which the transaction_timeout
+ * of the session's role must not cut short.
+ */
+void
+ap_start_untimed_transaction(void)
+{
+	StartTransactionCommand();
+#if PG_VERSION_NUM >= 170000
+	if (get_timeout_active(TRANSACTION_TIMEOUT))
+		disable_timeout(TRANSACTION_TIMEOUT, false);
+	TransactionTimeoutPending = false;
+#endif
+}
 
 /* May be NULL if it has its built-in default. */
 const struct config_generic *

@@ -11,6 +11,7 @@
 #include "catalog/pg_database.h"
 #include "executor/executor.h"
 #include "postmaster/bgworker.h"
+#include "replication/slot.h"
 #include "tcop/pquery.h"
 #include "utils/acl.h"
 #include "utils/guc_tables.h"
@@ -58,10 +59,12 @@
 #define AP_WORKERS_NEED_LOGIN false
 #define AP_WORKER_CONNECT_FLAGS BGWORKER_BYPASS_ROLELOGINCHECK
 #define ap_wait_event_new(name) WaitEventExtensionNew(name)
+#define ap_drop_temporary_slots() ReplicationSlotCleanup(false)
 #else
 #define AP_WORKERS_NEED_LOGIN true
 #define AP_WORKER_CONNECT_FLAGS 0
 #define ap_wait_event_new(name) ((void) (name), PG_WAIT_EXTENSION)
+#define ap_drop_temporary_slots() ReplicationSlotCleanup()
 #endif
 
 #if PG_VERSION_NUM >= 180000
@@ -77,6 +80,8 @@
 extern struct config_generic **ap_changed_settings(int *count);
 extern struct config_generic **ap_changed_placeholders(int *count);
 extern void ap_reset_settings(void);
+extern struct config_generic *ap_find_setting(const char *name);
+extern void ap_start_untimed_transaction(void);
 extern const struct config_generic *ap_changed_setting(const char *name);
 
 #endif /* AP_BASE_COMPAT_H */

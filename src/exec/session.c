@@ -5,7 +5,8 @@
  *
  * Between jobs, everything that DISCARD ALL resets is reset, but for plans.
  * Part of that needs a transaction, and is done only after a job has run a
- * utility statement, as any that leaves such state must.
+ * utility statement, as any that leaves such state must.  For plans see
+ * plans.c, and for what DISCARD ALL leaves, residue.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,18 +19,22 @@
 #include "base/compat.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_db_role_setting.h"
+#include "commands/dbcommands.h"
 #include "commands/prepare.h"
 #include "commands/sequence.h"
 #include "common/hashfn.h"
 #include "exec/plans.h"
+#include "exec/residue.h"
 #include "exec/session.h"
 #include "exec/syntax.h"
+#include "libpq/libpq-be.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/portal.h"
 #include "utils/snapmgr.h"
 
@@ -56,6 +61,8 @@ observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 		return;
 
 	ap_refuse_client_copy(statement);
+	if (IsA(statement, LoadStmt))
+		ap_residue_note();
 	if (!IsA(statement, CallStmt) && !IsA(statement, DoStmt) &&
 		!IsA(statement, TransactionStmt) && !IsA(statement, NotifyStmt) &&
 		!IsA(statement, VariableSetStmt))
@@ -65,10 +72,17 @@ observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 		completion);
 }
 
+static uint32
+hash_of(const char *string)
+{
+	return hash_bytes((const unsigned char *) string, (int) strlen(string));
+}
+
 /*
  * Covers what the server looks at only when a session starts: whether its role
- * is a superuser and may be the role that it is set to, and the rows of
- * pg_db_role_setting that apply.  That catalog sends no invalidations.
+ * is a superuser and may be the role that it is set to, the libraries to load,
+ * and the rows of pg_db_role_setting that apply.  That catalog sends no
+ * invalidations.
  */
 static uint32
 fingerprint(void)
@@ -78,6 +92,8 @@ fingerprint(void)
 	Oid user = GetAuthenticatedUserId();
 	uint32 hash = superuser_arg(user) + 2 * is_member_of_role(user, first_user);
 
+	hash = hash_combine(hash, hash_of(session_preload_libraries_string));
+	hash = hash_combine(hash, hash_of(local_preload_libraries_string));
 	for (int i = 0; i < 4 && !is_empty; i++)
 	{
 		ScanKeyData keys[2];
@@ -102,20 +118,48 @@ fingerprint(void)
 	return hash;
 }
 
+/*
+ * Functions that SQL can call, such as sslinfo's, take it for granted that the
+ * session has a client, and the log finds the user and database there.  So we
+ * describe one: local, unencrypted, and with no socket.
+ */
+static void
+describe_client(void)
+{
+	Port *port = MemoryContextAllocZero(TopMemoryContext, sizeof(Port));
+
+	port->sock = PGINVALID_SOCKET;
+	port->laddr.addr.ss_family = port->raddr.addr.ss_family = AF_UNIX;
+	port->remote_host = "[local]";
+	port->remote_port = "";
+	port->database_name =
+		MemoryContextStrdup(TopMemoryContext, get_database_name(MyDatabaseId));
+	port->user_name = MemoryContextStrdup(
+		TopMemoryContext, GetUserNameFromId(GetAuthenticatedUserId(), false));
+	MyProcPort = port;
+}
+
+/*
+ * Does for a worker that has just connected what the server does only for a
+ * client's session.  Call it outside any transaction.
+ */
 void
 ap_session_init(void)
 {
 	first_user = GetUserId();
 	first_role = GetCurrentRoleId();
 
+	ap_start_untimed_transaction();
+	describe_client();
+
 	/* The server loads these for clients only, and they may be for auditing. */
-	StartTransactionCommand();
 	process_session_preload_libraries();
 	first_fingerprint = fingerprint();
 	CommitTransactionCommand();
 
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = observe_utility;
+	ap_residue_init();
 }
 
 void
@@ -145,7 +189,7 @@ ap_session_is_outdated(uint64 submissions, int64 tick)
 static void
 discard_objects(void)
 {
-	StartTransactionCommand();
+	ap_start_untimed_transaction();
 	XactReadOnly = false;
 	PushActiveSnapshot(GetTransactionSnapshot());
 	PortalHashTableDeleteAll();
@@ -158,7 +202,10 @@ discard_objects(void)
 	ran_utility = false;
 }
 
-/* Outside any transaction */
+/*
+ * Clears what the last job has left in the session, or else makes
+ * ap_residue_remains() true.  Call it outside any transaction.
+ */
 void
 ap_session_reset(void)
 {
@@ -169,4 +216,5 @@ ap_session_reset(void)
 		discard_objects();
 	LockReleaseSession(USER_LOCKMETHOD);
 	ResetSequenceCaches();
+	ap_residue_clear();
 }

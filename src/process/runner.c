@@ -8,11 +8,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/rights.h"
 #include "exec/command.h"
 #include "exec/environment.h"
+#include "exec/residue.h"
 #include "exec/session.h"
 #include "jit/jit.h"
 #include "mb/pg_wchar.h"
@@ -23,6 +26,7 @@
 #include "shared/latch.h"
 #include "shared/orders.h"
 #include "shared/strikes.h"
+#include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "txn/attempt.h"
 #include "txn/database.h"
@@ -36,6 +40,11 @@
 
 /* Cleared for a failure that another attempt would only repeat */
 static bool may_retry;
+
+static emit_log_hook_type next_log_hook = NULL;
+
+/* The error that is ending this process, if it is the job's own */
+static ErrorData *fatal_error = NULL;
 
 static void
 announce(const ApRow *row, const char *command)
@@ -94,6 +103,8 @@ attempt(uint64 submissions)
 		return AP_RUN_READ_ONLY;
 
 	ap_attempt_read_row();
+	if (ap_residue_hinders(row))
+		return AP_RUN_OUTDATED;
 	check_may_run(row, scheduled ? ap_strikes_enter(ap_attempt.id) : 0);
 	command = ap_row_text(row, JOB_COMMAND);
 	announce(row, command);
@@ -128,6 +139,7 @@ recover(MemoryContext context)
 	MemoryContextSwitchTo(context);
 	error = CopyErrorData();
 	FlushErrorState();
+	debug_query_string = NULL;
 	AbortOutOfAnyTransaction();
 	PortalErrorCleanup();
 	if (MyReplicationSlot)
@@ -152,6 +164,23 @@ explain_row_security(ErrorData *error)
 			name);
 }
 
+/* Records how a job has ended that raised "error" and had been given "order".
+ */
+static void
+record_end(const ErrorData *error, ApOrder order)
+{
+	ErrorData timeout = ap_attempt_timeout_error();
+
+	/* The job's own settings, lock_timeout above all, no longer apply. */
+	ResetAllOptions();
+	timeout.context = error->context;
+	if (order == AP_ORDER_CANCEL)
+		ap_attempt_record_cancellation();
+	else
+		ap_attempt_record_failure(order == AP_ORDER_TIME_OUT ? &timeout : error,
+								  may_retry);
+}
+
 /* Returns NULL, or the error that prevented it. */
 static ErrorData *
 try_to_record(const ErrorData *error, ApOrder order)
@@ -161,16 +190,7 @@ try_to_record(const ErrorData *error, ApOrder order)
 
 	PG_TRY();
 	{
-		ErrorData timeout = ap_attempt_timeout_error();
-
-		/* The job's own settings, lock_timeout above all, no longer apply. */
-		ResetAllOptions();
-		timeout.context = error->context;
-		if (order == AP_ORDER_CANCEL)
-			ap_attempt_record_cancellation();
-		else
-			ap_attempt_record_failure(
-				order == AP_ORDER_TIME_OUT ? &timeout : error, may_retry);
+		record_end(error, order);
 	}
 	PG_CATCH();
 	{
@@ -211,6 +231,56 @@ record_failure(ErrorData *error)
 		ap_attempt.has_row = false;
 		MemoryContextReset(scratch);
 	}
+}
+
+/*
+ * transaction_timeout and exit_on_error end the process instead of raising an
+ * error that we could catch.  Being terminated, or losing a conflict with
+ * recovery, is not the job's doing, and leaves it cut off.
+ */
+static void
+note_fatal_error(ErrorData *error)
+{
+	static bool seen = false;
+
+	if (error->elevel == FATAL && !seen)
+	{
+		seen = true;
+		if (ap_attempt.job && error->sqlerrcode != ERRCODE_ADMIN_SHUTDOWN &&
+			!RecoveryInProgress())
+		{
+			MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+			fatal_error = CopyErrorData();
+			MemoryContextSwitchTo(caller);
+		}
+	}
+	if (next_log_hook)
+		next_log_hook(error);
+}
+
+/* If this fails in turn, the exit goes on, and the job counts as cut off. */
+static void
+record_fatal_error(int code, Datum arg)
+{
+	if (fatal_error == NULL || ap_attempt.phase == AP_PHASE_RECORDED)
+		return;
+	AbortOutOfAnyTransaction();
+	MemoryContextSwitchTo(TopMemoryContext);
+	ap_attempt.has_row = false;
+	record_end(fatal_error, ap_order_withdraw());
+}
+
+/*
+ * Arranges for an error that ends the process to be recorded as the failure of
+ * its job.  Call it after ap_child_start(), whose exit callback must run later.
+ */
+void
+ap_runner_init(void)
+{
+	next_log_hook = emit_log_hook;
+	emit_log_hook = note_fatal_error;
+	before_shmem_exit(record_fatal_error, 0);
 }
 
 /*

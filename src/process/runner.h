@@ -15,6 +15,7 @@ typedef enum ApRunResult
 	AP_RUN_OUTDATED	  /* the job is for a new session; this one must go */
 } ApRunResult;
 
+extern void ap_runner_init(void);
 extern ApRunResult ap_run_job(uint64 submissions);
 
 #endif /* AP_PROCESS_RUNNER_H */

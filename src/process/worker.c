@@ -12,8 +12,10 @@
 
 #include "access/xact.h"
 #include "base/clock.h"
+#include "base/compat.h"
 #include "core/dispatch.h"
 #include "core/worker.h"
+#include "exec/residue.h"
 #include "exec/session.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -102,7 +104,7 @@ hand_in(ApPass *pass, ApRunResult result)
 		ap_worker_put_back(pass, ap_attempt.worker, result == AP_RUN_READ_ONLY);
 		ap_attempt.job = NULL;
 	}
-	if (result == AP_RUN_OUTDATED)
+	if (result == AP_RUN_OUTDATED || ap_residue_remains())
 		ap_worker_dismiss(pass, ap_attempt.worker);
 
 	/* So that the job's dependents are there to choose from */
@@ -118,7 +120,7 @@ is_still_wanted(void)
 	if (ap_child_is_in_the_way())
 		return false;
 
-	StartTransactionCommand();
+	ap_start_untimed_transaction();
 	installed = ap_database_verify();
 	CommitTransactionCommand();
 	return installed;
@@ -218,7 +220,11 @@ asyncpool_worker_main(Datum arg)
 	if (!ap_child_start())
 		return;
 	ap_strikes_open(ap_my_proc(), MyDatabaseId, ap_database_journal(ap_db));
+
+	/* Extensions expect this context to exist, and to last for one command. */
+	MessageContext = AllocSetContextCreate(TopMemoryContext, "asyncpool job",
+										   ALLOCSET_DEFAULT_SIZES);
 	ap_session_init();
-	work(AllocSetContextCreate(TopMemoryContext, "asyncpool job",
-							   ALLOCSET_DEFAULT_SIZES));
+	ap_runner_init();
+	work(MessageContext);
 }

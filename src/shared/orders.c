@@ -108,7 +108,11 @@ ap_orders_enforce(void)
 	ap_unlock();
 
 	for (int i = 0; i < count; i++)
-		(void) kill(pids[i], signals[i]);
+	{
+		/* Like pg_terminate_backend(), end the job's programs too. */
+		if (signals[i] != SIGTERM || kill(-pids[i], SIGTERM) != 0)
+			(void) kill(pids[i], signals[i]);
+	}
 	return next_tick;
 }
 
@@ -122,6 +126,12 @@ handle_order(SIGNAL_ARGS)
 		InterruptPending = true;
 		QueryCancelPending = true;
 		SetLatch(MyLatch);
+
+		/*
+		 * Stop the program of a COPY, as statement_timeout does.  Our own share
+		 * of this signal arrives at once, so it cannot hit the next job.
+		 */
+		(void) kill(-MyProcPid, SIGINT);
 	}
 	errno = saved_errno;
 }

@@ -16,6 +16,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/settings.h"
 #include "common/pg_prng.h"
@@ -26,6 +27,7 @@
 #include "shared/blob.h"
 #include "shared/orders.h"
 #include "storage/ipc.h"
+#include "tcop/tcopprot.h"
 #include "txn/attempt.h"
 #include "txn/database.h"
 #include "txn/failure.h"
@@ -35,12 +37,20 @@
 #define MAX_RETRY_DELAY USECS_PER_HOUR
 #define RETRY_JITTER 0.1
 
+/* The log gets this much of a failed job's command and each part of its error.
+ */
+#define MAX_LOGGED_BYTES 2048
+
 /* What synchronous_commit was, while we have it turned off */
 #define NOT_OVERRIDDEN (-1)
 static int saved_synchronous_commit = NOT_OVERRIDDEN;
 
+/* Set if the transaction for an outcome was begun while the process exits */
+static bool recording_at_exit = false;
+
 ApAttempt ap_attempt;
 
+/* Makes the job that was just taken the current one.  The lock must be held. */
 void
 ap_attempt_begin(ApJob *job)
 {
@@ -53,6 +63,10 @@ ap_attempt_begin(ApJob *job)
 	ap_attempt.has_state_row =
 		job->has_state_row || job->cutoff != AP_CUTOFF_NONE;
 	ap_attempt.marked = ap_attempt.has_row = false;
+
+	/* The pass read the clock before it had the lock, so maybe before the job.
+	 */
+	ap_attempt.worker->job_started_at = GetCurrentTimestamp();
 	process->progress.reported = false;
 	process->job_name[0] = '\0';
 	ap_order_begin(job->cutoff == AP_CUTOFF_NONE ? AP_ORDER_RUN :
@@ -125,18 +139,31 @@ set_error_text(ApRow *outcome, int column, const char *string)
 											AP_MAX_ERROR_BYTES))));
 }
 
+static const char *
+abridge(const char *string)
+{
+	if (string == NULL ||
+		strnlen(string, MAX_LOGGED_BYTES + 1) <= MAX_LOGGED_BYTES)
+		return string;
+	return psprintf("%s...",
+					pnstrdup(string, pg_mbcliplen(string, MAX_LOGGED_BYTES + 1,
+												  MAX_LOGGED_BYTES)));
+}
+
 static void
 log_failure(const ErrorData *error)
 {
+	debug_query_string = abridge(ap_row_text(&ap_attempt.row, JOB_COMMAND));
 	ereport(
 		LOG, errcode(error->sqlerrcode),
 		errmsg("asyncpool %s failed%s: %s",
 			   ap_job_label(ap_attempt.id, &ap_attempt.row),
 			   ap_attempt.state == AP_JOB_DELAYED ? " and will be retried" : "",
-			   error->message),
-		error->detail ? errdetail_internal("%s", error->detail) : 0,
-		error->hint ? errhint("%s", error->hint) : 0,
-		error->context ? errcontext("%s", error->context) : 0);
+			   abridge(error->message)),
+		error->detail ? errdetail_internal("%s", abridge(error->detail)) : 0,
+		error->hint ? errhint("%s", abridge(error->hint)) : 0,
+		error->context ? errcontext("%s", abridge(error->context)) : 0);
+	debug_query_string = NULL;
 }
 
 /* Starts the transaction for an outcome; false if the extension is gone. */
@@ -146,7 +173,8 @@ begin_record(void)
 	MemoryContext caller = CurrentMemoryContext;
 
 	ap_attempt.phase = AP_PHASE_FAILING;
-	StartTransactionCommand();
+	recording_at_exit = proc_exit_inprogress;
+	ap_start_untimed_transaction();
 	MemoryContextSwitchTo(caller);
 	if (!ap_database_verify())
 	{
@@ -278,7 +306,8 @@ ap_attempt_before_commit(void)
 	ApRow mark;
 
 	/* A process that is exiting aborts the job, then may commit clean-up. */
-	if (ap_attempt.job == NULL || proc_exit_inprogress ||
+	if (ap_attempt.job == NULL ||
+		(proc_exit_inprogress && !recording_at_exit) ||
 		(!ending && ap_attempt.phase != AP_PHASE_RUNNING))
 		return;
 
