@@ -10,6 +10,10 @@
 #include "commands/async.h"
 #include "journal/catalog.h"
 #include "journal/state.h"
+#include "utils/fmgrprotos.h"
+
+/* The NOTIFY queue counts as full from this fraction on. */
+#define NOTIFY_QUEUE_FULL 0.99
 
 /*
  * The journal knows a job as final, as pending ('p'), or as having committed
@@ -126,13 +130,28 @@ ap_job_row_set_run_if(ApRow *row, ApRunIf run_if)
 		ap_row_set(row, JOB_RUN_IF, CharGetDatum(run_if_names[run_if][0]));
 }
 
-/* Tells the job's channel, if it has one, when this transaction commits. */
+/*
+ * Tells the job's channel, if it has one, when this transaction commits.  If
+ * the server's queue is full, that commit would fail and the job could never
+ * end, so the notification is dropped instead.  The lock must not be held.
+ */
 void
 ap_job_row_notify(const ApRow *row, ApJobState state)
 {
-	if (ap_row_has(row, JOB_NOTIFY))
-		Async_Notify(ap_row_text(row, JOB_NOTIFY),
-					 psprintf("{\"id\": %lld, \"status\": \"%s\"}",
-							  (long long) ap_row_int64(row, JOB_ID),
-							  ap_status_name(state)));
+	const char *channel = ap_row_text(row, JOB_NOTIFY);
+	long long id = ap_row_int64(row, JOB_ID);
+
+	if (channel == NULL)
+		return;
+	if (DatumGetFloat8(DirectFunctionCall1(pg_notification_queue_usage,
+										   (Datum) 0)) < NOTIFY_QUEUE_FULL)
+		Async_Notify(channel, psprintf("{\"id\": %lld, \"status\": \"%s\"}", id,
+									   ap_status_name(state)));
+	else
+		ereport(
+			WARNING, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg(
+				"could not notify channel \"%s\" of job %lld: the NOTIFY queue is full",
+				channel, id),
+			errhint("End the transaction of the session that is listening."));
 }
