@@ -79,9 +79,13 @@ make_key(const ApRow *row, char key[MAX_KEY_BYTES])
 	/* Each value comes with its place and size, so no two keys are alike. */
 	for (int i = 0; i < (int) lengthof(columns); i++)
 	{
-		Pointer value = DatumGetPointer(row->values[columns[i]]);
+		Pointer value = NULL;
 
-		if (!ap_row_has(row, columns[i]))
+		if (columns[i] == JOB_ARG_TYPES)
+			value = DatumGetPointer(ap_parameter_signature(row));
+		else if (ap_row_has(row, columns[i]))
+			value = DatumGetPointer(row->values[columns[i]]);
+		if (value == NULL)
 			continue;
 		if (length + 1 + VARSIZE_ANY(value) > MAX_KEY_BYTES)
 			return 0;
