@@ -70,6 +70,15 @@ ap_lane_rank(ApPass *pass, ApLane *lane)
 	}
 }
 
+/* Puts a lane behind the others of its priority.  The caller holds the lock. */
+void
+ap_lane_yield(ApPass *pass, ApLane *lane)
+{
+	if (lane->ready.count > 0)
+		requeue_lane(lane,
+					 ap_key(lane_urgency(lane), ++pass->scheduler->counter));
+}
+
 /* May a worker that has ended a job take the next without asking dispatch? */
 bool
 ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker)
@@ -82,7 +91,7 @@ ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker)
 		return lane_urgency(lane) ==
 			   lane_urgency(urgent_lane(ap_tree_first(&pool->urgent)));
 
-	requeue_lane(lane, ap_key(lane_urgency(lane), ++pass->scheduler->counter));
+	ap_lane_yield(pass, lane);
 	return false;
 }
 

@@ -34,6 +34,7 @@ ap_crew_placed(const ApCrew *crew)
 }
 
 extern void ap_lane_rank(ApPass *pass, ApLane *lane);
+extern void ap_lane_yield(ApPass *pass, ApLane *lane);
 extern bool ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker);
 extern bool ap_lane_is_poorer(const ApLane *lane, const ApLane *other);
 

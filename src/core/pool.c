@@ -95,6 +95,7 @@ tidy_pool(ApPass *pass, ApDatabase *database, ApPool *pool)
 		next = ap_tree_next(&lane->by_role);
 		if (lane->jobs == 0 && lane->crew.total == 0)
 		{
+			ap_lane_set_suspect(lane, false);
 			ap_tree_remove(&pool->lanes, &lane->by_role);
 			ap_delete(pass, lane);
 		}
@@ -236,4 +237,20 @@ ap_lane_open(ApPass *pass, ApPool *pool, uint32 role)
 		lane->served_tick = pass->tick;
 	}
 	return lane;
+}
+
+/*
+ * Adds a lane to those that its database's maintainer is to look into, or takes
+ * it off that list.  The caller holds the lock.
+ */
+void
+ap_lane_set_suspect(ApLane *lane, bool suspect)
+{
+	ApDatabase *database = ap_at(ap_lane_pool(lane)->database);
+
+	if (suspect && !lane->suspect)
+		ap_list_append(&database->suspect_lanes, lane, in_suspects);
+	else if (!suspect && lane->suspect)
+		ap_list_remove(&database->suspect_lanes, lane, in_suspects);
+	lane->suspect = suspect;
 }

@@ -29,5 +29,6 @@ extern bool ap_pool_has_jobs(const ApPool *pool);
 extern bool ap_pool_is_drained(const ApPool *pool);
 
 extern ApLane *ap_lane_open(ApPass *pass, ApPool *pool, uint32 role);
+extern void ap_lane_set_suspect(ApLane *lane, bool suspect);
 
 #endif /* AP_CORE_POOL_H */

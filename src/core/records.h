@@ -61,7 +61,8 @@ typedef enum ApCutoff
 	AP_CUTOFF_LOST, /* the process, or the server, went away */
 	AP_CUTOFF_CANCELED,
 	AP_CUTOFF_TIMED_OUT,
-	AP_CUTOFF_REFUSED /* the job's role cannot connect */
+	AP_CUTOFF_REFUSED,	/* the job's role cannot connect */
+	AP_CUTOFF_NO_WORKER /* its lane's workers die before they can start it */
 } ApCutoff;
 
 /* What a job's holder has written to the journal, to take effect at commit */
@@ -179,6 +180,7 @@ typedef struct ApWorker
 	ApRef job;
 	int32 proc; /* AP_NO_PROC until the process has started */
 	ApWorkerState state;
+	bool connected; /* its pool has counted it as started */
 	bool granted;	/* dispatch chose it, so it need not ask again */
 	bool was_brief; /* its last job was, and it has not rested since */
 	int64 launched_at;
@@ -189,6 +191,15 @@ typedef struct ApWorker
 	int64 jobs_run;
 } ApWorker;
 
+#define AP_CAUSE_SIZE 256
+
+/* The error that ended a worker before it could start a job */
+typedef struct ApCause
+{
+	int32 code; /* 0 if nothing is known */
+	char message[AP_CAUSE_SIZE];
+} ApCause;
+
 typedef struct ApLane
 {
 	ApNode by_role;
@@ -198,11 +209,16 @@ typedef struct ApLane
 	ApList idle; /* most recently busy first */
 	ApCrew crew;
 	int32 jobs;
-	int32 start_failures; /* in a row */
+	int64 served_tick;	/* when it last gained or lost a worker */
+	uint32 passed_over; /* see ApScheduler.round */
+
+	/* Workers that died before starting a job, since one last ended a job */
+	int32 start_failures; /* those that were started together count once */
+	int32 examinations;	  /* failures that the maintainer has looked into */
 	int64 retry_tick;	  /* no worker is started before this */
-	int64 served_tick;	  /* when it last gained or lost a worker */
-	uint32 passed_over;	  /* see ApScheduler.round */
-	bool suspect;		  /* the maintainer should check the role */
+	bool suspect;		  /* the maintainer should look into the latest */
+	ApLink in_suspects;
+	ApCause cause;
 } ApLane;
 
 typedef struct ApPoolConfig
@@ -251,6 +267,7 @@ typedef struct ApPool
 	int32 depth; /* unfinished jobs */
 	int32 jobs[AP_JOB_STATES];
 	int32 retrying;
+	int32 assigned; /* the sum of its lanes' "jobs" */
 
 	bool needy;		 /* the launcher knows that it lacks a worker or a start */
 	bool watched;	 /* the launcher is sampling it */
@@ -296,6 +313,7 @@ typedef struct ApDatabase
 	ApTree cut_off;
 	ApTree parked;
 	bool suspect; /* it, or one of its lanes, may no longer work */
+	ApList suspect_lanes;
 	int64 cron_at;
 	int64 oldest_at;  /* when the oldest job in the history finished */
 	bool has_removed; /* the history has rows that can go at once */

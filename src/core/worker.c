@@ -196,9 +196,14 @@ pause_after(int failures)
 	return Min((int64) FIRST_PAUSE << Min(failures, 20), LONGEST_PAUSE);
 }
 
-/* Holds off the successor of a process that could not do its work. */
+/*
+ * Counts a process that died before it could do any work, holds off its
+ * successor, and asks a maintainer to look into it.  The cause may be NULL.
+ * The caller holds the lock, and goes on to destroy the record.
+ */
 void
-ap_worker_note_failure(ApPass *pass, const ApWorker *worker)
+ap_worker_note_failure(ApPass *pass, const ApWorker *worker,
+					   const ApCause *cause)
 {
 	ApDatabase *database = ap_at(worker->database);
 	ApLane *lane = ap_at(worker->lane);
@@ -207,8 +212,12 @@ ap_worker_note_failure(ApPass *pass, const ApWorker *worker)
 	database->suspect = true;
 	if (lane)
 	{
-		lane->suspect = true;
+		lane->cause = cause ? *cause : (ApCause){0};
+		if (pass->tick < lane->retry_tick)
+			return;
 		lane->retry_tick = pass->tick + pause_after(lane->start_failures++);
+		ap_lane_set_suspect(lane, true);
+		ap_lane_yield(pass, lane);
 	}
 	else
 	{
@@ -344,6 +353,12 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 	ApJob *job = stop_job(pass, worker);
 	ApPool *pool = ap_job_pool(job);
 
+	if (worker->lane && worker->jobs_run == 0)
+	{
+		ApLane *lane = ap_at(worker->lane);
+
+		lane->start_failures = lane->examinations = 0;
+	}
 	worker->jobs_run++;
 	pool->attempts_ended++;
 	pool->stats.exec_time += pass->tick - worker->job_started_tick;

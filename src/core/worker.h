@@ -22,7 +22,8 @@ ap_worker_number(const ApWorker *worker)
 extern ApWorker *ap_worker_create(ApPass *pass, ApDatabase *database,
 								  ApLane *lane);
 extern void ap_worker_destroy(ApPass *pass, ApWorker *worker, ApCutoff cutoff);
-extern void ap_worker_note_failure(ApPass *pass, const ApWorker *worker);
+extern void ap_worker_note_failure(ApPass *pass, const ApWorker *worker,
+								   const ApCause *cause);
 extern void ap_worker_set_state(ApPass *pass, ApWorker *worker,
 								ApWorkerState state);
 extern void ap_worker_move(ApPass *pass, ApWorker *worker, ApLane *lane);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "base/compat.h"
 #include "core/pool.h"
 #include "core/worker.h"
@@ -15,6 +16,7 @@
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
+#include "shared/handover.h"
 #include "shared/latch.h"
 #include "shared/orders.h"
 #include "shared/strikes.h"
@@ -25,7 +27,36 @@
 #include "txn/attempt.h"
 #include "txn/database.h"
 
-static bool connected = false;
+/* What the scheduler must be told of a process that exits */
+typedef struct Departure
+{
+	int64 number; /* of its ApWorker */
+	bool failed;  /* it is exiting because of an error or a signal */
+	ApOrder order;
+	ApPhase phase; /* of its job, if it has one */
+	ApCause cause;
+
+	/* The outcome of that job, if it has been recorded */
+	ApJobState state;
+	int64 retry_at;
+	XLogRecPtr commit_lsn;
+} Departure;
+
+static emit_log_hook_type next_log_hook = NULL;
+static ApCause last_error;
+
+/* Remembers the error that may be about to end this process. */
+static void
+note_error(ErrorData *error)
+{
+	if (error->elevel >= ERROR && error->message && !proc_exit_inprogress)
+	{
+		last_error.code = error->sqlerrcode;
+		strlcpy(last_error.message, error->message, AP_CAUSE_SIZE);
+	}
+	if (next_log_hook)
+		next_log_hook(error);
+}
 
 static ApCutoff
 cutoff_for(ApOrder order)
@@ -35,41 +66,105 @@ cutoff_for(ApOrder order)
 	return order == AP_ORDER_TIME_OUT ? AP_CUTOFF_TIMED_OUT : AP_CUTOFF_LOST;
 }
 
+/*
+ * Under the lock.  Gives back a job that the process had not begun, or else
+ * leaves it cut off, and frees the record.  A worker that dies before it has
+ * begun any job is a failure to start, since its successor may do the same.
+ */
+static void
+depart(ApPass *pass, ApWorker *worker, const Departure *departure)
+{
+	ApLane *lane = ap_at(worker->lane);
+	bool failed_to_start =
+		lane ? worker->state == AP_WORKER_STARTING : departure->failed;
+
+	if (lane && worker->job && departure->phase == AP_PHASE_TAKEN &&
+		departure->order == AP_ORDER_RUN)
+	{
+		failed_to_start = worker->jobs_run == 0;
+		ap_worker_put_back(pass, worker, false);
+	}
+
+	if (lane && worker->connected)
+		ap_lane_pool(lane)->stats.workers_stopped++;
+	if (failed_to_start)
+		ap_worker_note_failure(pass, worker, &departure->cause);
+	ap_worker_destroy(pass, worker, cutoff_for(departure->order));
+}
+
+static void
+depart_in_person(void *departure)
+{
+	ApPass *pass = ap_lock();
+
+	if (ap_attempt.job && ap_attempt.phase == AP_PHASE_RECORDED)
+		ap_attempt_publish(pass);
+	depart(pass, ap_attempt.worker, departure);
+	ap_my_process()->listening = false;
+	ap_unlock();
+}
+
 /* However the process exits, its job is accounted for and its record freed. */
 static void
 retire(int code, Datum arg)
 {
-	ApWorker *worker = ap_attempt.worker;
-	ApOrder order;
-	ApPass *pass;
+	Departure departure = {.number = ap_worker_number(ap_attempt.worker),
+						   .failed = code != 0,
+						   .cause = last_error};
 
 	AbortOutOfAnyTransaction();
 	LWLockReleaseAll();
 	ap_strikes_leave();
-	order = ap_order_withdraw();
-
-	pass = ap_lock();
+	departure.order = ap_order_withdraw();
+	departure.phase = ap_attempt.phase;
 	if (ap_attempt.job && ap_attempt.phase == AP_PHASE_RECORDED)
-		ap_attempt_publish(pass);
-	else if (ap_attempt.job && worker->lane &&
-			 ap_attempt.phase == AP_PHASE_TAKEN && order == AP_ORDER_RUN)
-		ap_worker_put_back(pass, worker, false);
-	ap_attempt.job = NULL;
+	{
+		departure.state = ap_attempt.state;
+		departure.retry_at = ap_row_int64(&ap_attempt.outcome, STATE_RETRY_AT);
+		departure.commit_lsn = XactLastCommitEnd;
+	}
 
-	if (!connected || (code != 0 && !worker->lane))
-		ap_worker_note_failure(pass, worker);
-	else if (worker->lane)
-		ap_lane_pool(ap_at(worker->lane))->stats.workers_stopped++;
-	ap_worker_destroy(pass, worker, cutoff_for(order));
-	ap_my_process()->listening = false;
+	if (!ap_try_or_strand(depart_in_person, &departure))
+		ap_handover_send(AP_HANDOVER_WORKER,
+						 &(ApSpan){&departure, sizeof(departure)}, 1);
+	ap_attempt.job = NULL;
+}
+
+/*
+ * Does in the launcher what a stranded worker or maintainer could not do as it
+ * exited, given its message.  The caller must not hold the lock.
+ */
+void
+ap_child_retire_for(const char *message)
+{
+	const Departure *departure = (const Departure *) message;
+	ApPass *pass = ap_lock();
+	ApWorker *worker =
+		ap_tree_find(&pass->scheduler->workers, ap_key(departure->number, 0));
+
+	if (worker && worker->job && departure->phase == AP_PHASE_RECORDED)
+	{
+		ApDatabase *database = ap_at(worker->database);
+		uint64 *lsn = ap_id_is_spawned(ap_job_id(ap_at(worker->job))) ?
+						  &database->spawn_lsn :
+						  &database->commit_lsn;
+
+		*lsn = Max(*lsn, departure->commit_lsn);
+		ap_worker_finish(pass, worker, departure->state, departure->retry_at);
+	}
+
+	/* It may have been stranded only after it had freed its record. */
+	if (worker)
+		depart(pass, worker, departure);
 	ap_unlock();
 }
 
 static bool
 claim_record(int64 number)
 {
+	ApPass *pass = ap_lock();
 	ApWorker *worker =
-		ap_tree_find(&ap_lock()->scheduler->workers, ap_key(number, 0));
+		ap_tree_find(&pass->scheduler->workers, ap_key(number, 0));
 
 	if (worker)
 	{
@@ -85,7 +180,10 @@ claim_record(int64 number)
 	return worker != NULL;
 }
 
-/* Takes up our record and connects.  False if the launcher has given us up. */
+/*
+ * Takes up the record that the launcher made for this process, and connects.
+ * Returns false if the launcher has given the process up meanwhile.
+ */
 bool
 ap_child_start(void)
 {
@@ -95,6 +193,8 @@ ap_child_start(void)
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
+	next_log_hook = emit_log_hook;
+	emit_log_hook = note_error;
 	ap_attach();
 	if (launch.number != 0 && !claim_record(launch.number))
 		return false;
@@ -108,12 +208,11 @@ ap_child_start(void)
 				errmsg("the owner of a job does not exist"));
 	BackgroundWorkerInitializeConnectionByOid(launch.database, launch.role,
 											  AP_WORKER_CONNECT_FLAGS);
-	connected = true;
 
 	if (lane)
 	{
 		ap_lock();
-		lane->start_failures = 0;
+		worker->connected = true;
 		ap_lane_pool(lane)->stats.workers_started++;
 		ap_unlock();
 	}

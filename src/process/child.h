@@ -11,6 +11,7 @@
 #include "shared/launch.h"
 
 extern bool ap_child_start(void);
+extern void ap_child_retire_for(const char *message);
 extern bool ap_child_is_interrupted(void);
 extern void ap_child_serve_interrupts(void);
 extern void ap_child_idle(int64 duration);

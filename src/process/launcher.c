@@ -17,9 +17,12 @@
 #include "core/pool.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
+#include "process/child.h"
+#include "process/overrides.h"
 #include "process/sizing.h"
 #include "process/staffing.h"
 #include "shared/blob.h"
+#include "shared/handover.h"
 #include "shared/latch.h"
 #include "shared/launch.h"
 #include "shared/orders.h"
@@ -44,15 +47,15 @@ PGDLLEXPORT void asyncpool_launcher_main(Datum arg);
 static void
 resign(int code, Datum arg)
 {
-	ApPass *pass;
+	int64 tick = ap_tick();
 
 	LWLockReleaseAll();
-	pass = ap_lock();
+	ap_lock_header();
 	ap_shared->launcher_pid = 0;
 	ap_shared->launcher_proc = AP_NO_PROC;
-	ap_shared->launcher_due_tick = pass->tick + RESTART_PATIENCE;
-	pass->scheduler->slots_wanted = 0;
-	ap_unlock();
+	ap_shared->launcher_due_tick = tick + RESTART_PATIENCE;
+	ap_shared->scheduler.slots_wanted = 0;
+	ap_unlock_header(false);
 }
 
 static bool
@@ -71,6 +74,13 @@ take_office(void)
 	if (vacant)
 		before_shmem_exit(resign, 0);
 	return vacant;
+}
+
+static void
+execute_handover(ApHandoverKind kind, const char *message)
+{
+	if (kind == AP_HANDOVER_WORKER)
+		ap_child_retire_for(message);
 }
 
 static void
@@ -146,6 +156,7 @@ take_turn(void)
 	int64 began_at = GetCurrentTimestamp();
 	int64 next_tick;
 
+	ap_handover_serve(execute_handover);
 	fire_timers();
 	next_tick = ap_orders_enforce();
 	next_tick = ap_earlier(next_tick, ap_sizing_run());
@@ -168,10 +179,12 @@ asyncpool_launcher_main(Datum arg)
 	BackgroundWorkerUnblockSignals();
 
 	/* To no database: enough to read pg_database, and to hear of children. */
+	ap_overrides_apply();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	ap_attach();
 	if (!take_office())
 		return;
+	ap_handover_init();
 	ap_staffing_init();
 
 	/* Started by the postmaster, not by a session that needed us just now */

@@ -14,7 +14,6 @@
 #include "access/xact.h"
 #include "base/clock.h"
 #include "base/errors.h"
-#include "base/rights.h"
 #include "core/job.h"
 #include "core/pool.h"
 #include "core/worker.h"
@@ -24,11 +23,12 @@
 #include "postmaster/interrupt.h"
 #include "process/child.h"
 #include "process/maintenance.h"
+#include "process/overrides.h"
+#include "process/refusal.h"
 #include "txn/attempt.h"
 #include "txn/cron.h"
 #include "txn/database.h"
 #include "txn/history.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 /* Short, since a cron entry that fires every second must not hold a slot. */
@@ -82,75 +82,6 @@ commit(void)
 	MemoryContextSwitchTo(per_turn);
 }
 
-/* Under the lock */
-static ApLane *
-find_lane(bool (*matches)(const ApLane *lane, Oid role), Oid role)
-{
-	ap_tree_foreach(ApPool, pool, &ap_db->pools)
-	{
-		ap_tree_foreach(ApLane, lane, &pool->lanes)
-		{
-			if (matches(lane, role))
-				return lane;
-		}
-	}
-	return NULL;
-}
-
-static bool
-is_suspect(const ApLane *lane, Oid role)
-{
-	return lane->suspect;
-}
-
-static bool
-has_ready_jobs_of(const ApLane *lane, Oid role)
-{
-	return ap_lane_role(lane) == role && lane->ready.count > 0 &&
-		   !ap_pool_is_stopped(ap_lane_pool(lane));
-}
-
-static void
-refuse_jobs_of(Oid role)
-{
-	ApPass *pass = ap_lock();
-	ApLane *lane;
-
-	while ((lane = find_lane(has_ready_jobs_of, role)) != NULL)
-	{
-		ApJob *job = ap_queued_job(ap_tree_first(&lane->ready));
-
-		job->cutoff = AP_CUTOFF_REFUSED;
-		ap_job_review(pass, job);
-		ap_breathe(true);
-	}
-	ap_unlock();
-}
-
-/* Where a worker could not connect, sees whether that is its role's doing. */
-static void
-examine_suspects(void)
-{
-	for (;;)
-	{
-		ApLane *lane;
-		Oid role;
-
-		ap_lock();
-		ap_db->suspect = false;
-		lane = find_lane(is_suspect, InvalidOid);
-		role = lane ? ap_lane_role(lane) : InvalidOid;
-		if (lane)
-			lane->suspect = false;
-		ap_unlock();
-
-		if (lane == NULL)
-			return;
-		if (!ap_role_can_run(role, false, false))
-			refuse_jobs_of(role);
-	}
-}
-
 static void
 record_cutoff(ApCutoff cutoff)
 {
@@ -162,12 +93,8 @@ record_cutoff(ApCutoff cutoff)
 			.message = "job was cut off",
 			.detail =
 				"Its worker was terminated, or the server stopped after the job had committed part of its work."};
-	else if (cutoff == AP_CUTOFF_REFUSED)
-		error = (ErrorData){
-			.sqlerrcode = ERRCODE_INSUFFICIENT_PRIVILEGE,
-			.message = "cannot run a job whose owner cannot connect",
-			.detail =
-				"The role has been dropped, or has lost LOGIN or CONNECT."};
+	else if (cutoff == AP_CUTOFF_REFUSED || cutoff == AP_CUTOFF_NO_WORKER)
+		error = ap_refusal_error(ap_attempt.job);
 
 	if (cutoff == AP_CUTOFF_CANCELED)
 		ap_attempt_record_cancellation();
@@ -254,7 +181,7 @@ fire_cron(void)
 }
 
 static bool
-prepare(void)
+prepare(bool *read_only)
 {
 	bool installed;
 
@@ -263,7 +190,8 @@ prepare(void)
 	if (installed)
 	{
 		ap_database_enter();
-		examine_suspects();
+		ap_refusal_examine_lanes();
+		*read_only = ap_overrides_database_is_read_only();
 	}
 	commit();
 	return installed;
@@ -271,9 +199,8 @@ prepare(void)
 
 /* Does a share of each kind of work; false if a new process must go on. */
 static bool
-take_turn(void)
+take_turn(bool read_only)
 {
-	bool read_only = ap_database_is_read_only();
 	ApPass *pass = ap_lock();
 	bool writable = !read_only && may_write(pass, ap_db);
 	bool record = ap_db->unrecorded.count > 0;
@@ -307,8 +234,11 @@ maintain(void)
 {
 	int64 began_tick = ap_tick();
 	int64 leave_tick = 0;
+	bool read_only = false;
 
-	while (prepare() && take_turn())
+	/* After a reload, only a new process can tell if the server is read-only.
+	 */
+	while (!ConfigReloadPending && prepare(&read_only) && take_turn(read_only))
 	{
 		ApPass *pass = ap_lock();
 		bool busy = ap_maintenance_is_due(pass, ap_db);
@@ -331,24 +261,18 @@ maintain(void)
 		ap_child_serve_interrupts();
 		if (!busy)
 			ap_child_idle(leave_tick - tick);
-		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-		}
 	}
 }
 
 void
 asyncpool_maintenance_main(Datum arg)
 {
+	ap_overrides_apply();
 	if (!ap_child_start())
 		return;
 
 	per_turn = AllocSetContextCreate(TopMemoryContext, "asyncpool maintenance",
 									 ALLOCSET_DEFAULT_SIZES);
-	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("synchronous_commit", "off", PGC_SUSET, PGC_S_OVERRIDE);
 
 	if (ap_attempt.worker)
 		maintain();

@@ -156,7 +156,7 @@ abandon(int64 number, bool blame)
 	if (worker && worker->proc == AP_NO_PROC)
 	{
 		if (blame)
-			ap_worker_note_failure(pass, worker);
+			ap_worker_note_failure(pass, worker, NULL);
 		ap_worker_destroy(pass, worker, AP_CUTOFF_NONE);
 	}
 	ap_unlock();

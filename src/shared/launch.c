@@ -48,25 +48,25 @@ ap_launch_launcher_at_startup(void)
 /*
  * Without preloading, whoever needs the launcher asks for it.  The postmaster
  * restarts it from then on, after a crash too; one that finds another already
- * at work exits for good.
+ * at work exits for good.  The caller must not hold the lock.
  */
 void
 ap_launch_launcher_if_missing(void)
 {
 	static bool warned = false;
 	BackgroundWorker worker;
-	ApPass *pass;
+	int64 tick;
 	bool due;
 
 	if (ap_preloaded || ap_shared->launcher_pid != 0)
 		return;
 
-	pass = ap_lock();
-	due = ap_shared->launcher_pid == 0 &&
-		  pass->tick >= ap_shared->launcher_due_tick;
+	tick = ap_tick();
+	ap_lock_header();
+	due = ap_shared->launcher_pid == 0 && tick >= ap_shared->launcher_due_tick;
 	if (due)
-		ap_shared->launcher_due_tick = pass->tick + GRANTED_PATIENCE;
-	ap_unlock();
+		ap_shared->launcher_due_tick = tick + GRANTED_PATIENCE;
+	ap_unlock_header(false);
 	if (!due)
 		return;
 
@@ -74,10 +74,10 @@ ap_launch_launcher_if_missing(void)
 	if (RegisterDynamicBackgroundWorker(&worker, NULL))
 		return;
 
-	pass = ap_lock();
-	ap_shared->launcher_due_tick = pass->tick + REFUSED_PATIENCE;
-	pass->scheduler->start_failures++;
-	ap_unlock();
+	ap_lock_header();
+	ap_shared->launcher_due_tick = tick + REFUSED_PATIENCE;
+	ap_shared->scheduler.start_failures++;
+	ap_unlock_header(false);
 	if (!warned)
 	{
 		warned = true;

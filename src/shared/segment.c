@@ -14,6 +14,11 @@
  * left on the agenda in the same way.  Interrupts are held throughout, so an
  * operation that has begun is completed.
  *
+ * The operating system may refuse to map a chunk, and then any of these
+ * functions raises an error.  The process is "stranded" from then on: it never
+ * touches the arena again, leaves its unfinished work to the launcher (see
+ * handover.c), and exits.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -28,6 +33,7 @@
 #include "storage/proclist.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 
 /* Steps of a long operation between two chances for others: about 50 us */
 #define BATCH 1024
@@ -49,6 +55,7 @@ typedef struct Anchor
 
 ApShared *ap_shared = NULL;
 dsa_area *ap_area = NULL;
+bool ap_stranded = false;
 
 static ApPass pass;
 static int mapped_chunks = 0;
@@ -175,14 +182,35 @@ ap_memory_in_use(void)
 static void
 map_chunks(int count)
 {
-	for (; mapped_chunks < count; mapped_chunks++)
+	ResourceOwner owner = CurrentResourceOwner;
+
+	if (ap_stranded)
+		ereport(
+			ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
+			errmsg(
+				"this process could not map the shared memory of asyncpool"));
+
+	/* The current owner may be past releasing a half-made mapping. */
+	CurrentResourceOwner = NULL;
+	PG_TRY();
 	{
-		dsa_pointer chunk = mapped_chunks ?
-								*(dsa_pointer *) ap_chunks[mapped_chunks - 1] :
+		for (; mapped_chunks < count; mapped_chunks++)
+		{
+			dsa_pointer chunk =
+				mapped_chunks ? *(dsa_pointer *) ap_chunks[mapped_chunks - 1] :
 								ap_shared->first_chunk;
 
-		ap_chunks[mapped_chunks] = dsa_get_address(ap_area, chunk);
+			ap_chunks[mapped_chunks] = dsa_get_address(ap_area, chunk);
+		}
 	}
+	PG_CATCH();
+	{
+		CurrentResourceOwner = owner;
+		ap_strand();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	CurrentResourceOwner = owner;
 }
 
 static void
@@ -345,4 +373,60 @@ ap_resume_after_error(void)
 		ap_lock();
 		ap_unlock();
 	}
+}
+
+/*
+ * Takes the lock without mapping anything, so it cannot fail and serves a
+ * stranded process too.  The caller may use the fields of ApShared, and must
+ * not follow a reference into the arena.
+ */
+void
+ap_lock_header(void)
+{
+	LWLockAcquire(&ap_shared->lock, LW_EXCLUSIVE);
+}
+
+/* Releases the lock that ap_lock_header() took. */
+void
+ap_unlock_header(bool wake_launcher)
+{
+	pass.wake_launcher |= wake_launcher;
+	release();
+}
+
+/*
+ * Cuts this process off from the arena for good, and has it exit when it next
+ * serves interrupts.  If it was in the middle of a long operation, the chores
+ * and the dispatching that remain go to the launcher.  The records involved
+ * are all ones that it has mapped.  The caller must not hold the lock.
+ */
+void
+ap_strand(void)
+{
+	ApJob *last = ap_at(pass.agenda);
+
+	if (ap_stranded)
+		return;
+	ap_stranded = true;
+
+	/* This sends every later ap_lock() to map_chunks(), which refuses. */
+	mapped_chunks = -1;
+
+	while (last && last->agenda_next)
+		last = ap_at(last->agenda_next);
+
+	ap_lock_header();
+	if (last)
+	{
+		last->agenda_next = ap_shared->orphaned_agenda;
+		ap_shared->orphaned_agenda = pass.agenda;
+		pass.agenda = 0;
+	}
+	ap_shared->orphaned_dispatch |= pass.touched > 0;
+	while (pass.touched > 0)
+		pass.pools[--pass.touched]->references--;
+	ap_unlock_header(true);
+
+	ProcDiePending = InterruptPending = true;
+	SetLatch(MyLatch);
 }

@@ -74,6 +74,29 @@ typedef struct ApScalingDecision
 	double throughput;
 } ApScalingDecision;
 
+#define AP_MAILBOX_SIZE 32768
+
+typedef enum ApMailState
+{
+	AP_MAIL_NONE,
+	AP_MAIL_SENDING,
+	AP_MAIL_EXECUTING,
+	AP_MAIL_DONE
+} ApMailState;
+
+/* Carries a message to the launcher, a piece at a time; see handover.c. */
+typedef struct ApMailbox
+{
+	ApMailState state;
+	bool lost; /* a message was never delivered */
+	int kind;
+	int sender;
+	Size size;	   /* of the whole message */
+	Size received; /* how much of it the launcher has */
+	Size length;   /* of the next piece, or 0 if the launcher awaits that */
+	char piece[AP_MAILBOX_SIZE];
+} ApMailbox;
+
 /* "lock" guards every field, unless its comment says otherwise. */
 typedef struct ApShared
 {
@@ -91,6 +114,11 @@ typedef struct ApShared
 	int64 discoveries;		 /* databases looked at for jobs to resume */
 	int64 launcher_due_tick; /* none is asked for before this */
 
+	/* What stranded processes have left for the launcher to do */
+	ApRef orphaned_agenda;
+	bool orphaned_dispatch;
+	ApMailbox mailbox;
+
 	int64 decisions;
 	ApScalingDecision scaling_log[AP_SCALING_LOG_SIZE];
 
@@ -99,6 +127,9 @@ typedef struct ApShared
 
 extern ApShared *ap_shared;
 extern dsa_area *ap_area;
+
+/* This process can no longer reach the scheduler, and is about to exit. */
+extern bool ap_stranded;
 
 static inline int
 ap_proc_number(const PGPROC *proc)
@@ -120,5 +151,9 @@ extern void ap_breathe(bool dispatch);
 extern void ap_finish_chores(bool dispatch);
 extern void ap_unlock(void);
 extern void ap_resume_after_error(void);
+
+extern void ap_lock_header(void);
+extern void ap_unlock_header(bool wake_launcher);
+extern void ap_strand(void);
 
 #endif /* AP_SHARED_SEGMENT_H */

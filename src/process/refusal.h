@@ -1,0 +1,16 @@
+/*-------------------------------------------------------------------------
+ *
+ * refusal.h
+ *	  Giving up on jobs whose workers die before they can start them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_PROCESS_REFUSAL_H
+#define AP_PROCESS_REFUSAL_H
+
+#include "core/records.h"
+
+extern void ap_refusal_examine_lanes(void);
+extern ErrorData ap_refusal_error(const ApJob *job);
+
+#endif /* AP_PROCESS_REFUSAL_H */
