@@ -30,6 +30,7 @@
 #include "storage/ipc.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
+#include "txn/actions.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
@@ -81,6 +82,8 @@ execute_handover(ApHandoverKind kind, const char *message)
 {
 	if (kind == AP_HANDOVER_WORKER)
 		ap_child_retire_for(message);
+	else
+		ap_actions_take_over(message);
 }
 
 static void

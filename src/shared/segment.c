@@ -364,17 +364,6 @@ ap_unlock(void)
 	release();
 }
 
-/* Completes a pass that was broken off because a chunk could not be mapped. */
-void
-ap_resume_after_error(void)
-{
-	if (pass.agenda || pass.touched > 0)
-	{
-		ap_lock();
-		ap_unlock();
-	}
-}
-
 /*
  * Takes the lock without mapping anything, so it cannot fail and serves a
  * stranded process too.  The caller may use the fields of ApShared, and must

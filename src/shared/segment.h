@@ -150,7 +150,6 @@ extern ApPass *ap_lock_to_submit(size_t size);
 extern void ap_breathe(bool dispatch);
 extern void ap_finish_chores(bool dispatch);
 extern void ap_unlock(void);
-extern void ap_resume_after_error(void);
 
 extern void ap_lock_header(void);
 extern void ap_unlock_header(bool wake_launcher);

@@ -12,6 +12,7 @@
 #include "core/job.h"
 #include "core/keys.h"
 #include "core/pool.h"
+#include "shared/handover.h"
 #include "shared/orders.h"
 #include "shared/segment.h"
 #include "txn/actions.h"
@@ -43,6 +44,24 @@ typedef struct PoolEdit
 static PoolEdit *pool_edits = NULL;
 static int pool_edit_count = 0;
 static int pool_edit_capacity = 0;
+
+/* A call of ap_actions_commit() that has begun and not finished */
+typedef struct Publication
+{
+	bool begun;
+	int mark;
+	XLogRecPtr lsn;
+} Publication;
+
+static Publication publication;
+
+/* Precedes the pool edits and the entries in a log that is handed over */
+typedef struct LogHeader
+{
+	Publication publication;
+	int count;
+	int pool_edit_count;
+} LogHeader;
 
 static void *
 with_room(void *array, int *allocated, int needed, Size size)
@@ -219,6 +238,7 @@ undo(ApPass *pass, const Action *action)
 		case AP_ACTION_WAIT:
 		case AP_ACTION_SCOPE:
 		case AP_ACTION_HOLD:
+		case AP_ACTION_RELEASED:
 			job->waiters -= action->kind == AP_ACTION_WAIT;
 			if (action->kind == AP_ACTION_SCOPE && job->scoped)
 				end_scope(pass, job);
@@ -291,7 +311,9 @@ commit_hold(ApPass *pass, Action *action, XLogRecPtr lsn)
 	ap_job_release(pass, job, true);
 
 	/* One that has dependencies is visited again, to pass on its priority. */
-	if (!job->awaited)
+	if (job->awaited)
+		action->kind = AP_ACTION_RELEASED;
+	else
 	{
 		action->kind = AP_ACTION_DONE;
 		ap_job_unreference(pass, job);
@@ -320,6 +342,8 @@ commit(ApPass *pass, Action *action, XLogRecPtr lsn)
 		case AP_ACTION_HOLD:
 			commit_hold(pass, action, lsn);
 			return;
+		case AP_ACTION_RELEASED:
+			return;
 		case AP_ACTION_INTENT:
 			break;
 		case AP_ACTION_POOL:
@@ -347,7 +371,11 @@ step(void)
 	ap_breathe(false);
 }
 
-/* Carries out the entries from the mark on.  "lsn" is that of their commit. */
+/*
+ * Carries out the entries from the mark on.  "lsn" is that of their commit.
+ * The caller must not hold the lock.  Each step leaves its trace in the log, so
+ * that the launcher can take over at any point if this process is stranded.
+ */
 void
 ap_actions_commit(int mark, XLogRecPtr lsn)
 {
@@ -361,6 +389,7 @@ ap_actions_commit(int mark, XLogRecPtr lsn)
 		any_intent |= actions[i].kind == AP_ACTION_INTENT;
 
 	pass = ap_lock();
+	publication = (Publication){true, mark, lsn};
 	for (int i = mark; any_intent && i < count; i++)
 	{
 		if ((job = ap_action_job(i, AP_ACTION_HOLD)) != NULL &&
@@ -377,13 +406,57 @@ ap_actions_commit(int mark, XLogRecPtr lsn)
 	/* Dependents first, or a chain of rising priorities would be quadratic */
 	for (int i = count - 1; i >= mark; i--)
 	{
-		if ((job = ap_action_job(i, AP_ACTION_HOLD)) != NULL)
+		if ((job = ap_action_job(i, AP_ACTION_RELEASED)) != NULL)
 		{
+			actions[i].kind = AP_ACTION_DONE;
 			ap_graph_add_chores(pass, job, AP_CHORE_INHERIT);
 			ap_job_unreference(pass, job);
 			step();
 		}
 	}
 	ap_unlock();
+	publication.begun = false;
 	truncate_log(mark);
+}
+
+/*
+ * In a stranded process whose transaction has ended, has the launcher carry out
+ * or undo the log, and waits for that.  "lsn" is that of the commit, if any.
+ */
+void
+ap_actions_hand_over(bool committed, XLogRecPtr lsn)
+{
+	LogHeader header = {committed ? (Publication){true, 0, lsn} : publication,
+						count, pool_edit_count};
+	ApSpan spans[] = {{&header, sizeof(header)},
+					  {pool_edits, sizeof(PoolEdit) * pool_edit_count},
+					  {actions, sizeof(Action) * count}};
+
+	ap_handover_send(AP_HANDOVER_ACTIONS, spans, lengthof(spans));
+	publication.begun = false;
+	count = pool_edit_count = 0;
+}
+
+/*
+ * In the launcher, whose own log is empty, finishes a log that a stranded
+ * process has handed over.  The caller must not hold the lock.
+ */
+void
+ap_actions_take_over(const char *message)
+{
+	const LogHeader *header = (const LogHeader *) message;
+	const PoolEdit *edits = (const PoolEdit *) (header + 1);
+
+	Assert(count == 0);
+	actions = with_room(actions, &capacity, header->count + 1, sizeof(Action));
+	pool_edits = with_room(pool_edits, &pool_edit_capacity,
+						   header->pool_edit_count + 1, sizeof(PoolEdit));
+	count = header->count;
+	pool_edit_count = header->pool_edit_count;
+	memcpy(pool_edits, edits, sizeof(PoolEdit) * pool_edit_count);
+	memcpy(actions, edits + pool_edit_count, sizeof(Action) * count);
+
+	if (header->publication.begun)
+		ap_actions_commit(header->publication.mark, header->publication.lsn);
+	ap_actions_undo(0);
 }

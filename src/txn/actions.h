@@ -25,6 +25,7 @@ typedef enum ApActionKind
 	AP_ACTION_WAIT,		 /* likewise, and counts among its waiters */
 	AP_ACTION_SCOPE,	 /* likewise, and ends it with the transaction */
 	AP_ACTION_HOLD,		 /* likewise, and holds it */
+	AP_ACTION_RELEASED,	 /* a hold whose commit has been half carried out */
 	AP_ACTION_INTENT,	 /* changed the intent for a held job */
 	AP_ACTION_PIN,		 /* matched a dedupe key */
 	AP_ACTION_POOL,		 /* edited a pool */
@@ -53,6 +54,8 @@ extern ApJob *ap_action_job(int position, ApActionKind kind);
 extern bool ap_actions_hold_back_jobs(void);
 extern void ap_actions_commit(int mark, XLogRecPtr lsn);
 extern void ap_actions_undo(int mark);
+extern void ap_actions_hand_over(bool committed, XLogRecPtr lsn);
+extern void ap_actions_take_over(const char *message);
 extern void ap_actions_undo_subtransaction(SubTransactionId subtransaction);
 
 #endif /* AP_TXN_ACTIONS_H */

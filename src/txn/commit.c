@@ -9,6 +9,9 @@
  * waited for us would find our jobs still held.  The release of a child of the
  * transaction's resource owner falls between the two.
  *
+ * An error while a transaction ends would restart the server.  A process that
+ * cannot reach the scheduler then hands its log to the launcher instead.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -17,6 +20,7 @@
 #include "access/xlog.h"
 #include "core/keys.h"
 #include "journal/write.h"
+#include "shared/handover.h"
 #include "shared/segment.h"
 #include "txn/actions.h"
 #include "txn/attempt.h"
@@ -49,6 +53,13 @@ before_commit(void)
 	int count = ap_actions_count();
 	ApJob *job;
 
+	/* The log may still have entries of aborted subtransactions. */
+	if (ap_stranded && count > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
+			errmsg(
+				"cannot commit after failing to map the shared memory of asyncpool"));
+
 	for (int i = count - 1; i >= 0; i--)
 	{
 		if ((job = ap_action_job(i, AP_ACTION_SCOPE)) != NULL && job->scoped)
@@ -64,6 +75,30 @@ before_commit(void)
 		publisher =
 			ResourceOwnerCreate(TopTransactionResourceOwner, "asyncpool");
 	ap_attempt_before_commit();
+}
+
+static void
+undo_subtransaction(void *subtransaction)
+{
+	ap_sleep_abandon();
+	ap_actions_undo_subtransaction(*(SubTransactionId *) subtransaction);
+}
+
+static void
+publish(void *arg)
+{
+	ap_actions_commit(0, XactLastCommitEnd);
+}
+
+static void
+on_abort(void)
+{
+	SubTransactionId all = InvalidSubTransactionId;
+
+	publisher = NULL;
+	if (!ap_try_or_strand(undo_subtransaction, &all))
+		ap_actions_hand_over(false, InvalidXLogRecPtr);
+	ap_attempt_after_transaction(false);
 }
 
 static void
@@ -88,11 +123,7 @@ on_transaction(XactEvent event, void *arg)
 			ap_attempt_after_transaction(true);
 			break;
 		case XACT_EVENT_ABORT:
-			publisher = NULL;
-			ap_resume_after_error();
-			ap_sleep_abandon();
-			ap_actions_undo(0);
-			ap_attempt_after_transaction(false);
+			on_abort();
 			break;
 		default:
 			break;
@@ -103,12 +134,9 @@ static void
 on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
 				  SubTransactionId parent, void *arg)
 {
+	/* If this fails, the abort of the whole transaction soon follows. */
 	if (ap_shared != NULL && event == SUBXACT_EVENT_ABORT_SUB)
-	{
-		ap_resume_after_error();
-		ap_sleep_abandon();
-		ap_actions_undo_subtransaction(subtransaction);
-	}
+		(void) ap_try_or_strand(undo_subtransaction, &subtransaction);
 }
 
 static void
@@ -119,7 +147,8 @@ on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 		phase == RESOURCE_RELEASE_LOCKS)
 	{
 		publisher = NULL;
-		ap_actions_commit(0, XactLastCommitEnd);
+		if (!ap_try_or_strand(publish, NULL))
+			ap_actions_hand_over(true, XactLastCommitEnd);
 	}
 }
 
