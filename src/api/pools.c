@@ -197,10 +197,13 @@ AP_SQL_FUNCTION(asyncpool_stat_reset)
 	ap_database_enter();
 	pass = ap_lock();
 	only = name ? ap_pool_require(name) : NULL;
-	ap_tree_foreach(ApPool, pool, &ap_db->pools)
+	for (ApPool *pool = only ? only : ap_tree_first(&ap_db->pools); pool;
+		 pool = only ? NULL : ap_tree_next(&pool->node))
 	{
-		if (only == NULL || pool == only)
-			pool->stats = (ApPoolStats){.reset_at = pass->now};
+		pool->stats = (ApPoolStats){.reset_at = pass->now};
+		pool->references++;
+		ap_breathe(true);
+		pool->references--;
 	}
 	ap_unlock();
 	PG_RETURN_VOID();

@@ -224,6 +224,7 @@ detach_step(ApPass *pass, ApJob *job)
 		ap_serial_leave(pass, job);
 		ap_dedupe_give_up(job);
 		((ApLane *) ap_at(job->lane))->jobs--;
+		ap_job_pool(job)->assigned--;
 		job->lane = 0;
 	}
 

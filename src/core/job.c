@@ -95,6 +95,7 @@ ap_job_assign(ApJob *job, ApLane *lane)
 	Assert(job->lane == 0);
 	job->lane = ap_ref(lane);
 	lane->jobs++;
+	ap_lane_pool(lane)->assigned++;
 	tally(job, 1);
 }
 
