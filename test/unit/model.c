@@ -98,6 +98,7 @@ typedef struct Survey
 	bool unfinished;
 	bool bad;
 	bool long_bad;
+	bool held_bad;
 	bool skipped;
 } Survey;
 
@@ -113,6 +114,7 @@ survey(const Job *job)
 		found.unfinished |= !parent->final;
 		found.bad |= is_bad(parent);
 		found.long_bad |= is_bad(parent) && parent->settled;
+		found.held_bad |= is_bad(parent) && parent->holder != AP_NO_PROC;
 		found.skipped |= parent->final && parent->end == AP_JOB_SKIPPED;
 	}
 	return found;
@@ -422,6 +424,11 @@ compare_state(Job *job, bool chores_pending)
 	/* Either news is on its way, or the launcher is. */
 	if (chores_pending && core.state == AP_JOB_BLOCKED && !job->final &&
 		job->committed && !job->running && !job->cut_off)
+		state = AP_JOB_BLOCKED;
+
+	/* The holder of a failed dependency may be retrying it. */
+	if (state == AP_JOB_CANCELED && core.state == AP_JOB_BLOCKED &&
+		!job->final && survey(job).held_bad)
 		state = AP_JOB_BLOCKED;
 	if (state == AP_JOB_READY && core.state == AP_JOB_DELAYED &&
 		job->seen == AP_JOB_DELAYED &&

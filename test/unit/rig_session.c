@@ -52,7 +52,7 @@ recall(Session *session, int64 id)
 
 	if (job)
 	{
-		job->references++;
+		ap_job_retain(&rig.scheduler, job);
 		return job;
 	}
 	job = ap_job_create(rig_lock(&session->process), rig.database, id,
@@ -244,7 +244,7 @@ session_record(Session *session)
 
 	if (job == NULL)
 		return false;
-	job->references++;
+	ap_job_retain(&rig.scheduler, job);
 	hold(session, job);
 	rig_report(&session->process, EVENT_HELD, ap_job_id(job), 0);
 	intend(session, job, AP_INTENT_RECORD);
