@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "journal/encoding.h"
 #include "journal/row.h"
@@ -35,6 +36,16 @@ ap_row_from_datum(ApRow *row, ApTable table, Datum composite)
 {
 	HeapTupleData tuple = {.t_data = DatumGetHeapTupleHeader(composite)};
 
+	/*
+	 * A template that was stored as a row of table "job" has our layout, but
+	 * not our types.  Newer servers object to that if t_ctid holds a version
+	 * of the row type, so read a copy that has none.
+	 */
+	if (HeapTupleHeaderGetTypeId(tuple.t_data) != RECORDOID)
+	{
+		tuple.t_data = DatumGetHeapTupleHeaderCopy(composite);
+		ItemPointerSetInvalid(&tuple.t_data->t_ctid);
+	}
 	tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
 	ap_row_init(row, table);
 	heap_deform_tuple(&tuple, ap_table_descriptor(table), row->values,
