@@ -161,3 +161,151 @@ ALTER TABLE asyncpool.job_state
 	ADD result_shapes jsonb;
 
 DROP FUNCTION asyncpool._mend(anyelement);
+
+CREATE TABLE asyncpool.marker (
+	name			text COLLATE "C" PRIMARY KEY,
+	value			bigint NOT NULL
+) USING heap;
+COMMENT ON TABLE asyncpool.marker IS 'internal: facts about the journal as a whole';
+
+-- A marker takes over from the sequence in dumps; see src/journal/marker.c.
+-- pg_dump 15 reads a sequence that is to be dumped even for --schema-only,
+-- which takes privileges that a database's owner lacks.
+INSERT INTO asyncpool.marker
+	SELECT 'id ' || seqstart, last_value
+	FROM pg_sequence, asyncpool.id_limit
+	WHERE seqrelid = 'asyncpool.origin_seed'::regclass AND last_value > 1;
+ALTER EXTENSION asyncpool DROP SEQUENCE asyncpool.id_limit;
+ALTER EXTENSION asyncpool ADD SEQUENCE asyncpool.id_limit;
+
+--
+-- Room in the journal for pipelines, batches, limits and work done outside the
+-- server.  The library does not write these columns and tables.  A null means
+-- the default, so a job pays only for what it uses.
+--
+
+ALTER TABLE asyncpool.job
+	ALTER command DROP NOT NULL,	-- null beside a handler or a signal
+	ADD parent bigint,				-- the nearest ancestor that waits for it
+	ADD wait_for_children boolean,
+	ADD total_timeout interval,
+	ADD logical_time timestamptz,
+	ADD idempotency_key text,
+	ADD retry_on text[],
+	ADD meta jsonb,
+	ADD group_key text,
+	ADD handler text,
+	ADD signal text,
+	ADD payload jsonb,
+	ADD batches jsonb;				-- the table, key and sizes of a backfill
+
+ALTER TABLE asyncpool.job_state
+	ADD deadline_at timestamptz;	-- when its total_timeout passes
+
+ALTER TABLE asyncpool.pool
+	ADD yield_to_clients boolean,
+	ADD run_while text,
+	ADD run_while_owner asyncpool.role_ref;
+
+ALTER TABLE asyncpool.cron_entry
+	ADD last_status "char",			-- of its latest run, outliving the history
+	ADD last_error text;
+
+CREATE TABLE asyncpool.run (
+	id				bigint PRIMARY KEY,	-- as arbitrary as a cron entry's
+	task			text COLLATE "C" NOT NULL,
+	owner			asyncpool.role_ref NOT NULL,
+	run				bigint NOT NULL,
+	logical_time	timestamptz,
+	submitted_at	timestamptz NOT NULL,
+	finished_at		timestamptz NOT NULL,
+	succeeded		bigint NOT NULL,
+	failed			bigint NOT NULL,
+	canceled		bigint NOT NULL,
+	skipped			bigint NOT NULL
+) USING heap;
+COMMENT ON TABLE asyncpool.run IS 'internal: counts of the jobs that have left the history, by run';
+
+CREATE INDEX run_task_idx ON asyncpool.run (task, owner oid_ops, run);
+
+CREATE TABLE asyncpool.job_attempt (
+	job_id			bigint NOT NULL,
+	number			integer NOT NULL,	-- goes on counting through retry()
+	status			"char" NOT NULL,
+	started_at		timestamptz,
+	finished_at		timestamptz,
+	error_code		text,
+	error_message	text,
+	error_detail	text,
+	messages		jsonb,
+	PRIMARY KEY (job_id, number)
+) USING heap WITH (autovacuum_vacuum_cost_delay = 0);
+COMMENT ON TABLE asyncpool.job_attempt IS 'internal: attempts that failed or raised messages';
+
+CREATE TABLE asyncpool.pool_limit (
+	id				bigint PRIMARY KEY,	-- as arbitrary as a cron entry's
+	pool			text COLLATE "C" NOT NULL,
+	by_role			boolean NOT NULL,
+	group_key		text COLLATE "C",	-- both null: the default for each
+	role			asyncpool.role_ref,
+	max_running		integer,
+	max_queued		integer,
+	rate_limit		double precision,
+	max_priority	integer
+) USING heap;
+COMMENT ON TABLE asyncpool.pool_limit IS 'internal: limits on the groups and roles of a pool';
+
+--
+-- What every table of the journal needs; see src/api/guard.c
+--
+
+CREATE FUNCTION asyncpool._admit_row() RETURNS trigger
+	AS 'MODULE_PATHNAME', 'asyncpool_admit_row' LANGUAGE C;
+COMMENT ON FUNCTION asyncpool._admit_row() IS
+	'internal: keeps restored and replicated rows from colliding with this database''s own';
+
+DO $$
+DECLARE
+	old_tables CONSTANT text[] := '{job,job_state,pool,cron_entry}';
+	new_tables CONSTANT text[] := '{marker,run,job_attempt,pool_limit}';
+	name text;
+	grantee oid;
+BEGIN
+	FOREACH name IN ARRAY old_tables || new_tables LOOP
+		EXECUTE format('
+			CREATE OR REPLACE TRIGGER guard
+				BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON asyncpool.%1$I
+				FOR EACH STATEMENT EXECUTE FUNCTION asyncpool._guard_journal();
+			CREATE TRIGGER guard_after AFTER TRUNCATE ON asyncpool.%1$I
+				FOR EACH STATEMENT EXECUTE FUNCTION asyncpool._guard_journal();
+			CREATE TRIGGER admit BEFORE INSERT OR UPDATE OR DELETE ON asyncpool.%1$I
+				FOR EACH ROW EXECUTE FUNCTION asyncpool._admit_row();
+			ALTER TABLE asyncpool.%1$I ENABLE ALWAYS TRIGGER guard,
+				ENABLE ALWAYS TRIGGER guard_after, ENABLE ALWAYS TRIGGER admit', name);
+	END LOOP;
+
+	FOREACH name IN ARRAY new_tables LOOP
+		PERFORM pg_extension_config_dump(format('asyncpool.%I', name)::regclass, '');
+
+		-- Whatever the default privileges are, a table is its owner's alone.
+		FOR grantee IN
+			SELECT DISTINCT a.grantee FROM pg_class c, aclexplode(c.relacl) a
+			WHERE c.oid = format('asyncpool.%I', name)::regclass AND a.grantee <> c.relowner
+		LOOP
+			EXECUTE format('REVOKE ALL ON asyncpool.%I FROM %s', name,
+				CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+		END LOOP;
+	END LOOP;
+END
+$$;
+
+-- Like any change of schema, this one has to reach a subscriber first.
+DO $$
+BEGIN
+	IF EXISTS (SELECT FROM pg_publication_tables WHERE schemaname = 'asyncpool') THEN
+		RAISE WARNING 'the tables of asyncpool are published'
+			USING HINT = 'Each subscriber needs asyncpool 1.1 too, and waits until it has it. '
+				'Then run ALTER SUBSCRIPTION ... REFRESH PUBLICATION there.';
+	END IF;
+END
+$$;

@@ -291,6 +291,15 @@ typedef struct ApPruning
 	int64 deleted;
 } ApPruning;
 
+/* Rows that were copied into the journal, and have not been looked at yet */
+typedef struct ApArrivals
+{
+	int64 count;
+	uint32 newest_xid; /* of the transactions that wrote them */
+	int64 lowest_id;   /* of the jobs among them */
+	int64 highest_id;
+} ApArrivals;
+
 typedef struct ApDatabase
 {
 	ApNode node;  /* keyed by the caller's names for it */
@@ -332,11 +341,12 @@ typedef struct ApDatabase
 	int64 next_id;
 	int64 id_limit;
 	int64 last_foreign_id; /* highest that awaits adoption, or 0 */
-	int64 surveyed_id;	   /* highest that has been checked for that */
-	uint64 pools_lsn;	   /* on a standby: replayed when pools were read */
-	uint64 commit_lsn;	   /* of the latest outcome in the journal */
-	uint64 spawn_lsn;	   /* of the latest commit of a spawned job */
-	uint64 submissions;	   /* moves whenever jobs are published */
+	bool awaits_adoption;  /* some job or cron entry does */
+	ApArrivals arrivals;
+	uint64 pools_lsn;	/* on a standby: replayed when pools were read */
+	uint64 commit_lsn;	/* of the latest outcome in the journal */
+	uint64 spawn_lsn;	/* of the latest commit of a spawned job */
+	uint64 submissions; /* moves whenever jobs are published */
 } ApDatabase;
 
 typedef struct ApScheduler

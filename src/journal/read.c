@@ -158,6 +158,18 @@ ap_scan_next(ApScan *scan, ApRow *row)
 	return scan->tuple != NULL;
 }
 
+/*
+ * For a scan that sees uncommitted rows: returns the other transaction that is
+ * inserting or deleting the row just fetched, if there is one.
+ */
+TransactionId
+ap_scan_writer(const ApScan *scan)
+{
+	Assert(scan->uncommitted);
+	return TransactionIdIsValid(scan->dirty.xmin) ? scan->dirty.xmin :
+													scan->dirty.xmax;
+}
+
 /* Copies the row just fetched to the current memory context. */
 void
 ap_scan_keep(ApScan *scan, ApRow *row)

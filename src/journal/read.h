@@ -44,6 +44,7 @@ extern void ap_scan_where(ApScan *scan, int column, Datum value);
 extern void ap_scan_from(ApScan *scan, int column, int64 value);
 extern void ap_scan_before(ApScan *scan, int column, int64 value);
 extern bool ap_scan_next(ApScan *scan, ApRow *row);
+extern TransactionId ap_scan_writer(const ApScan *scan);
 extern void ap_scan_keep(ApScan *scan, ApRow *row);
 extern bool ap_scan_one(ApScan *scan, ApRow *row);
 extern void ap_scan_end(ApScan *scan);

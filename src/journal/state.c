@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "commands/async.h"
-#include "journal/catalog.h"
+#include "journal/read.h"
 #include "journal/state.h"
 #include "utils/fmgrprotos.h"
 
@@ -79,10 +79,27 @@ ap_status_name_exists(const char *name)
 	return false;
 }
 
+/* Returns true if the journal has a final state row for the job. */
+bool
+ap_job_has_final_row(int64 id)
+{
+	ApRow state;
+
+	ap_row_fetch(&state, AP_TABLE_STATE, id, STATE_STATUS + 1);
+	return ap_state_is_final(ap_state_row_status(&state));
+}
+
+/* Returns true for the tables whose rows are stamped with an origin. */
+bool
+ap_table_has_origin(ApTable table)
+{
+	return table == AP_TABLE_JOB || table == AP_TABLE_CRON;
+}
+
 static int
 origin_column(const ApRow *row)
 {
-	Assert(row->table == AP_TABLE_JOB || row->table == AP_TABLE_CRON);
+	Assert(ap_table_has_origin(row->table));
 	return row->table == AP_TABLE_JOB ? JOB_ORIGIN : CRON_ORIGIN;
 }
 
@@ -93,6 +110,14 @@ ap_row_is_foreign(const ApRow *row)
 	return ap_row_int64(row, origin_column(row)) != ap_journal()->origin;
 }
 
+/* Stamps a job or cron entry with an origin that is not ours. */
+void
+ap_row_make_foreign(ApRow *row)
+{
+	ap_row_set_int64(row, origin_column(row), ~ap_journal()->origin);
+}
+
+/* Stamps a job or cron entry with our origin. */
 void
 ap_row_make_ours(ApRow *row)
 {

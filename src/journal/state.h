@@ -20,6 +20,9 @@ extern ApJobState ap_state_row_status(const ApRow *row);
 extern const char *ap_status_name(ApJobState state);
 extern bool ap_status_name_exists(const char *name);
 
+extern bool ap_job_has_final_row(int64 id);
+extern bool ap_table_has_origin(ApTable table);
+extern void ap_row_make_foreign(ApRow *row);
 extern bool ap_row_is_foreign(const ApRow *row);
 extern void ap_row_make_ours(ApRow *row);
 

@@ -16,6 +16,7 @@
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
+#include "process/patience.h"
 #include "shared/handover.h"
 #include "shared/latch.h"
 #include "shared/orders.h"
@@ -208,6 +209,7 @@ ap_child_start(void)
 				errmsg("the owner of a job does not exist"));
 	BackgroundWorkerInitializeConnectionByOid(launch.database, launch.role,
 											  AP_WORKER_CONNECT_FLAGS);
+	ap_patience_init();
 
 	if (lane)
 	{

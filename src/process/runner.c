@@ -21,6 +21,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "process/patience.h"
 #include "process/runner.h"
 #include "replication/slot.h"
 #include "shared/latch.h"
@@ -208,13 +209,13 @@ record_failure(ErrorData *error)
 	ApOrder order = ap_order_withdraw();
 
 	explain_row_security(error);
-	for (int tries = 0; ap_attempt.phase != AP_PHASE_RECORDED; tries++)
+	for (int tries = 0; !ap_patience_ran_out(); tries++)
 	{
 		ErrorData *trouble;
 
 		MemoryContextSwitchTo(scratch);
 		trouble = try_to_record(error, order);
-		if (ap_attempt.phase == AP_PHASE_RECORDED)
+		if (ap_attempt.phase == AP_PHASE_RECORDED || ap_patience_ran_out())
 			break;
 
 		/* A full disk, say.  Neither lose the outcome nor rerun the job. */
@@ -306,6 +307,8 @@ ap_run_job(uint64 submissions)
 
 	if (error && ap_attempt.phase != AP_PHASE_RECORDED)
 		record_failure(error);
+	if (error && ap_attempt.phase != AP_PHASE_RECORDED)
+		result = AP_RUN_LOCKED_OUT;
 	ap_order_withdraw();
 	if (IsTransactionOrTransactionBlock())
 		AbortOutOfAnyTransaction();

@@ -31,6 +31,9 @@
 /* How often an idle worker sees whether it is still wanted */
 #define IDLE_CHECK_INTERVAL USECS_PER_SEC
 
+/* Before a new worker is started in place of one that could not wait */
+#define LOCKED_OUT_PAUSE USECS_PER_SEC
+
 PGDLLEXPORT void asyncpool_worker_main(Datum arg);
 
 typedef enum Next
@@ -104,7 +107,11 @@ hand_in(ApPass *pass, ApRunResult result)
 		ap_worker_put_back(pass, ap_attempt.worker, result == AP_RUN_READ_ONLY);
 		ap_attempt.job = NULL;
 	}
-	if (result == AP_RUN_OUTDATED || ap_residue_remains())
+	if (result == AP_RUN_LOCKED_OUT)
+		((ApLane *) ap_at(ap_attempt.worker->lane))->retry_tick =
+			pass->tick + LOCKED_OUT_PAUSE;
+	if (result == AP_RUN_OUTDATED || result == AP_RUN_LOCKED_OUT ||
+		ap_residue_remains())
 		ap_worker_dismiss(pass, ap_attempt.worker);
 
 	/* So that the job's dependents are there to choose from */

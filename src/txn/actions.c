@@ -326,7 +326,10 @@ commit_note(ApPass *pass, const Action *action)
 	ApDatabase *database = ap_at(action->target);
 
 	if (action->kind == AP_ACTION_ADOPT)
+	{
 		database->last_foreign_id = 0;
+		database->awaits_adoption = false;
+	}
 	database->cron_at = 0;
 	database->references--;
 	ap_database_call_maintainer(pass, database);

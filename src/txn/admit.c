@@ -102,7 +102,8 @@ ap_admit_relations(ApJob *job, const ApRow *row, bool for_user)
 		ApKey digest = ap_key_digest(row, JOB_SERIAL_KEY);
 
 		ap_serial_join(ap_lock_to_submit(0), job, digest,
-					   Max(ap_row_int64(row, JOB_TURN), ap_job_id(job)));
+					   ap_row_has(row, JOB_TURN) ? ap_row_int64(row, JOB_TURN) :
+												   ap_job_id(job));
 		ap_unlock();
 	}
 	if (ap_row_has(row, JOB_DEDUPE_KEY) && !job->has_state_row &&

@@ -65,6 +65,10 @@ before_commit(void)
 		if ((job = ap_action_job(i, AP_ACTION_SCOPE)) != NULL && job->scoped)
 			ap_remove_spawned(job);
 	}
+
+	/* Before what follows, since a trigger on the journal may submit jobs */
+	ap_attempt_before_commit();
+	count = ap_actions_count();
 	for (int i = 0; i < count; i++)
 	{
 		if ((job = ap_action_job(i, AP_ACTION_HOLD)) != NULL && job->turn &&
@@ -74,7 +78,6 @@ before_commit(void)
 	if (count > 0)
 		publisher =
 			ResourceOwnerCreate(TopTransactionResourceOwner, "asyncpool");
-	ap_attempt_before_commit();
 }
 
 static void

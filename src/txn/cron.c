@@ -37,37 +37,32 @@
 
 /*
  * Takes the lock on an entry's name, once no other open transaction has changed
- * the entry, and reads it; if there is none, the row is all nulls.  The entry
- * is found by its name, or by "id" unless that is 0.  Returns false, without
- * the lock, if it would have to wait and may not.
+ * the entry, and reads it; if there is none, the row is all nulls.  If a
+ * subscription has brought a namesake of our own entry, ours is the one found.
+ * Returns false, without the lock, if it would have to wait and may not.
  */
 static bool
-lock_entry(ApRow *entry, const char *name, Oid owner, int64 id, bool wait)
+lock_entry(ApRow *entry, const char *name, Oid owner, bool wait)
 {
 	while (ap_heavy_lock(AP_LOCK_CRON, name, owner, wait))
 	{
 		TransactionId writer = InvalidTransactionId;
 		ApScan scan;
+		ApRow row;
 
-		ap_scan_init(&scan, AP_TABLE_CRON,
-					 id != 0 ? AP_INDEX_PRIMARY : AP_INDEX_SECONDARY);
+		ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_SECONDARY);
 		scan.uncommitted = true;
-		if (id != 0)
-			ap_scan_where(&scan, CRON_ID, Int64GetDatum(id));
-		else
-		{
-			ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(name));
-			ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));
-		}
+		ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(name));
+		ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));
 
-		if (!ap_scan_next(&scan, entry))
-			ap_row_init(entry, AP_TABLE_CRON);
-		else if (TransactionIdIsValid(scan.dirty.xmin))
-			writer = scan.dirty.xmin;
-		else if (TransactionIdIsValid(scan.dirty.xmax))
-			writer = scan.dirty.xmax;
-		else
-			ap_scan_keep(&scan, entry);
+		ap_row_init(entry, AP_TABLE_CRON);
+		while (!TransactionIdIsValid(writer) && ap_scan_next(&scan, &row))
+		{
+			writer = ap_scan_writer(&scan);
+			if (!TransactionIdIsValid(writer) &&
+				(!ap_row_has(entry, CRON_ID) || !ap_row_is_foreign(&row)))
+				ap_scan_keep(&scan, entry);
+		}
 		ap_scan_end(&scan);
 		if (!TransactionIdIsValid(writer))
 			return true;
@@ -84,7 +79,7 @@ lock_entry(ApRow *entry, const char *name, Oid owner, int64 id, bool wait)
 static void
 require_entry(ApRow *entry, const char *name)
 {
-	(void) lock_entry(entry, name, GetUserId(), 0, true);
+	(void) lock_entry(entry, name, GetUserId(), true);
 	if (!ap_row_has(entry, CRON_ID))
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -93,20 +88,20 @@ require_entry(ApRow *entry, const char *name)
 				"Each role has its own entries; use SET ROLE to reach another's."));
 }
 
+/*
+ * An entry's id is seen by no user, and should not be that of a publisher's
+ * entry.  The counter of spawned jobs starts from the clock, so it serves; the
+ * offset keeps the ids apart from those of jobs.
+ */
 static int64
 new_id(void)
 {
-	for (;;)
-	{
-		int64 id;
+	int64 id;
 
-		ap_lock();
-		id = ap_database_take_id();
-		ap_unlock();
-		if (id != 0)
-			return id;
-		ap_database_raise_id_limit();
-	}
+	ap_lock();
+	id = PG_INT64_MIN + ap_shared->next_spawned_id++;
+	ap_unlock();
+	return id;
 }
 
 /* Writes an entry, and has the maintainer look at it after the commit. */
@@ -171,7 +166,7 @@ ap_cron_define(const char *name, const ApSchedule *schedule, bool active,
 	ApRow entry;
 	bool repeated;
 
-	(void) lock_entry(&entry, name, GetUserId(), 0, true);
+	(void) lock_entry(&entry, name, GetUserId(), true);
 	repeated = has_text(&entry, CRON_SCHEDULE, schedule->text) &&
 			   has_text(&entry, CRON_TIME_ZONE, schedule->zone_name);
 
@@ -481,7 +476,7 @@ ap_cron_fire_if_due(const ApRow *seen)
 	ApRow entry;
 
 	/* Waiting for a user's transaction would hold up all other maintenance. */
-	if (!lock_entry(&entry, name, owner, ap_row_int64(seen, CRON_ID), false) ||
+	if (!lock_entry(&entry, name, owner, false) ||
 		!ap_heavy_lock(AP_LOCK_TASK, name, owner, false))
 	{
 		ap_cron_revisit(GetCurrentTimestamp() + RETRY_INTERVAL);
@@ -545,9 +540,14 @@ ap_cron_adopt(void)
 		Oid owner = ap_row_oid(seen, CRON_OWNER);
 		ApRow entry;
 
-		(void) lock_entry(&entry, name, owner, ap_row_int64(seen, CRON_ID),
-						  true);
-		if (ap_row_has(&entry, CRON_ID) && ap_row_is_foreign(&entry))
+		/* An entry that was defined here takes the place of its namesake. */
+		(void) lock_entry(&entry, name, owner, true);
+		if (ap_row_has(&entry, CRON_ID) && !ap_row_is_foreign(&entry))
+		{
+			if (ap_row_int64(&entry, CRON_ID) != ap_row_int64(seen, CRON_ID))
+				ap_row_delete(seen);
+		}
+		else if (ap_row_has(&entry, CRON_ID))
 		{
 			ap_row_make_ours(&entry);
 			ap_row_replace(&entry);
@@ -556,4 +556,31 @@ ap_cron_adopt(void)
 		ap_heavy_unlock(AP_LOCK_CRON, name, owner);
 	}
 	return count;
+}
+
+/*
+ * If one of our own entries has this id, gives it another, so that a foreign
+ * entry can be inserted.  Waits for any other transaction that has changed it.
+ */
+void
+ap_cron_give_up_id(int64 id)
+{
+	const char *name;
+	Oid owner;
+	ApRow entry;
+
+	if (!ap_row_fetch(&entry, AP_TABLE_CRON, id, CRON_TEMPLATE) ||
+		ap_row_is_foreign(&entry))
+		return;
+
+	name = ap_row_text(&entry, CRON_NAME);
+	owner = ap_row_oid(&entry, CRON_OWNER);
+	(void) lock_entry(&entry, name, owner, true);
+	if (ap_row_int64(&entry, CRON_ID) == id)
+	{
+		ap_row_delete(&entry);
+		ap_row_set_int64(&entry, CRON_ID, new_id());
+		ap_row_insert(&entry);
+	}
+	ap_heavy_unlock(AP_LOCK_CRON, name, owner);
 }

@@ -25,5 +25,6 @@ extern void ap_cron_revisit(int64 time);
 
 extern bool ap_cron_has_entries(bool foreign);
 extern int ap_cron_adopt(void);
+extern void ap_cron_give_up_id(int64 id);
 
 #endif /* AP_TXN_CRON_H */

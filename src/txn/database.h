@@ -27,13 +27,11 @@ ap_database_journal(const ApDatabase *database)
 	return (Oid) database->node.key.minor;
 }
 
+extern void ap_database_attach(void);
 extern void ap_database_enter(void);
 extern void ap_database_bind(ApDatabase *database);
 extern void ap_database_require_installed(void);
 extern bool ap_database_verify(void);
 extern bool ap_database_is_read_only(void);
-extern void ap_database_raise_id_limit(void);
-extern int64 ap_database_take_id(void);
-extern void ap_database_await_durability(bool scheduled, bool spawned);
 
 #endif /* AP_TXN_DATABASE_H */

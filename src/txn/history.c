@@ -15,13 +15,16 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "core/job.h"
+#include "journal/marker.h"
 #include "journal/state.h"
 #include "journal/write.h"
 #include "shared/segment.h"
 #include "txn/actions.h"
+#include "txn/arrival.h"
 #include "txn/database.h"
 #include "txn/history.h"
 #include "txn/hold.h"
+#include "txn/job_ids.h"
 #include "txn/locks.h"
 
 #define BATCH 1000
@@ -134,13 +137,61 @@ end_pass(ApPruning *pruning)
 	ap_unlock();
 }
 
+/* What pruning must allow for in a database that is a copy of another */
+typedef struct CopyStanding
+{
+	bool is_copy;
+	bool subscribed;
+	int64 last_foreign_id;
+} CopyStanding;
+
+static CopyStanding
+copy_standing(void)
+{
+	CopyStanding standing = {.subscribed = ap_journal_is_subscribed()};
+
+	ap_arrivals_survey();
+	ap_lock();
+	standing.last_foreign_id = ap_db->last_foreign_id;
+	ap_unlock();
+	standing.is_copy = standing.subscribed || standing.last_foreign_id != 0 ||
+					   ap_markers_show_copy();
+	return standing;
+}
+
+/* Must this finished job stay, for the sake of the original's rows? */
+static bool
+is_needed_by_copy(const CopyStanding *standing, int64 id)
+{
+	ApRow job;
+
+	if (!standing->is_copy)
+		return false;
+
+	/* The job's row may be yet to arrive, and would then seem unfinished. */
+	if (!ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1))
+		return true;
+
+	/*
+	 * A publisher prunes its own jobs, and may retry them until then.  And a
+	 * job that awaits adoption may depend on any foreign one before it.
+	 */
+	if (ap_row_is_foreign(&job))
+		return standing->subscribed || id <= standing->last_foreign_id;
+
+	/* One of ours stays while another is parked under its id; see arrival.c. */
+	return standing->subscribed &&
+		   ap_row_fetch(&job, AP_TABLE_JOB, -id, JOB_ID + 1);
+}
+
 /* Decides a finished job's fate.  "more" is set if later ones may go too. */
 static bool
-claim_for_deletion(const ApRow *row, bool *more)
+claim_for_deletion(const ApRow *row, const CopyStanding *standing, bool *more)
 {
 	int64 id = ap_row_int64(row, STATE_ID);
 	ApJobState state = ap_state_row_status(row);
 	bool removed = ap_row_bool(row, STATE_REMOVED);
+	bool needed = is_needed_by_copy(standing, id);
 	ApPass *pass = ap_lock();
 	int64 age = pass->now - ap_row_int64(row, STATE_FINISHED_AT);
 	bool surplus = age >= MIN_AGE && count_all(ap_db) > ap_history_max_jobs;
@@ -150,9 +201,8 @@ claim_for_deletion(const ApRow *row, bool *more)
 	if (state == AP_JOB_FAILED || state == AP_JOB_CANCELED)
 		surplus &= count_failures(ap_db) > ap_history_max_jobs;
 
-	/* A job that awaits adoption may depend on any before it. */
-	due = (removed || surplus || age >= ap_history_retention()) &&
-		  id > ap_db->last_foreign_id && ap_job_find(ap_db, id) == NULL;
+	due = (removed || surplus || age >= ap_history_retention()) && !needed &&
+		  ap_job_find(ap_db, id) == NULL;
 	if (due)
 		ap_db->history[state] = Max(ap_db->history[state] - 1, 0);
 	else if (removed)
@@ -192,6 +242,7 @@ void
 ap_history_prune_batch(void)
 {
 	ApPruning *pruning = &ap_db->pruning;
+	CopyStanding standing = copy_standing();
 	int64 doomed[BATCH];
 	int count = 0;
 	int seen = 0;
@@ -211,7 +262,7 @@ ap_history_prune_batch(void)
 		pruning->cursor = ap_row_int64(&row, STATE_ID) + 1;
 		if (!ap_state_is_final(ap_state_row_status(&row)))
 			more = true;
-		else if (claim_for_deletion(&row, &more))
+		else if (claim_for_deletion(&row, &standing, &more))
 		{
 			doomed[count++] = ap_row_int64(&row, STATE_ID);
 			ap_scan_delete(&scan);
@@ -222,6 +273,10 @@ ap_history_prune_batch(void)
 	}
 	ap_scan_end(&scan);
 	delete_jobs(doomed, count);
+
+	/* A dump holds no other trace of the newest job's id. */
+	if (count > 0 && doomed[count - 1] > ap_job_ids_highest_stored())
+		ap_marker_note_id(doomed[count - 1]);
 
 	pruning->deleted += count;
 	if (seen < BATCH || !(more || pruning->thorough))

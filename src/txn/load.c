@@ -24,11 +24,13 @@
 #include "journal/origin.h"
 #include "journal/state.h"
 #include "journal/write.h"
+#include "shared/launch.h"
 #include "shared/segment.h"
 #include "txn/actions.h"
 #include "txn/admit.h"
 #include "txn/cron.h"
 #include "txn/database.h"
+#include "txn/job_ids.h"
 #include "txn/load.h"
 #include "txn/locks.h"
 #include "txn/pools.h"
@@ -55,15 +57,6 @@ is_in_memory(int64 id)
 	found = ap_job_find(ap_db, id) != NULL;
 	ap_unlock();
 	return found;
-}
-
-static bool
-has_finished(int64 id)
-{
-	ApRow state;
-
-	ap_row_fetch(&state, AP_TABLE_STATE, id, STATE_STATUS + 1);
-	return ap_state_is_final(ap_state_row_status(&state));
 }
 
 static void
@@ -126,10 +119,10 @@ visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
 		survey->has_removed |= ap_row_bool(state, STATE_REMOVED);
 	}
 	else if (!adopting && ap_row_is_foreign(row))
-		survey->last_foreign_id = id;
+		survey->last_foreign_id = Max(survey->last_foreign_id, Max(id, -id));
 	else if (!adopting)
 		restore_job(row, state, InvalidTransactionId);
-	else if (!is_in_memory(id) && !has_finished(id))
+	else if (!is_in_memory(id) && !ap_job_has_final_row(id))
 	{
 		/* In that order, since one of ours may have ended under the scan */
 		ap_row_make_ours(row);
@@ -157,6 +150,7 @@ restore_jobs(bool adopting)
 	ap_row_init(&no_state, AP_TABLE_STATE);
 	ap_scan_init(&jobs, AP_TABLE_JOB, AP_INDEX_PRIMARY);
 	ap_scan_init(&states, AP_TABLE_STATE, AP_INDEX_PRIMARY);
+	jobs.writing = adopting;
 	more_states = ap_scan_next(&states, &state);
 	while (ap_scan_next(&jobs, &row))
 	{
@@ -180,7 +174,6 @@ restore_jobs(bool adopting)
 	ap_lock();
 	ap_db->next_id =
 		Max(ap_db->next_id, Max(survey.last_id, survey.last_turn) + 1);
-	ap_db->surveyed_id = survey.last_id;
 	ap_db->last_foreign_id =
 		Max(ap_db->last_foreign_id, survey.last_foreign_id);
 	memcpy(ap_db->history, survey.history, sizeof(survey.history));
@@ -190,33 +183,65 @@ restore_jobs(bool adopting)
 	return survey;
 }
 
+/*
+ * Asks for a maintainer, which loads the journal if we do not get to the end.
+ * A statement_timeout shorter than the load would otherwise undo it each time.
+ */
+static void
+call_understudy(void)
+{
+	ApPass *pass;
+
+	if (MyBackendType != B_BACKEND || ap_job_ids_highest_stored() == 0)
+		return;
+
+	pass = ap_lock();
+	ap_db->suspect = true;
+	ap_database_call_maintainer(pass, ap_db);
+	ap_unlock();
+	ap_launch_launcher_if_missing();
+}
+
+/*
+ * Loads the journal, unless another process gets there first; that one is then
+ * waited for.  A server that must not run jobs, such as a standby, loads only
+ * the pools, and ap_db->loaded stays false.  The jobs are published at once,
+ * whatever becomes of the caller's transaction.
+ */
 void
 ap_load(void)
 {
 	int mark = ap_actions_count();
 	XLogRecPtr flushed;
-	bool has_cron;
+	bool has_own_entries;
+	bool has_foreign_entries;
+	ApPass *pass;
 
-	if (RecoveryInProgress())
+	if (RecoveryInProgress() || ap_server_is_becoming_a_subscriber())
 	{
 		ap_pools_follow_primary();
 		return;
 	}
 
+	call_understudy();
 	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
 	if (!ap_db->loaded)
 	{
 		ap_origin_note_cluster(ap_journal()->origin_seed);
 		ap_pools_load();
 		restore_jobs(false);
-		has_cron = ap_cron_has_entries(false);
+		has_own_entries = ap_cron_has_entries(false);
+		has_foreign_entries = ap_cron_has_entries(true);
 		flushed = GetFlushRecPtr(NULL);
 
 		HOLD_INTERRUPTS();
 		ap_actions_commit(mark, InvalidXLogRecPtr);
-		ap_lock()->wake_launcher = true;
+		pass = ap_lock();
+		pass->wake_launcher = true;
 		ap_db->commit_lsn = Max(ap_db->commit_lsn, flushed);
-		ap_db->cron_at = has_cron ? 0 : AP_NEVER;
+		ap_db->cron_at = has_own_entries ? 0 : AP_NEVER;
+		ap_db->awaits_adoption =
+			ap_db->last_foreign_id != 0 || has_foreign_entries;
 		ap_db->loaded = true;
 		ap_unlock();
 		RESUME_INTERRUPTS();
@@ -224,65 +249,13 @@ ap_load(void)
 	ap_heavy_unlock(AP_LOCK_LOAD, NULL, InvalidOid);
 }
 
-/* Returns how many jobs and cron entries will be ours at commit. */
+/*
+ * Stamps the unfinished foreign jobs as ours, and brings them into memory as
+ * held by this transaction.  Returns their number.  The caller has AP_LOCK_LOAD
+ * and AP_LOCK_HISTORY.
+ */
 int
-ap_adopt(void)
+ap_load_foreign_jobs(void)
 {
-	int count;
-
-	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
-	ap_pools_load();
-	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
-	count = restore_jobs(true).restored;
-	ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);
-	count += ap_cron_adopt();
-
-	ap_actions_reserve(1);
-	ap_lock();
-	ap_action_note(ap_db, AP_ACTION_ADOPT);
-	ap_unlock();
-	return count;
-}
-
-/* A restore or a subscription may have added rows since the load. */
-static void
-survey_newest_jobs(void)
-{
-	int64 newest = 0;
-	int64 pending = 0;
-	ApScan scan;
-	ApRow row;
-
-	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
-	scan.backward = true;
-	ap_scan_from(&scan, JOB_ID, ap_db->surveyed_id + 1);
-	while (pending == 0 && ap_scan_next(&scan, &row) && ap_row_is_foreign(&row))
-	{
-		newest = Max(newest, ap_row_int64(&row, JOB_ID));
-		if (!has_finished(ap_row_int64(&row, JOB_ID)))
-			pending = newest;
-	}
-	ap_scan_end(&scan);
-
-	ap_lock();
-	ap_db->surveyed_id = Max(ap_db->surveyed_id, newest);
-	ap_db->last_foreign_id = Max(ap_db->last_foreign_id, pending);
-	ap_unlock();
-}
-
-/* At a session's first call */
-void
-ap_notice_copied_rows(void)
-{
-	if (!ap_db->loaded)
-		return;
-	ap_pools_load();
-	survey_newest_jobs();
-	if (ap_db->last_foreign_id != 0 || ap_cron_has_entries(true))
-		ereport(
-			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"this database is a copy, and the original's unfinished jobs and cron entries do not run here"),
-			errhint(
-				"If the original will not run them, call asyncpool.adopt()."));
+	return restore_jobs(true).restored;
 }

@@ -9,7 +9,6 @@
 #define AP_TXN_LOAD_H
 
 extern void ap_load(void);
-extern int ap_adopt(void);
-extern void ap_notice_copied_rows(void);
+extern int ap_load_foreign_jobs(void);
 
 #endif /* AP_TXN_LOAD_H */

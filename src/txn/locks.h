@@ -13,6 +13,7 @@
 #define AP_TXN_LOCKS_H
 
 #include "common/hashfn.h"
+#include "journal/catalog.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 
@@ -47,8 +48,17 @@ ap_heavy_lock(ApLockKind kind, const char *name, Oid role, bool wait)
 {
 	LOCKTAG tag = ap_lock_tag(kind, name, role);
 
-	return LockAcquire(&tag, ExclusiveLock, false, !wait) !=
-		   LOCKACQUIRE_NOT_AVAIL;
+	if (LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL)
+		return true;
+
+	/* The holder of one of these may itself be waiting for a table. */
+	if (wait && ap_journal_wait_hook &&
+		(kind == AP_LOCK_LOAD || kind == AP_LOCK_IDS ||
+		 kind == AP_LOCK_HISTORY))
+		ap_journal_wait_hook(&tag, ExclusiveLock);
+	else if (wait)
+		(void) LockAcquire(&tag, ExclusiveLock, false, false);
+	return wait;
 }
 
 static inline void

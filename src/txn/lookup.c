@@ -253,6 +253,18 @@ ap_job_require(int64 id, int flags, ApJobInfo *info)
 		ap_report_unknown_job(id);
 }
 
+/* Raises the error for a job that must be adopted before it can be used. */
+void
+ap_report_not_adopted(int64 id)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("job %lld belongs to the database that this one was copied from",
+			   (long long) id),
+		errhint(
+			"Call asyncpool.adopt() first; asyncpool.stop() keeps the jobs from starting meanwhile."));
+}
+
 static void
 refuse_if_stranded(const ApJobInfo *info)
 {
@@ -262,12 +274,7 @@ refuse_if_stranded(const ApJobInfo *info)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("job %lld is unfinished, and runs only on the primary",
 					   (long long) info->id));
-	ereport(
-		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		errmsg("job %lld belongs to the database that this one was copied from",
-			   (long long) info->id),
-		errhint(
-			"Call asyncpool.adopt() first; asyncpool.stop() keeps the jobs from starting meanwhile."));
+	ap_report_not_adopted(info->id);
 }
 
 void

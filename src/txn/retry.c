@@ -17,6 +17,7 @@
 #include "journal/state.h"
 #include "journal/write.h"
 #include "txn/admit.h"
+#include "txn/arrival.h"
 #include "txn/database.h"
 #include "txn/hold.h"
 #include "txn/locks.h"
@@ -205,6 +206,9 @@ revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 
 	if (ap_row_is_foreign(&row))
 	{
+		ap_refuse_if_subscribed();
+		if (id < 0)
+			ap_report_not_adopted(id);
 		ap_row_make_ours(&row);
 		ap_row_replace(&row);
 	}

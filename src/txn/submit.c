@@ -21,6 +21,7 @@
 #include "shared/blob.h"
 #include "txn/admit.h"
 #include "txn/database.h"
+#include "txn/job_ids.h"
 #include "txn/locks.h"
 #include "txn/lookup.h"
 #include "txn/pools.h"
@@ -46,12 +47,12 @@ typedef struct Request
 static void
 create_job(ApPass *pass, Request *request, ApPool *pool)
 {
-	request->id = request->how->spawn ? ap_shared->next_spawned_id++ :
-										ap_database_take_id();
+	request->id =
+		request->how->spawn ? ap_shared->next_spawned_id++ : ap_job_id_take();
 	if (request->id == 0)
 	{
 		ap_unlock();
-		ap_database_raise_id_limit();
+		ap_job_ids_raise_limit();
 		return;
 	}
 	request->job = ap_action_create_job(pass, ap_db, request->id,

@@ -1,0 +1,163 @@
+/*-------------------------------------------------------------------------
+ *
+ * marker.c
+ *	  Facts about the journal as a whole.
+ *
+ * They are rows of table "marker", which is dumped and replicated with the
+ * rest.  A row is named "KIND ORIGIN", so those of two databases never collide.
+ * The kinds are:
+ *
+ * - "job" and "job_state": a restore or a subscription has copied rows into
+ *that table, and adopt() has not been called since.  A copy that failed has
+ *rolled back its marker, which is how adopt() knows that the journal is
+ *incomplete.
+ * - "id": a job with this id once existed, so it must not be given out again.
+ *
+ * Until the extension is updated there is no such table, and nothing is known.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "journal/marker.h"
+#include "journal/write.h"
+
+#define ID_KIND "id"
+
+typedef struct Marker
+{
+	char *kind;
+	Datum name;
+	int64 value;
+} Marker;
+
+/* There are only a few. */
+static List *
+list_markers(void)
+{
+	List *markers = NIL;
+	ApScan scan;
+	ApRow row;
+
+	if (!ap_table_exists(AP_TABLE_MARKER))
+		return NIL;
+
+	ap_scan_init(&scan, AP_TABLE_MARKER, AP_INDEX_PRIMARY);
+	while (ap_scan_next(&scan, &row))
+	{
+		Marker *marker = palloc(sizeof(Marker));
+		char *name = ap_row_text(&row, MARKER_NAME);
+
+		*marker = (Marker){pnstrdup(name, strcspn(name, " ")),
+						   CStringGetTextDatum(name),
+						   ap_row_int64(&row, MARKER_VALUE)};
+		markers = lappend(markers, marker);
+	}
+	ap_scan_end(&scan);
+	return markers;
+}
+
+static void
+raise_marker(const char *kind, int64 value)
+{
+	Datum name = CStringGetTextDatum(
+		psprintf("%s %lld", kind, (long long) ap_journal()->origin));
+	ApScan scan;
+	ApRow row;
+
+	if (!ap_table_exists(AP_TABLE_MARKER))
+		return;
+
+	ap_scan_init_for_key(&scan, AP_TABLE_MARKER, name);
+	if (ap_scan_one(&scan, &row) && ap_row_int64(&row, MARKER_VALUE) >= value)
+		return;
+	ap_row_set(&row, MARKER_NAME, name);
+	ap_row_set_int64(&row, MARKER_VALUE, value);
+	ap_row_replace(&row);
+}
+
+static bool
+is_of_copy(const Marker *marker)
+{
+	return strcmp(marker->kind, ID_KIND) != 0;
+}
+
+/* Records, with this transaction, that it copies rows into the table. */
+void
+ap_marker_note_copy(ApTable table)
+{
+	raise_marker(ap_tables[table].name, 0);
+}
+
+/* Returns true if rows have been copied in since the last adoption. */
+bool
+ap_markers_show_copy(void)
+{
+	ListCell *cell;
+
+	foreach(cell, list_markers())
+	{
+		if (is_of_copy(lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * If a copy brought only one of the tables job and job_state, returns the name
+ * of the other.  Otherwise returns NULL.  That copy may be an earlier one, of
+ * which this is a copy in turn.
+ */
+const char *
+ap_markers_find_uncopied(void)
+{
+	const char *jobs = ap_tables[AP_TABLE_JOB].name;
+	const char *states = ap_tables[AP_TABLE_STATE].name;
+	int balance = 0;
+	ListCell *cell;
+
+	foreach(cell, list_markers())
+	{
+		const Marker *marker = lfirst(cell);
+
+		balance += strcmp(marker->kind, jobs) == 0;
+		balance -= strcmp(marker->kind, states) == 0;
+	}
+	if (balance == 0)
+		return NULL;
+	return balance > 0 ? states : jobs;
+}
+
+/* Deletes the markers of copies, as part of adopting them. */
+void
+ap_markers_forget_copies(void)
+{
+	ListCell *cell;
+
+	foreach(cell, list_markers())
+	{
+		const Marker *marker = lfirst(cell);
+
+		if (is_of_copy(marker))
+			ap_key_delete(AP_TABLE_MARKER, marker->name);
+	}
+}
+
+/* Records an id whose job is being deleted.  The caller has AP_LOCK_HISTORY. */
+void
+ap_marker_note_id(int64 id)
+{
+	raise_marker(ID_KIND, id);
+}
+
+/* Returns the highest id recorded here or in an original, or 0. */
+int64
+ap_markers_highest_id(void)
+{
+	int64 highest = 0;
+	ListCell *cell;
+
+	foreach(cell, list_markers())
+		highest = Max(highest, ((Marker *) lfirst(cell))->value);
+	return highest;
+}

@@ -1,0 +1,130 @@
+/*-------------------------------------------------------------------------
+ *
+ * patience.c
+ *	  How our processes wait while someone has locked the journal.
+ *
+ * REINDEX, CLUSTER, pg_repack and the like lock a table for a while.  That is
+ *no fault of any job, so a worker or a maintainer waits for as long as it
+ *takes, whatever lock_timeout says.  The wait ends early in two cases:
+ *
+ * - The server picks this process as the victim of a deadlock.
+ * - Some other database or role has no process at all and is waiting for our
+ *   slot.  A worker gives way only if its job can start over, and only once it
+ *   has waited for as long as the job had run, which bounds the work wasted.
+ *
+ * A worker then hands its job back, with no attempt spent, and exits.  A
+ * maintainer exits.  The launcher starts their successors after a pause.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "journal/catalog.h"
+#include "miscadmin.h"
+#include "process/patience.h"
+#include "storage/proc.h"
+#include "txn/attempt.h"
+#include "utils/timeout.h"
+
+/* Milliseconds between looks at whether our slot is wanted */
+#define LOOK_INTERVAL 100
+
+static TimeoutId timer;
+static int64 give_way_tick; /* not before this */
+static volatile sig_atomic_t giving_way = false;
+static bool ran_out = false;
+
+static bool
+is_maintainer(void)
+{
+	return ap_attempt.worker == NULL || ap_attempt.worker->lane == 0;
+}
+
+/* A signal handler, so it reads without the lock; a stale value is harmless. */
+static void
+look_for_claimants(void)
+{
+	const volatile ApScheduler *scheduler = &ap_shared->scheduler;
+
+	if (ap_tick() < give_way_tick ||
+		!((scheduler->slots_wanted > 0 && scheduler->poorest == 0) ||
+		  (is_maintainer() && scheduler->maintainer_wanted)))
+		return;
+	giving_way = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+}
+
+static bool
+job_can_start_over(void)
+{
+	return ap_attempt.job != NULL && !ap_id_is_spawned(ap_attempt.id) &&
+		   !ap_attempt.marked;
+}
+
+static void
+stop_waiting(int lock_timeout)
+{
+	disable_timeout(timer, false);
+	LockTimeout = lock_timeout;
+	if (giving_way)
+		QueryCancelPending = false;
+}
+
+static void
+wait_for_journal(const LOCKTAG *tag, LOCKMODE mode)
+{
+	int lock_timeout = LockTimeout;
+
+	giving_way = false;
+	if (is_maintainer())
+		give_way_tick = 0;
+	else if (job_can_start_over())
+		give_way_tick = 2 * ap_tick() - ap_attempt.worker->job_started_tick;
+	else
+		give_way_tick = AP_NEVER;
+
+	LockTimeout = 0;
+	enable_timeout_every(
+		timer,
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOOK_INTERVAL),
+		LOOK_INTERVAL);
+	PG_TRY();
+	{
+		(void) LockAcquire(tag, mode, false, false);
+	}
+	PG_CATCH();
+	{
+		stop_waiting(lock_timeout);
+		if (giving_way && is_maintainer())
+			ereport(
+				FATAL, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg(
+					"asyncpool maintenance is giving up its worker slot while the journal is locked"));
+		ran_out = job_can_start_over() &&
+				  (giving_way || geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	stop_waiting(lock_timeout);
+}
+
+/* Makes this process wait as described above.  Call it once, after connecting.
+ */
+void
+ap_patience_init(void)
+{
+	timer = RegisterTimeout(USER_TIMEOUT, look_for_claimants);
+	ap_journal_wait_hook = wait_for_journal;
+}
+
+/*
+ * Returns true if this worker's wait for the journal has ended in an error that
+ * is not its job's doing.  The worker must then hand the job back and exit.
+ */
+bool
+ap_patience_ran_out(void)
+{
+	return ran_out && job_can_start_over();
+}
