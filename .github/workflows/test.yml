@@ -25,6 +25,8 @@ jobs:
       OLD_PG_CONFIG: /usr/lib/postgresql/15/bin/pg_config
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade tests build version 1.0
       - name: Install PostgreSQL
         run: |
           sudo scripts/apt-install postgresql-common

@@ -44,10 +44,10 @@ build() {
 	make -s -j"$(getconf _NPROCESSORS_ONLN)" -C "$@" >&2
 }
 
-# install_privately FOLDER PG_CONFIG: copy that PostgreSQL into WORK, add the
-# extension as built in FOLDER, and set BINDIR to the copy's programs.
+# install_privately FOLDER PG_CONFIG [PREFIX]: copy that PostgreSQL into WORK, add
+# the extension as built in FOLDER, and set BINDIR to the copy's programs.
 install_privately() {
-	local tree=$1 pg_config=$2 prefix=$1.install dir program
+	local tree=$1 pg_config=$2 prefix=${3:-$1.install} dir program
 
 	say "building for $("$pg_config" --version)${CHECK:+, CHECK=$CHECK}"
 	for dir in "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"; do
