@@ -18,10 +18,20 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
+/*
+ * Returns an argument, or a null if the function has no such argument because
+ * the database is at an earlier version of the extension.
+ */
+NullableDatum
+ap_arg(FunctionCallInfo fcinfo, int argno)
+{
+	return argno < PG_NARGS() ? fcinfo->args[argno] : (NullableDatum){0, true};
+}
+
 void
 ap_arg_require(FunctionCallInfo fcinfo, int argno, const char *name)
 {
-	if (PG_ARGISNULL(argno))
+	if (ap_arg(fcinfo, argno).isnull)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be null", name));
 }
@@ -36,7 +46,7 @@ ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name)
 bool
 ap_arg_bool(FunctionCallInfo fcinfo, int argno, bool otherwise)
 {
-	return PG_ARGISNULL(argno) ? otherwise : PG_GETARG_BOOL(argno);
+	return ap_arg(fcinfo, argno).isnull ? otherwise : PG_GETARG_BOOL(argno);
 }
 
 int64
@@ -88,8 +98,9 @@ ap_arg_ids(FunctionCallInfo fcinfo, int argno)
 const char *
 ap_arg_pool(FunctionCallInfo fcinfo, int argno)
 {
-	return PG_ARGISNULL(argno) ? AP_DEFAULT_POOL :
-								 TextDatumGetCString(PG_GETARG_DATUM(argno));
+	return ap_arg(fcinfo, argno).isnull ?
+			   AP_DEFAULT_POOL :
+			   TextDatumGetCString(PG_GETARG_DATUM(argno));
 }
 
 int64
@@ -109,7 +120,7 @@ int64
 ap_arg_deadline(FunctionCallInfo fcinfo, int argno, const char *name,
 				int64 otherwise)
 {
-	return PG_ARGISNULL(argno) ?
+	return ap_arg(fcinfo, argno).isnull ?
 			   otherwise :
 			   ap_read_duration(PG_GETARG_DATUM(argno), name, true) + ap_tick();
 }

@@ -16,6 +16,7 @@
 	PG_FUNCTION_INFO_V1(name); \
 	Datum name(PG_FUNCTION_ARGS)
 
+extern NullableDatum ap_arg(FunctionCallInfo fcinfo, int argno);
 extern void ap_arg_require(FunctionCallInfo fcinfo, int argno,
 						   const char *name);
 extern char *ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name);

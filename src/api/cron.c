@@ -93,7 +93,7 @@ AP_SQL_FUNCTION(asyncpool_cron)
 	spec.values[AP_PARAM_ARGS] = fcinfo->args[ARG_ARGS];
 	spec.args_type = get_fn_expr_argtype(fcinfo->flinfo, ARG_ARGS);
 	for (int i = 0; i < (int) lengthof(rest); i++)
-		spec.values[rest[i]] = fcinfo->args[ARG_REST + i];
+		spec.values[rest[i]] = ap_arg(fcinfo, ARG_REST + i);
 	ap_spec_to_row(&spec, &job);
 
 	ap_schedule_read(&schedule, when, time_zone);

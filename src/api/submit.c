@@ -33,8 +33,8 @@ submit(FunctionCallInfo fcinfo, bool spawn, bool may_refuse)
 	ap_database_enter();
 
 	ap_spec_init(&spec);
-	memcpy(spec.values, fcinfo->args,
-		   sizeof(NullableDatum) * (spawn ? SCOPED_ARGUMENT : AP_PARAMS));
+	for (int i = 0; i < (spawn ? SCOPED_ARGUMENT : AP_PARAMS); i++)
+		spec.values[i] = ap_arg(fcinfo, i);
 	spec.args_type = get_fn_expr_argtype(fcinfo->flinfo, AP_PARAM_ARGS);
 	ap_spec_inherit(&spec);
 	ap_spec_to_row(&spec, &row);

@@ -21,7 +21,8 @@ typedef uint32 ApRef;
 #define AP_CHUNK_SIZE (sizeof(ApRef) << AP_CHUNK_BITS)
 #define AP_MAX_CHUNKS ((1 << (32 - AP_CHUNK_BITS)) - 1)
 
-/* The start of each chunk is its owner's. */
+/* The start of each chunk is left unused, so that no record's reference is 0.
+ */
 #define AP_CHUNK_HEADER 8
 
 #define AP_RECORD_ALIGN 8

@@ -178,7 +178,8 @@ ap_memory_in_use(void)
 		   (int64) pg_atomic_read_u64(&ap_shared->blob_bytes);
 }
 
-/* Each chunk begins with the address of the next. */
+/* Maps the chunks that this process has not seen yet, up to that many in all.
+ */
 static void
 map_chunks(int count)
 {
@@ -195,13 +196,8 @@ map_chunks(int count)
 	PG_TRY();
 	{
 		for (; mapped_chunks < count; mapped_chunks++)
-		{
-			dsa_pointer chunk =
-				mapped_chunks ? *(dsa_pointer *) ap_chunks[mapped_chunks - 1] :
-								ap_shared->first_chunk;
-
-			ap_chunks[mapped_chunks] = dsa_get_address(ap_area, chunk);
-		}
+			ap_chunks[mapped_chunks] =
+				dsa_get_address(ap_area, ap_shared->chunks[mapped_chunks]);
 	}
 	PG_CATCH();
 	{
@@ -288,11 +284,7 @@ add_chunk(void)
 	chunk = dsa_allocate(ap_area, AP_CHUNK_SIZE);
 
 	ap_lock();
-	if (arena->chunks == 0)
-		ap_shared->first_chunk = chunk;
-	else
-		*(dsa_pointer *) ap_chunks[arena->chunks - 1] = chunk;
-	arena->chunks++;
+	ap_shared->chunks[arena->chunks++] = chunk;
 	RESUME_INTERRUPTS();
 	release();
 }

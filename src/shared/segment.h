@@ -102,7 +102,6 @@ typedef struct ApShared
 {
 	LWLock lock;
 	ApScheduler scheduler;
-	dsa_pointer first_chunk;
 	int64 next_spawned_id;
 	int64 created_at; /* constant */
 
@@ -121,6 +120,13 @@ typedef struct ApShared
 
 	int64 decisions;
 	ApScalingDecision scaling_log[AP_SCALING_LOG_SIZE];
+
+	/*
+	 * The arena's chunks.  An entry never changes once it is counted, so it may
+	 * be read without the lock.  A new process maps them all, and this list
+	 * spares it a page fault in each.
+	 */
+	dsa_pointer chunks[AP_MAX_CHUNKS];
 
 	ApProcess processes[FLEXIBLE_ARRAY_MEMBER];
 } ApShared;
