@@ -1,6 +1,6 @@
-# psycopg 3 and node-postgres over TCP, directly and through PgBouncer in
-# transaction mode.  The programs in t/clients do the same things, each in its
-# driver's way, and must see the same.
+# psycopg 3, asyncpg and node-postgres over TCP, directly and through PgBouncer
+# in transaction mode.  The programs in t/clients do the same things, each in
+# its driver's way, and must see the same.
 
 use strict;
 use warnings FATAL => 'all';
@@ -13,6 +13,7 @@ use Test::More;
 
 my %clients = (
 	psycopg => [ '/usr/bin/python3', 't/clients/psycopg_client.py' ],
+	asyncpg => [ '/usr/bin/python3', 't/clients/asyncpg_client.py' ],
 	'node-postgres' => [ 'node', 't/clients/node_client.js' ]);
 
 my ($true, $false) = (JSON::PP::true, JSON::PP::false);
