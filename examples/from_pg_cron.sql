@@ -24,39 +24,53 @@ CREATE SCHEMA example_cron;
 --
 
 -- pg_cron runs a job with its role's defaults for these settings, while
--- asyncpool takes them from the session that creates the entry.
+-- asyncpool takes them from the session that creates the entry.  This session's
+-- value counts only if it comes from the server, not from our own role or client.
 CREATE FUNCTION example_cron.role_defaults(role_name text) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
   SELECT jsonb_object_agg(name, coalesce(
     (SELECT option_value
      FROM pg_db_role_setting, pg_options_to_table(setconfig)
-     WHERE option_name = name
+     WHERE option_name = s.name
        AND setrole IN (0, (SELECT oid FROM pg_roles WHERE rolname = role_name))
        AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
      ORDER BY setrole DESC, setdatabase DESC LIMIT 1),
-    reset_val))
-  FROM pg_settings
-  WHERE name IN ('search_path', 'TimeZone', 'DateStyle', 'IntervalStyle')
+    CASE WHEN source IN ('environment variable', 'configuration file', 'command line') THEN setting END,
+    (SELECT f.setting FROM pg_file_settings f
+     WHERE lower(f.name) = lower(s.name) AND f.error IS NULL ORDER BY seqno DESC LIMIT 1),
+    boot_val))
+  FROM pg_settings s
+  WHERE name IN ('search_path', 'TimeZone', 'DateStyle', 'IntervalStyle', 'asyncpool.inherit_settings')
 $$;
 
 -- Says what became of each job.  One that cannot move stays as it is in
--- pg_cron; remove the obstacle and call this again.
+-- pg_cron; remove the obstacle and call this again.  The SET clause keeps this
+-- session's other settings out of the entries.
 CREATE FUNCTION example_cron.move_jobs(source regclass)
-RETURNS TABLE (job text, owner text, outcome text) LANGUAGE plpgsql AS $$
+RETURNS TABLE (job text, owner text, outcome text) LANGUAGE plpgsql
+SET asyncpool.inherit_settings = '-*' AS $$
 DECLARE
   caller CONSTANT text := current_setting('role');
-  zone CONSTANT text := coalesce(current_setting('cron.timezone', true), 'GMT');
+  zone CONSTANT text := coalesce((SELECT setting FROM pg_settings WHERE name = 'cron.timezone'), 'GMT');
+  this_host CONSTANT text[] := ARRAY['localhost', '127.0.0.1', '::1', '', current_setting('cron.host', true)]
+    || regexp_split_to_array(current_setting('unix_socket_directories'), ' *, *');
   old record;
   defaults jsonb;
 BEGIN
-  FOR old IN EXECUTE format('SELECT * FROM %s ORDER BY jobid', source) LOOP
-    job := coalesce(old.jobname, 'pg_cron ' || old.jobid);
+  -- The type of jobname depends on the version of pg_cron.
+  FOR old IN EXECUTE format(
+    'SELECT jobid, jobname::text, schedule, command, active, database, nodename, nodeport, username
+     FROM %s ORDER BY jobid', source)
+  LOOP
+    job := coalesce(nullif(old.jobname, ''), 'pg_cron ' || old.jobid);
     owner := old.username;
 
-    IF old.database <> current_database() THEN
+    IF array_position(this_host, old.nodename) IS NULL OR old.nodeport <> current_setting('port')::integer THEN
+      outcome := format('left: runs on host "%s", port %s', old.nodename, old.nodeport);
+    ELSIF old.database <> current_database() THEN
       outcome := format('left: runs in database "%s"', old.database);
-    ELSIF old.nodename NOT IN ('localhost', '', coalesce(current_setting('cron.host', true), '')) THEN
-      outcome := format('left: runs on host "%s"', old.nodename);
+    ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = old.username AND rolcanlogin) THEN
+      outcome := 'left: its role cannot log in';
     ELSIF EXISTS (SELECT FROM asyncpool.cron_jobs c
                   WHERE c.name = job AND c.owner = old.username) THEN
       outcome := 'left: asyncpool has an entry of that name';
@@ -94,6 +108,7 @@ CREATE TABLE example_cron.job (
   active boolean DEFAULT true,
   database text DEFAULT current_database(),
   nodename text DEFAULT 'localhost',
+  nodeport integer DEFAULT current_setting('port')::integer,
   username text DEFAULT current_user);
 
 CREATE TABLE example_cron.sessions AS
