@@ -157,6 +157,7 @@ AP_SQL_FUNCTION(asyncpool_cron_jobs)
 
 	ap_output_begin(&out, fcinfo);
 	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_SECONDARY);
+	scan.consistent = true;
 	while (ap_scan_next(&scan, &entry))
 	{
 		if (ap_may_see(ap_row_oid(&entry, CRON_OWNER)))

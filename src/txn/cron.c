@@ -180,6 +180,7 @@ ap_cron_define(const char *name, const ApSchedule *schedule, bool active,
 	{
 		TimestampTz now = GetCurrentTimestamp();
 
+		ap_row_set_int64(&entry, CRON_ANCHOR_AT, now);
 		ap_row_set_int64(&entry, CRON_NEXT_RUN_AT,
 						 ap_recurrence_next(schedule, now, now));
 	}
@@ -260,6 +261,7 @@ ap_cron_check_pool_unused(const char *pool)
 
 	/* That scan can miss both versions of an entry that fires meanwhile. */
 	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_PRIMARY);
+	scan.consistent = true;
 	refuse_entries_in_pool(&scan, pool);
 }
 
@@ -376,6 +378,11 @@ following_firing(const ApRow *entry)
 
 	ap_schedule_read(&schedule, ap_row_text(entry, CRON_SCHEDULE),
 					 ap_row_text(entry, CRON_TIME_ZONE));
+	if (ap_row_has(entry, CRON_ANCHOR_AT))
+		return ap_recurrence_next(
+			&schedule, ap_row_int64(entry, CRON_ANCHOR_AT), Max(now, due));
+
+	/* Version 1.0 stored no anchor, and counted from the previous firing. */
 	next = ap_recurrence_next(&schedule, due, due);
 	return next > now ? next : ap_recurrence_next(&schedule, now, now);
 }
@@ -407,6 +414,7 @@ list_entries(bool (*wanted)(const ApRow *entry))
 	ApRow entry;
 
 	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_PRIMARY);
+	scan.consistent = true;
 	scan.wanted = CRON_TEMPLATE;
 	while (ap_scan_next(&scan, &entry))
 	{
