@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "base/compat.h"
 #include "base/typography.h"
 #include "common/hashfn.h"
 #include "exec/syntax.h"
