@@ -105,6 +105,28 @@ ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause)
 	return true;
 }
 
+/*
+ * Returns the dependency whose failure would cancel the job, if a transaction
+ * holds that dependency and may be retrying it; otherwise NULL.  The retry
+ * cannot bring back jobs that are canceled after it has looked for them, so
+ * this one must wait for the release.  The caller holds the lock.
+ */
+ApJob *
+ap_graph_retried_blocker(const ApJob *job)
+{
+	ApEdge *worst = ap_at(job->spoiled);
+	ApJob *parent;
+
+	if (worst == NULL || worst->verdict != VERDICT_BAD ||
+		job->run_if != AP_RUN_IF_OK)
+		return NULL;
+	parent = ap_at(worst->parent);
+	if (parent->holder == AP_NO_PROC || parent->intent == AP_INTENT_RECORD ||
+		parent->intent == AP_INTENT_REMOVE)
+		return NULL;
+	return parent;
+}
+
 /* Raises a job's priority (later its dependencies'); false if no change. */
 bool
 ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
@@ -186,10 +208,15 @@ notify_step(ApPass *pass, ApJob *job)
 	job->notify_cursor = edge->of_parent.next;
 	ap_prefetch(job->notify_cursor, sizeof(ApEdge));
 	ap_prefetch(edge->child, sizeof(ApJob));
-	if (edge->verdict == verdict_on(job))
-		return true;
-
 	child = ap_at(edge->child);
+	if (edge->verdict == verdict_on(job))
+	{
+		/* The child may have been waiting for a retry that did not come. */
+		if (edge->verdict == VERDICT_BAD)
+			ap_job_review(pass, child);
+		return true;
+	}
+
 	unfile_edge(child, edge);
 	file_edge(child, edge, verdict_on(job));
 	if (edge->verdict == VERDICT_PENDING && child->state != AP_JOB_NEW &&

@@ -16,6 +16,7 @@
 
 extern void ap_graph_link(ApPass *pass, ApJob *parent, ApJob *child);
 extern bool ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause);
+extern ApJob *ap_graph_retried_blocker(const ApJob *job);
 extern bool ap_graph_raise(ApPass *pass, ApJob *job, int32 priority);
 extern ApJob *ap_graph_blocker(const ApJob *job);
 extern void ap_graph_prefetch(const ApJob *job);

@@ -340,10 +340,11 @@ ap_job_review(ApPass *pass, ApJob *job)
 		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
 	else if (job->cutoff != AP_CUTOFF_NONE)
 		ap_job_set_state(pass, job, AP_JOB_CUT_OFF);
-	else if (ap_graph_dooms(job, &fate, &job->cause))
+	else if (!ap_graph_retried_blocker(job) &&
+			 ap_graph_dooms(job, &fate, &job->cause))
 		rule_out(pass, job, fate);
-	else if (job->awaited || ap_serial_blocker(job) ||
-			 ap_dedupe_holds_back(job))
+	else if (job->awaited || ap_graph_retried_blocker(job) ||
+			 ap_serial_blocker(job) || ap_dedupe_holds_back(job))
 		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
 	else if (job->run_at > pass->now)
 	{
@@ -480,7 +481,7 @@ ap_job_release(ApPass *pass, ApJob *job, bool commit)
 	job->holder = AP_NO_PROC;
 	job->intent = 0;
 	if (ap_state_is_final(job->state))
-		ap_graph_add_chores(pass, job, AP_CHORE_DETACH);
+		ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY | AP_CHORE_DETACH);
 	ap_job_review(pass, job);
 	ap_job_settle(pass, job);
 }

@@ -77,10 +77,19 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 	if (ap_id_is_spawned(id) == (job->spawn != 0) && id >= ap_job_id(job))
 		ap_report_unknown_job(id);
 
-	/* One that was pruned had done its part before this job first ran. */
+	/*
+	 * One that has left the history had done its part before this job first
+	 * ran.  That part may have been to fail, which nothing shows any more.
+	 */
 	parent = ap_job_recall(id, for_user);
 	if (parent == NULL)
+	{
+		ap_lock();
+		if (job->run_if == AP_RUN_IF_FAILED)
+			job->run_if = AP_RUN_ALWAYS;
+		ap_unlock();
 		return;
+	}
 	check_dependency(job, parent);
 	ap_graph_link(ap_lock_to_submit(sizeof(ApEdge)), parent, job);
 	ap_unlock();

@@ -136,6 +136,11 @@ find_suspects(ApPass *pass, const ApJob *job, Suspects *suspects)
 		return NULL;
 	else if (job->state == AP_JOB_RUNNING)
 		suspect(suspects, ((ApWorker *) ap_at(job->worker))->proc);
+	else if (ap_graph_retried_blocker(job))
+	{
+		suspects->by_transaction = true;
+		suspect(suspects, ap_graph_retried_blocker(job)->holder);
+	}
 	else if (ap_graph_blocker(job))
 		return ap_graph_blocker(job);
 	else if (ap_dedupe_pins(job))

@@ -8,6 +8,9 @@
  * revives them.  A dependent that another failure still rules out is revived
  * too, only to be canceled again, so that it then names that other job.
  *
+ * A dependent that is committed while its failed dependency is held is not
+ * canceled, but waits for the release; see ap_graph_retried_blocker().
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -219,27 +222,44 @@ revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 	return !doomed;
 }
 
-/* Holds those of the jobs that can be retried, and adds them to "held". */
-static void
+/*
+ * Holds those of the jobs that can be retried and are not in "held" yet, and
+ * adds them to it.  Returns whether there were any.
+ */
+static bool
 hold_all(const ApIds *ids, bool named, TransactionId xid, ApIds *held,
 		 MemoryContext scratch)
 {
+	ApIds more = {0};
+
 	for (int i = ids->count - 1; i >= 0; i--)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		int mark = ap_actions_count();
-		ApJob *job = ap_job_recall(ids->ids[i], named);
+		MemoryContext caller;
+		ApJob *job;
 
+		if (ap_ids_find(held, ids->ids[i]) >= 0)
+			continue;
+		caller = MemoryContextSwitchTo(scratch);
+		job = ap_job_recall(ids->ids[i], named);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 		if (job && (job->removed || !ap_may_control(job->role)))
 			ap_actions_undo(mark);
 		else if (job && hold_if_retriable(job, mark, xid))
-			ap_ids_add(held, ids->ids[i]);
+			ap_ids_add(&more, ids->ids[i]);
 	}
+	for (int i = 0; i < more.count; i++)
+		ap_ids_add(held, more.ids[i]);
 	ap_ids_sort(held);
+	return more.count > 0;
 }
 
+/*
+ * Arranges for the jobs, and those canceled because of them, to run again once
+ * this transaction commits.  Returns how many will.  Waits for any other
+ * transaction that holds one of them; the caller must not hold the lock.
+ */
 int
 ap_retry(ApIds ids)
 {
@@ -252,8 +272,11 @@ ap_retry(ApIds ids)
 	int64 unknown = 0;
 
 	hold_all(&ids, true, xid, &held, scratch);
-	victims = find_victims(&held);
-	hold_all(&victims, false, xid, &held, scratch);
+
+	/* Until a victim is held, others can commit dependents that it cancels. */
+	do
+		victims = find_victims(&held);
+	while (hold_all(&victims, false, xid, &held, scratch));
 
 	for (int i = 0; i < held.count; i++)
 	{
