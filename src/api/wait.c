@@ -35,6 +35,7 @@ AP_SQL_FUNCTION(asyncpool_wait)
 	ap_database_enter();
 	ap_wait_begin(&set, ap_arg_ids(fcinfo, ARG_IDS));
 	ended = ap_wait_for_all(&set, deadline);
+	ap_wait_promise_results(&set);
 	if (ended && ap_arg_bool(fcinfo, ARG_RAISE_ERROR, true))
 		ap_wait_raise_failure(&set);
 	ap_wait_end(&set);
@@ -54,6 +55,7 @@ AP_SQL_FUNCTION(asyncpool_wait_any)
 	ap_database_enter();
 	ap_wait_begin(&set, ids);
 	id = ap_wait_for_any(&set, deadline);
+	ap_wait_promise_results(&set);
 	ap_wait_end(&set);
 	if (id == 0)
 		PG_RETURN_NULL();
@@ -135,6 +137,7 @@ AP_SQL_FUNCTION(asyncpool_watch)
 	bool raise_error = ap_arg_bool(fcinfo, ARG_RAISE_ERROR, true);
 	ApWaitSet set;
 	ApIds ids;
+	bool ended;
 
 	if (!fcinfo->context || !IsA(fcinfo->context, CallContext) ||
 		castNode(CallContext, fcinfo->context)->atomic || IsSubTransaction())
@@ -150,7 +153,9 @@ AP_SQL_FUNCTION(asyncpool_watch)
 
 	ap_database_enter();
 	ap_wait_begin(&set, ids);
-	if (!watch(&set, deadline))
+	ended = watch(&set, deadline);
+	ap_wait_promise_results(&set);
+	if (!ended)
 		ereport(ERROR, errcode(ERRCODE_AP_TIMED_OUT),
 				errmsg("timed out while watching jobs"),
 				errdetail("The jobs go on."));

@@ -32,7 +32,8 @@ typedef enum Home
 	HOME_PARKED,
 	HOME_CUT_OFF,
 	HOME_UNRECORDED,
-	HOME_KEPT
+	HOME_KEPT,
+	HOME_PROMISED
 } Home;
 
 static ApTree *
@@ -117,6 +118,12 @@ is_in_use(const ApJob *job)
 		   job->holder != AP_NO_PROC;
 }
 
+static int64
+promised_until(const ApJob *job)
+{
+	return ((ApSpawn *) ap_at_nonnull(job->spawn))->promised_until;
+}
+
 static Home
 home_of(const ApJob *job)
 {
@@ -139,8 +146,9 @@ home_of(const ApJob *job)
 	}
 	if (job->unrecorded)
 		return job->holder == AP_NO_PROC ? HOME_UNRECORDED : HOME_NONE;
-	return job->spawn && !job->removed && !is_in_use(job) ? HOME_KEPT :
-															HOME_NONE;
+	if (!job->spawn || job->removed || is_in_use(job))
+		return HOME_NONE;
+	return promised_until(job) != 0 ? HOME_PROMISED : HOME_KEPT;
 }
 
 static ApKey
@@ -156,6 +164,8 @@ key_at_home(const ApJob *job)
 		case HOME_PARKED:
 		case HOME_KEPT:
 			return ap_key(job->sequence, 0);
+		case HOME_PROMISED:
+			return ap_key(promised_until(job), job->sequence);
 		default:
 			return ap_key(ap_job_id(job), 0);
 	}
@@ -182,6 +192,8 @@ home_tree(ApPass *pass, const ApJob *job)
 			return &database->unrecorded;
 		case HOME_KEPT:
 			return &pass->scheduler->kept;
+		case HOME_PROMISED:
+			return &pass->scheduler->promised;
 	}
 	return NULL;
 }
@@ -202,6 +214,8 @@ announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
 		ap_lane_rank(pass, ap_at(job->lane));
 	else if (job->home == HOME_KEPT)
 		pass->scheduler->kept_bytes += change * spawned_size(job);
+	else if (job->home == HOME_PROMISED)
+		pass->scheduler->promised_bytes += change * spawned_size(job);
 	else if (change < 0)
 		return;
 	else if (job->home == HOME_TIMERS)
@@ -369,6 +383,18 @@ void
 ap_job_forget(ApPass *pass, ApJob *job)
 {
 	job->removed = true;
+	ap_job_settle(pass, job);
+}
+
+/*
+ * Notes that a waiter may come for a spawned job's outcome until the given
+ * tick, or with 0 that none will.  Once it has ended and nothing refers to it,
+ * such a job is kept apart from the others.  The caller holds the lock.
+ */
+void
+ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick)
+{
+	((ApSpawn *) ap_at_nonnull(job->spawn))->promised_until = until_tick;
 	ap_job_settle(pass, job);
 }
 

@@ -22,6 +22,7 @@ extern void ap_job_review(ApPass *pass, ApJob *job);
 extern void ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state,
 							bool recorded);
 extern void ap_job_forget(ApPass *pass, ApJob *job);
+extern void ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick);
 extern void ap_job_retain(ApScheduler *scheduler, ApJob *job);
 extern void ap_job_unreference(ApPass *pass, ApJob *job);
 

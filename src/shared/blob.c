@@ -8,6 +8,11 @@
  * before it fetches the pointer under that lock, and unpins after copying.
  * Whoever frees a blob first makes it unreachable, then waits for the pins.
  *
+ * Finished spawned jobs that nothing refers to are "kept", within a quarter of
+ * asyncpool.max_memory.  Those that a session has just waited for are instead
+ * "promised" for a short while, so that it can fetch their results.  They go
+ * only when the memory is needed, and after all the kept ones.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -27,6 +32,34 @@ typedef struct Blob
 	char data[FLEXIBLE_ARRAY_MEMBER];
 } Blob;
 
+/* What this process has counted as in use, and has yet to allocate */
+static int64 reserved = 0;
+
+/*
+ * Counts memory as in use before it is allocated, so that others cannot count
+ * on the same room.  The caller has found that room during this stay under the
+ * lock.  The reservation ends with ap_blob_store() or ap_memory_unreserve().
+ */
+void
+ap_memory_reserve(int64 bytes)
+{
+	if (bytes == 0)
+		return;
+	reserved += bytes;
+	pg_atomic_add_fetch_u64(&ap_shared->blob_bytes, bytes);
+}
+
+/* Ends this process's reservation, if it has one.  Needs no lock. */
+void
+ap_memory_unreserve(void)
+{
+	if (reserved == 0)
+		return;
+	pg_atomic_sub_fetch_u64(&ap_shared->blob_bytes, reserved);
+	reserved = 0;
+}
+
+/* Copies a value into shared memory.  The caller must not hold the lock. */
 dsa_pointer
 ap_blob_store(const void *data, Size size)
 {
@@ -35,7 +68,8 @@ ap_blob_store(const void *data, Size size)
 
 	blob->size = size;
 	memcpy(blob->data, data, size);
-	pg_atomic_add_fetch_u64(&ap_shared->blob_bytes, (int64) size);
+	pg_atomic_add_fetch_u64(&ap_shared->blob_bytes, (int64) size - reserved);
+	reserved = 0;
 	return pointer;
 }
 
@@ -78,27 +112,89 @@ ap_blobs_unpin(void)
 	LWLockRelease(&ap_shared->blob_lock);
 }
 
+/* The memory that kept jobs may fill.  Needs no lock. */
+int64
+ap_blobs_share(void)
+{
+	return ap_max_memory() / 4;
+}
+
 /* Under the lock: are finished spawned jobs beyond their share of memory? */
 bool
 ap_blobs_keep_too_much(const ApPass *pass)
 {
-	return pass->scheduler->kept_bytes > ap_max_memory() / 4;
+	return pass->scheduler->kept_bytes > ap_blobs_share();
+}
+
+static ApJob *
+first_of(const ApTree *tree)
+{
+	return ap_queued_job(ap_tree_first(tree));
 }
 
 static bool
+has_expired(const ApPass *pass, const ApJob *job)
+{
+	return job && pass->now - job->changed_at >= ap_history_retention();
+}
+
+/* Forgets one job that is past keeping; returns false if there is none. */
+static bool
 forget_oldest_if_due(ApPass *pass)
 {
-	ApJob *oldest = ap_queued_job(ap_tree_first(&pass->scheduler->kept));
+	ApJob *job;
 
-	if (oldest == NULL ||
-		(!ap_blobs_keep_too_much(pass) &&
-		 pass->now - oldest->changed_at < ap_history_retention()))
+	while ((job = first_of(&pass->scheduler->promised)) != NULL &&
+		   (((ApSpawn *) ap_at(job->spawn))->promised_until <= pass->tick ||
+			has_expired(pass, job)))
+	{
+		ap_job_promise(pass, job, 0);
+		ap_breathe(true);
+	}
+
+	job = first_of(&pass->scheduler->kept);
+	if (!ap_blobs_keep_too_much(pass) && !has_expired(pass, job))
 		return false;
-	ap_job_forget(pass, oldest);
+	ap_job_forget(pass, job);
 	return true;
 }
 
-/* Forgets spawned jobs that are past keeping; frees forgotten ones' rows. */
+/*
+ * Forgets the oldest finished spawned jobs that take up that many bytes, and
+ * frees them.  Promised jobs go last, and only if the caller allows.  Returns
+ * false if there are not enough, in which case none is forgotten.  The caller
+ * must not hold the lock.
+ */
+bool
+ap_blobs_evict(int64 bytes, bool even_promised)
+{
+	ApPass *pass = ap_lock();
+	ApScheduler *scheduler = pass->scheduler;
+	bool enough = bytes <= scheduler->kept_bytes +
+							   (even_promised ? scheduler->promised_bytes : 0);
+
+	while (enough && bytes > 0)
+	{
+		int64 before = scheduler->kept_bytes + scheduler->promised_bytes;
+		ApJob *job = first_of(&scheduler->kept);
+
+		if (job == NULL && even_promised)
+			job = first_of(&scheduler->promised);
+		if (job == NULL)
+			break;
+		ap_job_forget(pass, job);
+		bytes -= before - scheduler->kept_bytes - scheduler->promised_bytes;
+		ap_breathe(true);
+	}
+	ap_unlock();
+	ap_blobs_collect();
+	return enough;
+}
+
+/*
+ * Forgets the spawned jobs that are past keeping, and frees the rows of all
+ * that have been forgotten.  The caller must not hold the lock.
+ */
 void
 ap_blobs_collect(void)
 {
@@ -118,6 +214,7 @@ ap_blobs_collect(void)
 
 			blobs[count++] = spawn->payload;
 			blobs[count++] = spawn->outcome;
+			pass->scheduler->outcome_bytes -= spawn->outcome_bytes;
 			ap_list_remove(trash, spawn, in_trash);
 			ap_delete(pass, spawn);
 		}

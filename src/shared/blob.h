@@ -11,6 +11,9 @@
 #include "core/records.h"
 #include "utils/dsa.h"
 
+extern void ap_memory_reserve(int64 bytes);
+extern void ap_memory_unreserve(void);
+
 extern dsa_pointer ap_blob_store(const void *data, Size size);
 extern Size ap_blob_size(dsa_pointer blob);
 extern void *ap_blob_copy(dsa_pointer blob);
@@ -18,7 +21,9 @@ extern void ap_blob_free(dsa_pointer blob);
 
 extern void ap_blobs_pin(void);
 extern void ap_blobs_unpin(void);
+extern int64 ap_blobs_share(void);
 extern bool ap_blobs_keep_too_much(const ApPass *pass);
+extern bool ap_blobs_evict(int64 bytes, bool even_promised);
 extern void ap_blobs_collect(void);
 
 #endif /* AP_SHARED_BLOB_H */

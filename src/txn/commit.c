@@ -20,6 +20,7 @@
 #include "access/xlog.h"
 #include "core/keys.h"
 #include "journal/write.h"
+#include "shared/blob.h"
 #include "shared/handover.h"
 #include "shared/segment.h"
 #include "txn/actions.h"
@@ -83,6 +84,7 @@ before_commit(void)
 static void
 undo_subtransaction(void *subtransaction)
 {
+	ap_memory_unreserve();
 	ap_sleep_abandon();
 	ap_actions_undo_subtransaction(*(SubTransactionId *) subtransaction);
 }
@@ -113,6 +115,7 @@ on_transaction(XactEvent event, void *arg)
 	switch (event)
 	{
 		case XACT_EVENT_PRE_COMMIT:
+		case XACT_EVENT_PARALLEL_PRE_COMMIT:
 			before_commit();
 			break;
 		case XACT_EVENT_PRE_PREPARE:
@@ -126,6 +129,7 @@ on_transaction(XactEvent event, void *arg)
 			ap_attempt_after_transaction(true);
 			break;
 		case XACT_EVENT_ABORT:
+		case XACT_EVENT_PARALLEL_ABORT:
 			on_abort();
 			break;
 		default:

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "core/graph.h"
+#include "core/job.h"
 #include "core/keys.h"
 #include "core/pool.h"
 #include "miscadmin.h"
@@ -21,6 +22,10 @@
 #include "txn/pools.h"
 #include "txn/wait.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+/* How long a session has to fetch the results of the jobs that it awaited */
+#define PROMISE_DURATION (60 * USECS_PER_SEC)
 
 static ApJob *
 member(const ApWaitSet *set, int i)
@@ -228,6 +233,53 @@ ap_wait_raise_failure(ApWaitSet *set)
 		ap_failure_raise(set->first_id[AP_JOB_FAILED]);
 	if (set->first_id[AP_JOB_CANCELED] != 0)
 		ap_failure_raise(set->first_id[AP_JOB_CANCELED]);
+}
+
+/*
+ * Has the set's spawned jobs stay in memory for a while after ap_wait_end(),
+ * even beyond the share of finished jobs, so that the caller can fetch their
+ * results.  This replaces the session's previous such promise.  The caller must
+ * not hold the lock.
+ */
+void
+ap_wait_promise_results(const ApWaitSet *set)
+{
+	static ApIds promised;
+	ApIds previous = promised;
+	MemoryContext caller;
+	ApPass *pass;
+	int64 until;
+
+	if (set->count == 0 || !member(set, set->count - 1)->spawn)
+		return;
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	promised = (ApIds){0};
+	for (int i = 0; i < set->count; i++)
+	{
+		if (member(set, i)->spawn)
+			ap_ids_add(&promised, ap_job_id(member(set, i)));
+	}
+	MemoryContextSwitchTo(caller);
+
+	pass = ap_lock();
+	until = pass->tick + PROMISE_DURATION;
+	for (int i = 0; i < previous.count; i++)
+	{
+		ApJob *job = ap_job_find(ap_db, previous.ids[i]);
+
+		if (job)
+			ap_job_promise(pass, job, 0);
+		ap_breathe(true);
+	}
+	for (int i = set->count - promised.count; i < set->count; i++)
+	{
+		ap_job_promise(pass, member(set, i), until);
+		ap_breathe(true);
+	}
+	ap_unlock();
+	if (previous.ids)
+		pfree(previous.ids);
 }
 
 void

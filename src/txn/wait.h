@@ -31,6 +31,7 @@ extern bool ap_wait_for_all(ApWaitSet *set, int64 deadline_tick);
 extern int64 ap_wait_for_any(ApWaitSet *set, int64 deadline_tick);
 extern void ap_wait_census(const ApWaitSet *set, int counts[AP_JOB_STATES]);
 extern void ap_wait_raise_failure(ApWaitSet *set);
+extern void ap_wait_promise_results(const ApWaitSet *set);
 extern void ap_wait_end(ApWaitSet *set);
 
 extern void ap_wait_for_attempt(ApJob *job, bool interrupt);
