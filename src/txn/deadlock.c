@@ -13,6 +13,11 @@
  * a graph.  A process met again while it is being judged is taken as stuck,
  * which is what a cycle means.
  *
+ * A wait for room may depend on jobs whose run_at is far off.  If such jobs are
+ * what fills the queue, that is an ordinary long wait.  If they are few, and
+ * uncommitted jobs take up most of it, their end would not help, and the search
+ * is "impatient": it takes them for stuck.
+ *
  * The search sees no single instant, so a verdict must be reached twice.
  *
  *-------------------------------------------------------------------------
@@ -31,14 +36,19 @@
 #include "shared/segment.h"
 #include "storage/procarray.h"
 #include "txn/attempt.h"
+#include "txn/buffer_pin.h"
 #include "txn/database.h"
 #include "txn/deadlock.h"
 #include "utils/array.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 /* Jobs visited for each stay under the lock */
 #define BATCH 1024
+
+/* An impatient search does not count on a job that starts later than this. */
+#define FAR_OFF (10 * USECS_PER_SEC)
 
 typedef enum Verdict
 {
@@ -53,6 +63,7 @@ typedef struct Search
 	uint8 *verdicts; /* by proc */
 	int depth;
 	bool found_me;
+	bool impatient;
 	int64 held_back; /* a job that only our own transaction keeps waiting */
 } Search;
 
@@ -124,7 +135,8 @@ suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
 
 /* Under the lock.  If a job is in the way, returns that job instead. */
 static ApJob *
-find_suspects(ApPass *pass, const ApJob *job, Suspects *suspects)
+find_suspects(const Search *search, ApPass *pass, const ApJob *job,
+			  Suspects *suspects)
 {
 	if (job->holder != AP_NO_PROC &&
 		(!ap_state_is_final(job->state) || (job->intent & AP_INTENT_REVIVE)))
@@ -151,6 +163,9 @@ find_suspects(ApPass *pass, const ApJob *job, Suspects *suspects)
 	}
 	else if (job->state == AP_JOB_READY)
 		suspect_workers(pass, ap_job_pool(job), suspects);
+	else if (search->impatient && job->state == AP_JOB_DELAYED &&
+			 job->attempts == 0 && job->run_at > pass->now + FAR_OFF)
+		suspect(suspects, ap_my_proc());
 	return NULL;
 }
 
@@ -169,7 +184,7 @@ job_is_stuck(Search *search, int64 id)
 		for (int i = 0; job && i < BATCH; i++)
 		{
 			last = ap_job_id(job);
-			job = find_suspects(pass, job, &suspects);
+			job = find_suspects(search, pass, job, &suspects);
 		}
 		next = job ? ap_job_id(job) : 0;
 		ap_unlock();
@@ -234,10 +249,26 @@ all_jobs_are_stuck(Search *search, ApTree *jobs, const char *pool_name)
 }
 
 static bool
-room_is_stuck(Search *search, const char *pool_name)
+queue_is_stuck(Search *search, const char *pool_name, bool impatient)
 {
+	/* Another process's impatience is for that process to act on. */
+	if (search->depth == 0)
+		search->impatient = impatient;
 	return all_jobs_are_stuck(search, &ap_db->scheduled, pool_name) &&
 		   all_jobs_are_stuck(search, &ap_db->spawned, pool_name);
+}
+
+static bool
+room_is_stuck(Search *search, const char *pool_name)
+{
+	const ApPool *pool;
+	bool impatient;
+
+	ap_lock();
+	pool = ap_pool_find(ap_db, pool_name);
+	impatient = pool && pool->jobs[AP_JOB_NEW] > pool->depth / 2;
+	ap_unlock();
+	return queue_is_stuck(search, pool_name, impatient);
 }
 
 static bool
@@ -245,19 +276,36 @@ memory_is_stuck(Search *search)
 {
 	ApPass *pass = ap_lock();
 	bool will_shrink =
-		pass->scheduler->trash != 0 || ap_blobs_keep_too_much(pass);
+		pass->scheduler->trash != 0 ||
+		pass->scheduler->kept_bytes + pass->scheduler->promised_bytes >
+			ap_blobs_share();
+	int64 committed = 0;
+	int64 elsewhere = 0;
+	int64 moving_elsewhere = 0;
+	bool impatient;
 
 	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
 	{
 		will_shrink |= database->unrecorded.count > 0 || database->chores > 0;
-		ap_tree_foreach(ApPool, pool, &database->pools) will_shrink |=
-			database != ap_db && pool->depth > pool->jobs[AP_JOB_NEW];
+		ap_tree_foreach(ApPool, pool, &database->pools)
+		{
+			committed += pool->depth - pool->jobs[AP_JOB_NEW];
+			if (database == ap_db)
+				continue;
+			elsewhere += pool->depth - pool->jobs[AP_JOB_NEW];
+			moving_elsewhere += pool->jobs[AP_JOB_RUNNING];
+			if (!ap_pool_is_stopped(pool))
+				moving_elsewhere += pool->jobs[AP_JOB_READY] + pool->retrying;
+		}
 	}
 	ap_unlock();
 
+	impatient = committed * (int64) sizeof(ApJob) < ap_max_memory() / 8;
+	will_shrink |= (impatient ? moving_elsewhere : elsewhere) > 0;
+
 	/* Even with no job in the way, there may be too little for this one. */
 	search->found_me |= search->depth == 0;
-	return !will_shrink && room_is_stuck(search, NULL);
+	return !will_shrink && queue_is_stuck(search, NULL, impatient);
 }
 
 static bool
@@ -289,6 +337,8 @@ locks_are_stuck(Search *search, int proc)
 	Suspects blockers = no_suspects();
 
 	blockers.any_suffices = true;
+	if (ap_awaits_our_buffer_pin(proc))
+		suspect(&blockers, ap_my_proc());
 	for (int i = 0; i < (int) lengthof(finders); i++)
 	{
 		ArrayType *pids = DatumGetArrayTypeP(DirectFunctionCall1(
@@ -356,6 +406,10 @@ process_is_stuck(Search *search, int proc)
 
 	if (ap_order_is_stopping(proc))
 		return false;
+
+	/* The leader of a parallel query cannot go on without its workers. */
+	if (GetPGProcByNumber(proc) == MyProc->lockGroupLeader)
+		proc = ap_my_proc();
 	search->found_me |= proc == ap_my_proc();
 	if (search->verdicts[proc] != UNJUDGED)
 		return search->verdicts[proc] != FREE;
@@ -472,10 +526,10 @@ ap_deadlock_check(void)
 		errmsg("deadlock detected"),
 		wait->kind == AP_WAIT_JOB ?
 			errdetail(
-				"Job %lld cannot end until this session releases a lock or a snapshot, or stops waiting.",
+				"Job %lld cannot end until this session releases a lock, a snapshot or a page that it is reading, or stops waiting.",
 				(long long) wait->job) :
 			errdetail(
-				"The jobs cannot end until this session releases a lock or a snapshot, or stops waiting."),
+				"The jobs cannot end until this session releases a lock, a snapshot or a page that it is reading, or stops waiting."),
 		errhint(
 			"CALL asyncpool.watch() holds neither locks nor a snapshot while it waits."));
 }
