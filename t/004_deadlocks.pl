@@ -138,14 +138,39 @@ is( join(' ', sort map { $_->finish->{sqlstate} } $s, $other),
 	'00000 53400',
 	'when all who could make room wait for it, one gets 53400');
 
-# Likewise two jobs.
+# The queue's own jobs do not wait for each other.
 $gate->hold;
 @pair = map { spawn($s, $gate->command . "; $submit", "pool => 'two'") } 1, 2;
 $gate->await(2);
 $gate->release;
 is( join(', ', sort map { outcome($s, $_) } @pair),
-	'failed 53400, ok',
-	'also when they are the queue\'s own jobs');
+	'ok, ok',
+	'jobs that fill the queue may each add to it');
+
+# A scan keeps its page pinned, and freezing needs the page to itself.
+sql($s, 'CREATE TABLE scanned AS SELECT generate_series(1, 3) AS n');
+sql($s, 'DELETE FROM scanned WHERE n = 3');
+is( sqlstate(
+		$s, q{
+		DO $$ DECLARE r record; c CURSOR FOR TABLE scanned; BEGIN
+			OPEN c;
+			FETCH c INTO r;
+			PERFORM wait(spawn('VACUUM FREEZE scanned', name => 'freeze'));
+		END $$}),
+	'40P01',
+	'a job that needs a page that the waiter is reading');
+is(outcome($s, sql($s, q{SELECT id FROM jobs WHERE name = 'freeze'})),
+	'ok', 'the job goes on');
+
+sql($s, 'INSERT INTO scanned VALUES (3); DELETE FROM scanned WHERE n = 3');
+sql($other, 'BEGIN; DECLARE c CURSOR FOR TABLE scanned; FETCH c');
+my $freeze = spawn($s, 'VACUUM FREEZE scanned');
+poll_sql($s,
+	q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'BufferPin'}, 1);
+is(sql($s, "SELECT wait($freeze, '300ms')"),
+	'f', 'the page of another session is no deadlock');
+sql($other, 'COMMIT');
+is(outcome($s, $freeze), 'ok', 'and the job ends when that lets go');
 
 # The jobs that fill the queue need the submitter's lock.
 sql($s, "SELECT drain('two'); BEGIN; $update");

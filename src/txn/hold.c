@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "journal/state.h"
 #include "journal/write.h"
@@ -19,11 +20,29 @@
 #include "txn/lookup.h"
 #include "utils/timestamp.h"
 
-/* Checks that the named function may write the journal, and returns the xid. */
+/*
+ * Fails in a parallel worker, whose part in a transaction ends before that
+ * does. It gets here only through a function that is wrongly marked as parallel
+ * safe.
+ */
+void
+ap_refuse_parallel_worker(const char *function)
+{
+	if (IsParallelWorker())
+		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("cannot execute %s in a parallel worker", function),
+				errhint("Mark the function that calls it as PARALLEL UNSAFE."));
+}
+
+/*
+ * Checks that the named function may write the journal, and returns the xid.
+ * The caller must not hold the lock.
+ */
 TransactionId
 ap_hold_transaction(const char *function)
 {
 	PreventCommandIfReadOnly(function);
+	ap_refuse_parallel_worker(function);
 	return GetCurrentTransactionId();
 }
 

@@ -10,6 +10,7 @@
 
 #include "core/records.h"
 
+extern void ap_refuse_parallel_worker(const char *function);
 extern TransactionId ap_hold_transaction(const char *function);
 extern bool ap_hold_take(ApJob *job, TransactionId xid);
 extern ApJobState ap_held_state(const ApJob *job);

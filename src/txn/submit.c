@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "base/settings.h"
 #include "core/job.h"
 #include "core/keys.h"
 #include "core/pool.h"
@@ -21,10 +20,12 @@
 #include "shared/blob.h"
 #include "txn/admit.h"
 #include "txn/database.h"
+#include "txn/hold.h"
 #include "txn/job_ids.h"
 #include "txn/locks.h"
 #include "txn/lookup.h"
 #include "txn/pools.h"
+#include "txn/room.h"
 #include "txn/sleep.h"
 #include "txn/submit.h"
 #include "txn/task.h"
@@ -40,8 +41,9 @@ typedef struct Request
 	TransactionId xid;
 	ApKey dedupe_key;
 	ApSleep sleep;
-	ApJob *job; /* once made */
-	int64 id;	/* of that, or of a job with the same key */
+	bool found_no_memory; /* to free, since it last slept */
+	ApJob *job;			  /* once made */
+	int64 id;			  /* of that, or of a job with the same key */
 } Request;
 
 static void
@@ -59,31 +61,68 @@ create_job(ApPass *pass, Request *request, ApPool *pool)
 										ap_row_oid(request->row, JOB_OWNER),
 										AP_JOB_NEW, request->xid);
 	ap_admit_to_pool(pass, request->job, pool, request->row);
+	ap_room_take(request->bytes);
 	ap_unlock();
 }
 
 static void
-report_full(const Request *request, bool memory)
+report_no_room(const Request *request, ApRoom room)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-		errmsg("queue of pool \"%s\" is full", request->pool),
-		memory ? errdetail("Jobs have used up asyncpool.max_memory.") : 0,
-		errhint("Allow a longer max_wait, or raise %s.",
-				memory ? "asyncpool.max_memory" : "the pool's queue_capacity"));
+	if (room == AP_ROOM_TOO_LARGE)
+		ereport(
+			ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg("job is too large for asyncpool.max_memory"),
+			errdetail("It needs %lld bytes of shared memory.",
+					  (long long) request->bytes),
+			errhint(
+				"Pass large values through a table, or raise asyncpool.max_memory."));
+	if (room == AP_ROOM_OVERRUN)
+		ereport(
+			ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg("queue of pool \"%s\" is full", request->pool),
+			errdetail(
+				"Jobs that submit other jobs have filled it to %d times its capacity.",
+				AP_OVERFILL),
+			errhint(
+				"Have each job submit fewer, or raise the pool's queue_capacity."));
+	if (room == AP_ROOM_POOL_DROPPING)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("pool \"%s\" is being dropped by another transaction",
+					   request->pool),
+				errhint("Allow a longer max_wait, or use another pool."));
+	ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg("queue of pool \"%s\" is full", request->pool),
+			room == AP_ROOM_MEMORY_FULL ?
+				errdetail("Jobs have used up asyncpool.max_memory.") :
+				0,
+			errhint("Allow a longer max_wait, or raise %s.",
+					room == AP_ROOM_MEMORY_FULL ? "asyncpool.max_memory" :
+												  "the pool's queue_capacity"));
 }
 
-/* Sleeps until there may be room; false if the caller would rather not. */
+/*
+ * Unlocks, and sleeps until there may be room.  Returns false, or fails, if the
+ * caller would rather not wait or there is no point.
+ */
 static bool
-await_room(ApPass *pass, Request *request, ApPool *pool, bool memory)
+await_room(ApPass *pass, Request *request, ApPool *pool, ApRoom room)
 {
+	if (room == AP_ROOM_MEMORY_FULL && !request->found_no_memory)
+	{
+		ap_unlock();
+		request->found_no_memory = !ap_room_free_memory(request->bytes);
+		return true;
+	}
+	request->found_no_memory = false;
+
 	pool->found_full = true;
-	if (pass->tick >= request->how->deadline_tick)
+	if (pass->tick >= request->how->deadline_tick ||
+		room == AP_ROOM_TOO_LARGE || room == AP_ROOM_OVERRUN)
 	{
 		pool->stats.rejected++;
 		ap_unlock();
 		if (!request->how->may_refuse)
-			report_full(request, memory);
+			report_no_room(request, room);
 		return false;
 	}
 
@@ -91,10 +130,9 @@ await_room(ApPass *pass, Request *request, ApPool *pool, bool memory)
 	if (!request->sleep.begun)
 		request->sleep.check_now = pool->jobs[AP_JOB_NEW] == pool->depth;
 	ap_sleep_for_pool(pass, &request->sleep,
-					  memory ? AP_WAIT_MEMORY : AP_WAIT_ROOM, pool,
-					  request->how->deadline_tick);
-	if (memory)
-		ap_blobs_collect();
+					  room == AP_ROOM_MEMORY_FULL ? AP_WAIT_MEMORY :
+													AP_WAIT_ROOM,
+					  pool, request->how->deadline_tick);
 	return true;
 }
 
@@ -102,6 +140,7 @@ await_room(ApPass *pass, Request *request, ApPool *pool, bool memory)
 static bool
 try_to_enter(Request *request)
 {
+	int64 deadline_tick = request->how->deadline_tick;
 	ApPass *pass;
 	ApPool *pool;
 	ApJob *match;
@@ -130,13 +169,21 @@ try_to_enter(Request *request)
 		ap_unlock();
 	}
 	else if (pool->dropping && pool->editor != ap_my_proc())
+	{
+		/* A heavyweight lock cannot be awaited up to a deadline. */
+		if (deadline_tick != AP_NEVER)
+			return await_room(pass, request, pool, AP_ROOM_POOL_DROPPING);
 		ap_pool_await_editor(pool);
-	else if (pool->depth >= ap_pool_config(pool, ap_my_proc())->capacity)
-		return await_room(pass, request, pool, false);
-	else if (ap_memory_in_use() + request->bytes > ap_max_memory())
-		return await_room(pass, request, pool, true);
+	}
 	else
+	{
+		ApRoom room = ap_room_find(pass, pool, request->bytes,
+								   pass->tick < deadline_tick);
+
+		if (room != AP_ROOM_FOUND)
+			return await_room(pass, request, pool, room);
 		create_job(pass, request, pool);
+	}
 	return true;
 }
 
@@ -180,60 +227,90 @@ start_spawned(ApJob *job, const ApRow *row, bool scoped)
 }
 
 /*
- * Fills in the row's id, origin and time.  Returns that id, or the id of a job
- * with the same dedupe key, or 0.
+ * Waits for a place in the queue.  Returns true if it has made a job there, and
+ * false if it found one with the same dedupe key or gave up.
+ */
+static bool
+enter(Request *request, const ApRow *row, const ApSubmission *how)
+{
+	*request = (Request){row, how, ap_job_row_pool(row),
+						 memory_needed(row, how->spawn)};
+
+	if (!how->spawn || how->scoped)
+		ap_refuse_parallel_worker(how->spawn ? "asyncpool.spawn() with scoped" :
+											   "asyncpool.schedule()");
+	if (how->spawn)
+		ap_blobs_collect();
+	else
+		request->xid = GetCurrentTransactionId();
+	if (ap_row_has(row, JOB_DEDUPE_KEY))
+		request->dedupe_key = ap_key_digest(row, JOB_DEDUPE_KEY);
+
+	while (request->id == 0 && try_to_enter(request))
+		CHECK_FOR_INTERRUPTS();
+	ap_sleep_end(&request->sleep);
+	return request->job != NULL;
+}
+
+/* Gives the job that enter() has made its relations and its row. */
+static void
+complete(const Request *request, ApRow *row)
+{
+	ap_row_set_int64(row, JOB_ID, request->id);
+	ap_row_make_ours(row);
+	ap_row_set_int64(row, JOB_SUBMITTED_AT, GetCurrentTimestamp());
+	ap_admit_relations(request->job, row, true);
+
+	/* Nobody else looks at a NEW job's payload. */
+	if (request->how->spawn)
+		start_spawned(request->job, row, request->how->scoped);
+	else
+	{
+		ap_memory_unreserve();
+		ap_row_insert(row);
+		request->job->payload = ap_row_locator(row);
+	}
+}
+
+/*
+ * Submits a job, and fills in the row's id, origin and time.  Returns that id,
+ * or the id of a job with the same dedupe key, or 0 if there is no room and
+ * "how" allows that.  The caller must not hold the lock.
  */
 int64
 ap_submit(ApRow *row, const ApSubmission *how)
 {
-	Request request = {row, how, ap_job_row_pool(row),
-					   memory_needed(row, how->spawn)};
+	Request request;
 
-	if (how->spawn)
-		ap_blobs_collect();
-	else
-		request.xid = GetCurrentTransactionId();
-	if (ap_row_has(row, JOB_DEDUPE_KEY))
-		request.dedupe_key = ap_key_digest(row, JOB_DEDUPE_KEY);
-
-	while (request.id == 0 && try_to_enter(&request))
-		CHECK_FOR_INTERRUPTS();
-	ap_sleep_end(&request.sleep);
-	if (request.job == NULL)
-		return request.id;
-
-	ap_row_set_int64(row, JOB_ID, request.id);
-	ap_row_make_ours(row);
-	ap_row_set_int64(row, JOB_SUBMITTED_AT, GetCurrentTimestamp());
-	ap_admit_relations(request.job, row, true);
-
-	/* Nobody else looks at a NEW job's payload. */
-	if (how->spawn)
-		start_spawned(request.job, row, how->scoped);
-	else
-	{
-		ap_row_insert(row);
-		request.job->payload = ap_row_locator(row);
-	}
+	if (enter(&request, row, how))
+		complete(&request, row);
 	return request.id;
 }
 
-/* Likewise, in the run of the row's task that this transaction begins */
+/*
+ * Like ap_submit(), but puts the job in the run of the row's task that this
+ * transaction begins.
+ */
 int64
 ap_submit_in_new_run(ApRow *row, const ApSubmission *how)
 {
 	const char *task = ap_row_text(row, JOB_TASK);
 	Oid owner = ap_row_oid(row, JOB_OWNER);
 	int64 run = ap_task_begun_run(task, owner);
-	int64 id;
+	Request request;
+
+	/* Wait for room first, since those who need the task's lock cannot time
+	 * out. */
+	if (!enter(&request, row, how))
+		return request.id;
 
 	/* A number is claimed by the first row that bears it. */
 	if (run == 0)
 		ap_heavy_lock(AP_LOCK_TASK, task, owner, true);
 	ap_row_set_int64(row, JOB_RUN,
 					 run != 0 ? run : ap_task_begin_run(task, owner));
-	id = ap_submit(row, how);
+	complete(&request, row);
 	if (run == 0)
 		ap_heavy_unlock(AP_LOCK_TASK, task, owner);
-	return id;
+	return request.id;
 }
