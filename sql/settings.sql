@@ -61,13 +61,13 @@ SELECT seen('row_security'), result_json(spawn('SELECT count(*) FROM documents')
 
 -- A custom setting is not carried, and a policy then raises an error.
 SET app.tenant = 'acme';
-SELECT seen('app.tenant'), seen('row_security');
+SELECT seen('app.tenant');
 SELECT error_of($$SELECT wait(spawn('SELECT count(*) FROM documents'))$$);
 SELECT schedule('SELECT count(*) FROM documents') AS id \gset
 SELECT outcome(:id);
 SELECT error_hint LIKE '%app.tenant%' AS names_it, error_hint LIKE '%acme%' AS leaks_it FROM jobs WHERE id = :id;
 
--- Unless it is given, listed, matched by a prefix, or declared unneeded.
+-- Unless it is given, listed, or matched by a prefix.
 SELECT result_json(spawn('SELECT count(*) FROM documents', settings => '{"app.tenant": "other"}'));
 SET asyncpool.inherit_settings = 'app.tenant';
 SELECT result_json(spawn('SELECT count(*) FROM documents'));
@@ -75,9 +75,9 @@ SET asyncpool.inherit_settings = 'app.*';
 SELECT schedule('SELECT count(*) FROM documents') AS id \gset
 SELECT result_json(:id);
 SET application.secret = 'hush';
-SELECT seen('application.secret'), seen('row_security');
-SET asyncpool.inherit_settings = 'app.*, -application.*';
-SELECT seen('application.secret'), seen('row_security'), result_json(spawn('SELECT count(*) FROM documents'));
+SELECT seen('application.secret'), result_json(spawn('SELECT count(*) FROM documents'));
+SET asyncpool.inherit_settings = '*, -application.*';
+SELECT seen('application.secret'), result_json(spawn('SELECT count(*) FROM documents'));
 
 -- A job's own jobs get what it got, the guard included.
 \set nested 'SELECT result_json(spawn(''SELECT count(*) FROM documents'')) AS child'
@@ -89,9 +89,9 @@ SELECT outcome(spawn(:'nested'));
 RESET app.tenant;
 RESET application.secret;
 BEGIN;
-SELECT set_config('request.user', 'me', true), seen('row_security');
+SELECT set_config('app.tenant', 'acme', true), outcome(spawn('TABLE documents'));
 COMMIT;
-SELECT seen('row_security');
+SELECT outcome(spawn('TABLE documents'));
 
 RESET ROLE;
 DROP OWNED BY regress_settings;

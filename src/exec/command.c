@@ -297,6 +297,7 @@ ap_run_command(const char *command)
 	PortalContext = run.context;
 	ap_attempt.phase = AP_PHASE_RUNNING;
 	arm_statement_timeout();
+	ap_plans_begin_job(run.row);
 	plan = ap_plan_for(run.row, command);
 	if (plan)
 		run_cached(&run, plan);

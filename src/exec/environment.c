@@ -18,6 +18,7 @@
 #include "base/settings.h"
 #include "catalog/namespace.h"
 #include "exec/environment.h"
+#include "exec/withheld.h"
 #include "journal/values.h"
 #include "miscadmin.h"
 #include "pgtime.h"
@@ -126,18 +127,19 @@ is_personal(const char *name)
 }
 
 static bool
-is_given(const char *name, const List *given)
+is_among(const char *name, const List *settings)
 {
 	size_t length = strlen(name);
 	ListCell *cell;
 
-	foreach(cell, given)
+	foreach(cell, settings)
 	{
 		text *entry = lfirst(cell);
+		size_t skip = VARDATA(entry)[0] == UNPRIVILEGED;
 
-		if (VARSIZE(entry) - VARHDRSZ > length &&
-			VARDATA(entry)[length] == '=' &&
-			pg_strncasecmp(VARDATA(entry), name, length) == 0)
+		if (VARSIZE(entry) - VARHDRSZ > skip + length &&
+			VARDATA(entry)[skip + length] == '=' &&
+			pg_strncasecmp(VARDATA(entry) + skip, name, length) == 0)
 			return true;
 	}
 	return false;
@@ -218,17 +220,93 @@ inherited_name(const struct config_generic *setting)
 	return setting->name;
 }
 
-/* What asyncpool.inherit_settings lists; also notes what it leaves behind. */
+/* Splits an entry in place, and returns its value. */
+static char *
+split(char *entry)
+{
+	char *sign = strchr(entry, '=');
+
+	if (sign == NULL)
+		elog(ERROR, "invalid entry in a job's settings");
+	*sign = '\0';
+	return sign + 1;
+}
+
 static List *
-capture_listed(const List *given, const char **withheld)
+add_inherited(List *settings, const struct config_generic *setting)
+{
+	return add_setting(settings, inherited_name(setting),
+					   GetConfigOption(setting->name, false, true));
+}
+
+/*
+ * In a job, returns the custom settings that it was given and still has, which
+ * it hands on.  Ours are not custom, and neither are those that need rights.
+ */
+static List *
+settings_to_hand_on(const List *given)
+{
+	List *handed = NIL;
+	ApTexts entries;
+
+	if (!ap_attempt.job || !ap_row_has(&ap_attempt.row, JOB_SETTINGS))
+		return NIL;
+	entries = ap_texts_unpack(ap_attempt.row.values[JOB_SETTINGS]);
+	for (int i = 0; i < entries.count; i++)
+	{
+		char *name = ap_texts_get(&entries, i);
+		struct config_generic *setting;
+
+		(void) split(name);
+		name += name[0] == UNPRIVILEGED;
+		if (!strchr(name, '.') || matches(name, "asyncpool.*") ||
+			is_among(name, given))
+			continue;
+		setting = ap_find_setting(name);
+		if (setting && setting->source == PGC_S_SESSION &&
+			setting->context == PGC_USERSET)
+			handed = list_append_unique_ptr(handed, setting);
+	}
+	return handed;
+}
+
+/* What the running job lacks, its own jobs lack too, unless they now get it. */
+static List *
+add_withheld_from_job(List *withheld, const List *settings,
+					  const List *patterns)
+{
+	ListCell *cell;
+
+	foreach(cell, ap_withheld_read(&ap_attempt.row))
+	{
+		const ApWithheld *setting = lfirst(cell);
+
+		if (!is_among(setting->name, settings))
+			withheld = ap_withheld_add(withheld, setting->name,
+									   ruling(setting->name, patterns) < 0 ?
+										   AP_WITHHELD_EXCLUDED :
+										   setting->kind);
+	}
+	return withheld;
+}
+
+/*
+ * Returns all of a new job's settings but the basic ones, ending with those
+ * that are given, and notes in its row which custom settings it lacks.
+ */
+static List *
+capture_others(ApRow *row, const List *given)
 {
 	/* What the job's own session will be set to need not be carried. */
 	GucSource first_source =
 		GetUserId() == GetAuthenticatedUserId() ? PGC_S_CLIENT : PGC_S_USER;
+	List *handed = settings_to_hand_on(given);
 	List *settings = NIL;
 	List *patterns = NIL;
+	List *withheld = NIL;
 	int count;
 	struct config_generic **all;
+	ListCell *cell;
 
 	if (ap_inherit_settings[0] != '\0')
 	{
@@ -236,6 +314,8 @@ capture_listed(const List *given, const char **withheld)
 									 &patterns);
 		settings = add_setting(settings, INHERIT_SETTING, ap_inherit_settings);
 	}
+	foreach(cell, handed)
+		settings = add_inherited(settings, lfirst(cell));
 
 	all = patterns == NIL ? ap_changed_placeholders(&count) :
 							ap_changed_settings(&count);
@@ -244,43 +324,39 @@ capture_listed(const List *given, const char **withheld)
 		const struct config_generic *setting = all[i];
 		int verdict;
 
-		if (setting->source < first_source || setting->source == PGC_S_OVERRIDE)
+		if (setting->source < first_source ||
+			setting->source == PGC_S_OVERRIDE ||
+			is_among(setting->name, given) || list_member_ptr(handed, setting))
 			continue;
-		verdict = is_given(setting->name, given) ?
-					  -1 :
-					  ruling(setting->name, patterns);
+		verdict = ruling(setting->name, patterns);
 		if (verdict > 0 && setting->context >= PGC_SUSET &&
 			!is_personal(setting->name))
-			settings = add_setting(settings, inherited_name(setting),
-								   GetConfigOption(setting->name, false, true));
-		else if (verdict == 0 && (setting->flags & GUC_CUSTOM_PLACEHOLDER) &&
+			settings = add_inherited(settings, setting);
+		else if ((setting->flags & GUC_CUSTOM_PLACEHOLDER) &&
 				 GetConfigOption(setting->name, false, false)[0] != '\0')
-			*withheld = setting->name;
+			withheld = ap_withheld_add(withheld, setting->name,
+									   verdict < 0 ? AP_WITHHELD_EXCLUDED :
+													 AP_WITHHELD_UNLISTED);
 	}
 
-	/* What this job was not given, its children lack too. */
-	if (*withheld == NULL && ap_attempt.job &&
-		ap_row_has(&ap_attempt.row, JOB_WITHHELD))
-	{
-		const char *name = ap_row_text(&ap_attempt.row, JOB_WITHHELD);
-
-		if (!is_given(name, given) && ruling(name, patterns) >= 0)
-			*withheld = name;
-	}
+	settings = list_concat(settings, given);
+	if (ap_attempt.job)
+		withheld = add_withheld_from_job(withheld, settings, patterns);
+	ap_withheld_store(row, withheld);
 	return settings;
 }
 
-/* Fills in the row's settings from this session's and any that are given. */
+/*
+ * Fills in the row's settings from this session's and any that are given, which
+ * are checked with the current role's rights.  The lock must not be held.
+ */
 void
 ap_environment_capture(ApRow *row, Jsonb *given)
 {
-	List *explicit = given ? read_given(given) : NIL;
-	const char *withheld = NULL;
-	List *settings = list_concat(capture_listed(explicit, &withheld), explicit);
+	List *settings = capture_others(row, given ? read_given(given) : NIL);
 	Datum *entries;
 
 	capture_basics(row);
-	ap_row_set_text(row, JOB_WITHHELD, withheld);
 	if (settings == NIL)
 		return;
 
@@ -292,18 +368,6 @@ ap_environment_capture(ApRow *row, Jsonb *given)
 	ap_check_size("settings",
 				  VARSIZE(DatumGetPointer(row->values[JOB_SETTINGS])),
 				  AP_MAX_SETTINGS_BYTES);
-}
-
-/* Splits an entry in place, and returns its value. */
-static char *
-split(char *entry)
-{
-	char *sign = strchr(entry, '=');
-
-	if (sign == NULL)
-		elog(ERROR, "invalid entry in a job's settings");
-	*sign = '\0';
-	return sign + 1;
 }
 
 static void
@@ -327,10 +391,10 @@ apply_basics(const ApRow *row)
 bool
 ap_environment_apply(const ApRow *row)
 {
-	bool guarded = ap_row_has(row, JOB_WITHHELD);
+	bool guarded = ap_withheld_among_others(row) != NULL;
 	ApTexts entries;
 
-	/* A policy that reads the missing setting would silently match no rows. */
+	/* There is no telling which policies read the missing settings. */
 	if (guarded)
 		SetConfigOption("row_security", "off", PGC_USERSET, PGC_S_SESSION);
 	apply_basics(row);

@@ -4,27 +4,35 @@
  *	  A worker's cache of plans.
  *
  * A cached plan must mean what the command would mean if it were parsed now.
- * The server's plan cache sees to changes in the objects that a plan uses.  To
- * that we add: the job's settings are part of the key, since literals are read
- * under them; any new name in the catalogs empties the cache, since it may
- * hide an old one; and commands with literals such as 'now' are not cached.
+ * The server sees only to changes in the objects that a plan uses, not to a new
+ * name that hides one of them, a right to a schema that is lost, or a setting
+ * under which a literal was read.  So the job's settings are part of the key,
+ * any change to any catalog empties the cache, and reuse.c decides which
+ * commands depend on nothing else.
+ *
+ * The same holds for the plans that PL/pgSQL and others keep in the session.
+ * They have no such key, so we have them made again when the settings change.
  *
  * The cache is direct-mapped, and takes a command at its second sighting, so
- * that commands that never repeat cost almost nothing.
+ * that commands that never repeat cost almost nothing.  It is local to the
+ * process, and needs none of our locks.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "base/compat.h"
 #include "common/hashfn.h"
 #include "exec/parameters.h"
 #include "exec/plans.h"
+#include "exec/reuse.h"
+#include "miscadmin.h"
+#include "parser/analyze.h"
+#include "storage/sinval.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #define CACHE_SIZE 256
 #define MAX_KEY_BYTES 16384
@@ -41,30 +49,163 @@ typedef struct Entry
 static Entry cache[CACHE_SIZE];
 static uint64 generation = 1;
 
+/* The settings that decide what a literal or an immutable function gives */
+static const char *const parse_setting_names[] = {"TimeZone",
+												  "timezone_abbreviations",
+												  "DateStyle",
+												  "IntervalStyle",
+												  "lc_monetary",
+												  "xmloption",
+												  "xmlbinary",
+												  "array_nulls",
+												  "bytea_output",
+												  "extra_float_digits",
+												  "standard_conforming_strings",
+												  "transform_null_equals"};
+static const struct config_generic
+	*parse_settings[lengthof(parse_setting_names)];
+
+/* What the session's plans were made under */
+static uint64 known_invalidations;
+static uint64 known_settings;
+static uint32 known_withheld;
+
+static bool all_outdated = false;		/* no plan may serve the next job */
+static bool job_changed_things = false; /* only ours may */
+
+static post_parse_analyze_hook_type next_analyze_hook = NULL;
+
+static inline uint64
+mix(uint64 digest, uint64 value)
+{
+	return (digest ^ value) * UINT64CONST(0x100000001b3);
+}
+
+/* Includes the role of SET ROLE, whose rights to schemas parsing checks. */
+static uint64
+digest_of_settings(void)
+{
+	uint64 digest = mix(0, GetOuterUserId());
+
+	for (int i = 0; i < (int) lengthof(parse_settings); i++)
+	{
+		const struct config_generic *setting = parse_settings[i];
+		int value = 0;
+
+		if (setting->vartype == PGC_BOOL)
+			value = *((const struct config_bool *) setting)->variable;
+		else if (setting->vartype == PGC_INT)
+			value = *((const struct config_int *) setting)->variable;
+		else if (setting->vartype == PGC_ENUM)
+			value = *((const struct config_enum *) setting)->variable;
+		else
+		{
+			for (const char *at =
+					 *((const struct config_string *) setting)->variable;
+				 at && *at; at++)
+				digest = mix(digest, *at);
+		}
+		digest = mix(digest, value);
+	}
+	return digest;
+}
+
+/*
+ * Invalidates every plan in the session but ours, which other settings do not
+ * concern.  The server can only do so to all, so we take that back for ours.
+ */
+static void
+forget_other_plans(void)
+{
+	bool *valid[2 * CACHE_SIZE];
+	int count = 0;
+
+	for (int i = 0; i < CACHE_SIZE; i++)
+	{
+		CachedPlanSource *plan = cache[i].plan;
+
+		if (plan == NULL || !plan->is_valid)
+			continue;
+		valid[count++] = &plan->is_valid;
+		if (plan->gplan && plan->gplan->is_valid)
+			valid[count++] = &plan->gplan->is_valid;
+	}
+	ResetPlanCache();
+	while (count > 0)
+		*valid[--count] = true;
+}
+
+/*
+ * Notes that the running job is changing the catalogs or its settings, after
+ * which it must not use the plans of earlier jobs, nor the next job use its
+ * plans.  A new session would keep its own, so once in a job is enough.
+ */
+void
+ap_plans_note_change(void)
+{
+	if (!job_changed_things)
+		forget_other_plans();
+	job_changed_things = true;
+}
+
+static void
+observe_analysis(ParseState *state, Query *query, JumbleState *jumble)
+{
+	if (next_analyze_hook)
+		next_analyze_hook(state, query, jumble);
+	if (!job_changed_things && digest_of_settings() != known_settings)
+		ap_plans_note_change();
+}
+
+/* A worker calls this once, before its first job. */
+void
+ap_plans_init(void)
+{
+	for (int i = 0; i < (int) lengthof(parse_settings); i++)
+		parse_settings[i] = ap_find_setting(parse_setting_names[i]);
+	next_analyze_hook = post_parse_analyze_hook;
+	post_parse_analyze_hook = observe_analysis;
+}
+
+/* Makes sure that no plan made so far, or by this job, serves a later job. */
 void
 ap_plans_invalidate(void)
 {
-	generation++;
+	all_outdated = true;
 }
 
-static void
-note_catalog_change(Datum arg, int catalog, uint32 hash)
+/*
+ * Forgets the plans that might be wrong for this job.  Call it when the job's
+ * transaction has started and its settings are in force.
+ */
+void
+ap_plans_begin_job(const ApRow *row)
 {
-	ap_plans_invalidate();
-}
+	uint64 settings = digest_of_settings();
+	uint32 withheld = 0;
 
-static void
-listen_to_catalogs(void)
-{
-	static const int catalogs[] = {
-		RELNAMENSP,		 ATTNAME,		   TYPENAMENSP,	   PROCNAMEARGSNSP,
-		OPERNAMENSP,	 CASTSOURCETARGET, ENUMTYPOIDNAME, COLLNAMEENCNSP,
-		TSCONFIGNAMENSP, AUTHNAME};
-	static bool listening = false;
+	/* Policies are checked against this list only as plans are made. */
+	if (ap_row_has(row, JOB_WITHHELD))
+	{
+		text *list = DatumGetTextPP(row->values[JOB_WITHHELD]);
 
-	for (int i = 0; !listening && i < (int) lengthof(catalogs); i++)
-		CacheRegisterSyscacheCallback(catalogs[i], note_catalog_change, 0);
-	listening = true;
+		withheld = hash_bytes((unsigned char *) VARDATA_ANY(list),
+							  VARSIZE_ANY_EXHDR(list));
+	}
+
+	if (all_outdated || known_invalidations != SharedInvalidMessageCounter)
+	{
+		generation++;
+		ResetPlanCache();
+	}
+	else if (job_changed_things || settings != known_settings ||
+			 withheld != known_withheld)
+		forget_other_plans();
+
+	known_invalidations = SharedInvalidMessageCounter;
+	known_settings = settings;
+	known_withheld = withheld;
+	all_outdated = job_changed_things = false;
 }
 
 /* Returns its length, or 0 if it would be too long. */
@@ -73,7 +214,7 @@ make_key(const ApRow *row, char key[MAX_KEY_BYTES])
 {
 	static const int columns[] = {
 		JOB_COMMAND,	JOB_ARG_TYPES,		JOB_TIME_ZONE, JOB_SEARCH_PATH,
-		JOB_DATE_STYLE, JOB_INTERVAL_STYLE, JOB_SETTINGS};
+		JOB_DATE_STYLE, JOB_INTERVAL_STYLE, JOB_SETTINGS,  JOB_WITHHELD};
 	Size length = 0;
 
 	/* Each value comes with its place and size, so no two keys are alike. */
@@ -96,31 +237,8 @@ make_key(const ApRow *row, char key[MAX_KEY_BYTES])
 	return (int) length;
 }
 
-/* Errs on the safe side: any of these words but the function now() counts. */
 static bool
-may_name_a_moment(const char *command)
-{
-	static const char *const words[] = {"now", "today", "tomorrow",
-										"yesterday"};
-
-	for (const char *at = command; *at; at++)
-	{
-		for (int i = 0; i < (int) lengthof(words) &&
-						(at == command || !isalpha((unsigned char) at[-1]));
-			 i++)
-		{
-			size_t length = strlen(words[i]);
-
-			if (pg_strncasecmp(at, words[i], length) == 0 &&
-				!isalpha((unsigned char) at[length]) && at[length] != '(')
-				return true;
-		}
-	}
-	return false;
-}
-
-static bool
-is_cacheable(const List *statements, const char *command)
+is_cacheable(const List *statements)
 {
 	Node *statement = list_length(statements) == 1 ?
 						  linitial_node(RawStmt, statements)->stmt :
@@ -129,8 +247,7 @@ is_cacheable(const List *statements, const char *command)
 	return statement &&
 		   (IsA(statement, SelectStmt) || IsA(statement, InsertStmt) ||
 			IsA(statement, UpdateStmt) || IsA(statement, DeleteStmt) ||
-			IsA(statement, MergeStmt) || IsA(statement, CallStmt)) &&
-		   !may_name_a_moment(command);
+			IsA(statement, MergeStmt) || IsA(statement, CallStmt));
 }
 
 static CachedPlanSource *
@@ -143,7 +260,7 @@ prepare(const ApRow *row, const char *command)
 	Oid *types;
 	int count;
 
-	if (!is_cacheable(statements, command))
+	if (!is_cacheable(statements))
 		return NULL;
 
 	statement = linitial_node(RawStmt, statements);
@@ -153,9 +270,14 @@ prepare(const ApRow *row, const char *command)
 	count = ap_parameter_types(row, statement, command, &types);
 	queries = pg_analyze_and_rewrite_fixedparams(statement, command, types,
 												 count, NULL);
+	PopActiveSnapshot();
+	if (!ap_queries_are_reusable(queries))
+	{
+		DropCachedPlan(plan);
+		return NULL;
+	}
 	CompleteCachedPlan(plan, queries, NULL, types, count, NULL, NULL,
 					   CURSOR_OPT_PARALLEL_OK, false);
-	PopActiveSnapshot();
 	SaveCachedPlan(plan);
 	return plan;
 }
@@ -172,7 +294,10 @@ evict(Entry *entry)
 	entry->generation = 0;
 }
 
-/* NULL if the command is to be parsed afresh. */
+/*
+ * Returns the cached plan for a job's command, or NULL if the command is to be
+ * parsed afresh.  ap_plans_begin_job() must have been called for the job.
+ */
 CachedPlanSource *
 ap_plan_for(const ApRow *row, const char *command)
 {
@@ -180,7 +305,6 @@ ap_plan_for(const ApRow *row, const char *command)
 	int length = make_key(row, key);
 	uint32 hash = hash_bytes((unsigned char *) key, length);
 	Entry *entry = &cache[hash % CACHE_SIZE];
-	uint64 before = generation;
 
 	if (length == 0)
 		return NULL;
@@ -193,13 +317,12 @@ ap_plan_for(const ApRow *row, const char *command)
 		return NULL;
 	}
 
-	listen_to_catalogs();
 	evict(entry);
 	entry->key =
 		memcpy(MemoryContextAlloc(TopMemoryContext, length), key, length);
 	entry->key_length = length;
 	entry->plan = prepare(row, command);
-	entry->generation = before;
+	entry->generation = generation;
 	entry->last_miss = 0;
 	return entry->plan;
 }

@@ -11,6 +11,9 @@
 #include "journal/row.h"
 #include "utils/plancache.h"
 
+extern void ap_plans_init(void);
+extern void ap_plans_begin_job(const ApRow *row);
+extern void ap_plans_note_change(void);
 extern CachedPlanSource *ap_plan_for(const ApRow *row, const char *command);
 extern void ap_plans_invalidate(void);
 

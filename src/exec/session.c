@@ -27,6 +27,7 @@
 #include "exec/residue.h"
 #include "exec/session.h"
 #include "exec/syntax.h"
+#include "exec/withheld.h"
 #include "libpq/libpq-be.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -63,6 +64,8 @@ observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 	ap_refuse_client_copy(statement);
 	if (IsA(statement, LoadStmt))
 		ap_residue_note();
+	if (GetCommandLogLevel(statement) == LOGSTMT_DDL)
+		ap_plans_note_change();
 	if (!IsA(statement, CallStmt) && !IsA(statement, DoStmt) &&
 		!IsA(statement, TransactionStmt) && !IsA(statement, NotifyStmt) &&
 		!IsA(statement, VariableSetStmt))
@@ -159,7 +162,9 @@ ap_session_init(void)
 
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = observe_utility;
+	ap_plans_init();
 	ap_residue_init();
+	ap_withheld_init();
 }
 
 void

@@ -17,6 +17,7 @@
 #include "exec/environment.h"
 #include "exec/residue.h"
 #include "exec/session.h"
+#include "exec/withheld.h"
 #include "jit/jit.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -151,17 +152,18 @@ recover(MemoryContext context)
 	return error;
 }
 
+/* For a job that runs with row_security off; see withheld.c. */
 static void
 explain_row_security(ErrorData *error)
 {
 	const char *name =
-		ap_attempt.has_row ? ap_row_text(&ap_attempt.row, JOB_WITHHELD) : NULL;
+		ap_attempt.has_row ? ap_withheld_among_others(&ap_attempt.row) : NULL;
 
 	if (name && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
 		error->funcname && strcmp(error->funcname, "check_enable_rls") == 0)
 		error->hint = psprintf(
 			"The session that submitted the job had set \"%s\", which the job lacks. "
-			"List it in asyncpool.inherit_settings, with a leading \"-\" if no policy needs it, or give it in settings.",
+			"Submit the job again, with that setting listed in asyncpool.inherit_settings or given in settings if a policy reads it.",
 			name);
 }
 

@@ -1,0 +1,163 @@
+/*-------------------------------------------------------------------------
+ *
+ * reuse.c
+ *	  Whether a statement would be planned to mean the same thing again.
+ *
+ * Parsing and planning compute values ahead of time: literals are converted,
+ * immutable functions are called, and simple SQL functions are parsed and
+ * inlined.  A plan may be kept only if all of that depends on nothing but the
+ * catalogs and the settings, which plans.c watches.  It must not depend on the
+ * clock, as the literal 'now' does, nor on a table that some function reads
+ * although it is marked immutable.
+ *
+ * Functions written in C are trusted to be marked correctly.  Nothing here
+ * needs any of our locks.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "exec/reuse.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+static bool may_vary(Node *node, void *seen);
+
+/* Could the same literal of this type be converted to another value later? */
+static bool
+input_may_vary(Oid type)
+{
+	Oid element = get_element_type(type);
+	Oid function;
+	Oid io_parameter;
+
+	getTypeInputInfo(OidIsValid(element) ? element : type, &function,
+					 &io_parameter);
+	switch (function)
+	{
+		case F_ENUM_IN:
+		case F_INTERVAL_IN:
+		case F_REGCLASSIN:
+		case F_REGCONFIGIN:
+		case F_REGTYPEIN:
+			/* These are stable, but consult only catalogs and settings. */
+			return false;
+		default:
+			return func_volatile(function) != PROVOLATILE_IMMUTABLE;
+	}
+}
+
+/* Returns a text column of a function's row, or NULL. */
+static char *
+text_of(HeapTuple function, AttrNumber column)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(PROCOID, function, column, &isnull);
+
+	return isnull ? NULL : TextDatumGetCString(value);
+}
+
+/* Could inlining this SQL function put a varying value into the plan? */
+static bool
+body_may_vary(HeapTuple function, void *seen)
+{
+	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(function);
+	char *parsed = text_of(function, Anum_pg_proc_prosqlbody);
+	List *statements;
+	Node *statement;
+
+	if (form->prosecdef ||
+		!heap_attisnull(function, Anum_pg_proc_proconfig, NULL))
+		return false;
+	if (parsed)
+		return may_vary(stringToNode(parsed), seen);
+
+	/* Only a lone SELECT is inlined, and with FROM only if it returns a set. */
+	statements =
+		raw_parser(text_of(function, Anum_pg_proc_prosrc), RAW_PARSE_DEFAULT);
+	if (list_length(statements) != 1)
+		return false;
+	statement = linitial_node(RawStmt, statements)->stmt;
+	return IsA(statement, SelectStmt) &&
+		   (form->proretset || ((SelectStmt *) statement)->fromClause == NIL);
+}
+
+/* "seen" points to a list of the functions examined, which may be recursive. */
+static bool
+function_may_vary(Oid function, void *seen)
+{
+	List **examined = seen;
+	HeapTuple tuple;
+	Form_pg_proc form;
+	char *defaults;
+	bool varies;
+
+	if (function < FirstNormalObjectId || list_member_oid(*examined, function))
+		return false;
+	*examined = lappend_oid(*examined, function);
+
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		return true;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	defaults = text_of(tuple, Anum_pg_proc_proargdefaults);
+
+	if (defaults && may_vary(stringToNode(defaults), seen))
+		varies = true;
+	else if (form->prolang == ClanguageId ||
+			 form->prolang == INTERNALlanguageId)
+		varies = false;
+	else if (form->provolatile == PROVOLATILE_IMMUTABLE)
+		varies = true;
+	else
+		varies = form->prolang == SQLlanguageId && body_may_vary(tuple, seen);
+	ReleaseSysCache(tuple);
+	return varies;
+}
+
+static bool
+may_vary(Node *node, void *seen)
+{
+	if (node == NULL)
+		return false;
+
+	/* A constant that was read from the catalogs has no location. */
+	if (IsA(node, Const))
+	{
+		Const *constant = (Const *) node;
+
+		return constant->location >= 0 && !constant->constisnull &&
+			   input_may_vary(constant->consttype);
+	}
+	if (IsA(node, Query))
+	{
+		Node *utility = ((Query *) node)->utilityStmt;
+
+		if (utility == NULL)
+			return query_tree_walker((Query *) node, may_vary, seen, 0);
+		return !IsA(utility, CallStmt) ||
+			   may_vary((Node *) ((CallStmt *) utility)->funcexpr->args, seen);
+	}
+	return check_functions_in_node(node, function_may_vary, seen) ||
+		   expression_tree_walker(node, may_vary, seen);
+}
+
+/*
+ * Returns true if plans for these queries, which have been analyzed and
+ * rewritten, stay right for as long as the catalogs and settings do not change.
+ */
+bool
+ap_queries_are_reusable(List *queries)
+{
+	List *seen = NIL;
+
+	return !may_vary((Node *) queries, &seen);
+}
