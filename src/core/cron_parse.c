@@ -439,7 +439,7 @@ ap_cron_parse(const char *schedule, ApCron *cron, ApCronError *error)
 {
 	Parser parser = {.cron = cron, .error = error};
 	const bool *starred = parser.starred;
-	Span words[AP_CRON_NUM_FIELDS];
+	Span words[AP_CRON_NUM_FIELDS] = {0};
 
 	memset(cron, 0, sizeof(*cron));
 	memset(error, 0, sizeof(*error));

@@ -92,6 +92,7 @@ highest_parameter(const char *command, const List *statements)
 	return highest;
 }
 
+/* Raises an error for a COPY that would need a client. */
 void
 ap_refuse_client_copy(const Node *statement)
 {

@@ -265,7 +265,11 @@ ap_cron_check_pool_unused(const char *pool)
 	refuse_entries_in_pool(&scan, pool);
 }
 
-/* Updates the entry's last success from the job that it last fired. */
+/*
+ * Looks up the job that the entry last fired, and returns false if there is
+ * none.  If it succeeded, the caller's copy of the entry gets that time as its
+ * last success.  Call without the scheduler's lock.
+ */
 bool
 ap_cron_last_job(ApRow *entry, ApJobInfo *info)
 {
@@ -278,8 +282,10 @@ ap_cron_last_job(ApRow *entry, ApJobInfo *info)
 	return true;
 }
 
-/* Returns the job's id, or 0 if "how" allows that.  The caller writes the
- * entry. */
+/*
+ * Submits the entry's job and returns its id, or 0 if the queue is full and
+ * "how" allows a refusal.  The caller writes the entry.
+ */
 static int64
 fire(ApRow *entry, const ApSubmission *how)
 {
@@ -387,6 +393,10 @@ following_firing(const ApRow *entry)
 	return next > now ? next : ap_recurrence_next(&schedule, now, now);
 }
 
+/*
+ * Has the maintainer look at the entries no later than "time".  Call without
+ * the scheduler's lock.
+ */
 void
 ap_cron_revisit(int64 time)
 {
@@ -524,6 +534,7 @@ is_ours(const ApRow *entry)
 	return !ap_row_is_foreign(entry);
 }
 
+/* Is there any foreign entry, or any of our own?  Takes no entry's lock. */
 bool
 ap_cron_has_entries(bool foreign)
 {
