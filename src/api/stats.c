@@ -23,26 +23,38 @@
 /* Jobs of one queue that are looked at for the oldest ready one */
 #define MAX_SEARCHED 256
 
+/* Under the lock, which it lets go of now and then */
 static int64
-oldest_ready_at(const ApPool *pool)
+oldest_ready_at(ApPool *pool)
 {
 	int64 oldest = AP_NEVER;
+	int64 role = 0;
+	ApLane *lane;
 	ApNode *parked;
 
-	ap_tree_foreach(ApLane, lane, &pool->lanes)
+	pool->references++;
+	while (pool->urgent.count > 0 &&
+		   (lane = ap_tree_seek(&pool->lanes, ap_key(role, 0))) != NULL)
 	{
 		ApNode *node = ap_tree_first(&lane->ready);
+		int seen = 0;
 
 		/* Within one urgency, the first has waited longest. */
-		for (int seen = 0; node && seen < MAX_SEARCHED; seen++)
+		for (; node && seen < MAX_SEARCHED; seen++)
 		{
 			oldest = Min(oldest, ap_queued_job(node)->changed_at);
 			node =
 				ap_tree_seek(&lane->ready, ap_key(node->key.major, AP_NEVER));
 		}
-	}
 
-	parked = ap_tree_first(&ap_db->parked);
+		role = (int64) ap_lane_role(lane) + 1;
+		for (; seen >= 0; seen--)
+			ap_breathe(true);
+	}
+	pool->references--;
+
+	parked =
+		pool->jobs[AP_JOB_PARKED] > 0 ? ap_tree_first(&ap_db->parked) : NULL;
 	for (int seen = 0; parked && seen < MAX_SEARCHED;
 		 seen++, parked = ap_tree_next(parked))
 	{
@@ -106,8 +118,8 @@ AP_SQL_FUNCTION(asyncpool_stat_pools)
 	{
 		ApPass *pass = ap_lock();
 		ApPool *pool = ap_tree_seek(&ap_db->pools, ap_key(cursor, 0));
-		int64 ready_for =
-			pool ? pass->now - Min(oldest_ready_at(pool), pass->now) : 0;
+		int64 oldest_at = pool ? oldest_ready_at(pool) : AP_NEVER;
+		int64 ready_for = pass->now - Min(oldest_at, pass->now);
 		ApPool copy;
 
 		if (pool)

@@ -8,6 +8,10 @@
  * that has an idle worker fills the place at once; one that has none keeps
  * the place open while the launcher finds it a process.
  *
+ * Every change to a pool ends in dispatching it, which also files the pool by
+ * what it needs of the launcher.  So the launcher never has to search all
+ *pools.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -24,6 +28,9 @@
 
 /* A rate-limited pool may catch up this much, for the launcher's lateness. */
 #define RATE_SLACK 5000
+
+/* Lanes that one dispatch looks at; the others move up as these are served. */
+#define MAX_LANES 256
 
 static ApLane *
 urgent_lane(ApNode *node)
@@ -95,18 +102,11 @@ ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker)
 	return false;
 }
 
-/* Has the first lane the better claim to a worker slot? */
-bool
-ap_lane_is_poorer(const ApLane *lane, const ApLane *other)
+/* Sorts first the lane with the best claim to a worker slot. */
+static ApKey
+claim_of(const ApLane *lane)
 {
-	int difference;
-
-	if (other == NULL)
-		return true;
-	difference =
-		ap_crew_available(&lane->crew) - ap_crew_available(&other->crew);
-	return difference < 0 ||
-		   (difference == 0 && lane->served_tick < other->served_tick);
+	return ap_key(ap_crew_available(&lane->crew), lane->served_tick);
 }
 
 static int64
@@ -154,27 +154,41 @@ ap_pool_touch(ApPass *pass, ApPool *pool)
 	pass->pools[pass->touched++] = pool;
 }
 
-/*
- * Wakes idle workers for the pool's open places.  Returns the lane most in
- * need of a new worker, leaving aside those that slots.c has passed over.
- */
-ApLane *
-ap_pool_dispatch(ApPass *pass, ApPool *pool)
+/* Files a pool by its need, and tells the launcher if that is a new one. */
+static void
+set_need(ApPass *pass, ApPool *pool, ApNeed need, ApKey key)
 {
-	int claims =
-		pool->crew.in[AP_WORKER_AWAKE] + pool->crew.in[AP_WORKER_STARTING];
-	int starts = ap_pool_starts_allowed(pool, pass->tick);
-	int places =
-		Min(pool->target - ap_crew_placed(&pool->crew), starts - claims);
+	ApTree *needs = pass->scheduler->needs;
+
+	if (need == pool->need &&
+		(need == AP_NEED_NOTHING || ap_key_equal(key, pool->by_need.key)))
+		return;
+
+	if (pool->need != AP_NEED_NOTHING)
+		ap_tree_remove(&needs[pool->need], &pool->by_need);
+	if (need != AP_NEED_NOTHING)
+	{
+		ap_tree_insert(&needs[need], &pool->by_need, key);
+		pass->wake_launcher |= need != pool->need;
+	}
+	pool->need = need;
+	pool->needy = need != AP_NEED_NOTHING;
+}
+
+/*
+ * Wakes idle workers for that many places.  Returns the lane most in need of a
+ * new worker, leaving aside those that slots.c has passed over, and those that
+ * are pausing.  Brings *retry_tick forward to when the first such pause ends.
+ */
+static ApLane *
+offer_places(ApPass *pass, ApPool *pool, int places, int64 *retry_tick)
+{
+	ApLane *lane = urgent_lane(ap_tree_first(&pool->urgent));
 	ApLane *neediest = NULL;
 	ApLane *next;
 
-	/* Only the launcher can end a wait for the rate limit. */
-	bool needy =
-		starts == 0 && pool->urgent.count > 0 && !ap_pool_is_stopped(pool);
-
-	for (ApLane *lane = urgent_lane(ap_tree_first(&pool->urgent));
-		 lane && places > 0; lane = next)
+	for (int seen = 0; lane && places > 0 && seen < MAX_LANES;
+		 seen++, lane = next)
 	{
 		int demand = lane->ready.count - lane->crew.in[AP_WORKER_AWAKE];
 
@@ -185,24 +199,64 @@ ap_pool_dispatch(ApPass *pass, ApPool *pool)
 		demand -= lane->crew.in[AP_WORKER_STARTING];
 		if (demand <= 0 || places == 0)
 			continue;
-		needy = true;
 		if (lane->retry_tick > pass->tick)
+		{
+			*retry_tick = Min(*retry_tick, lane->retry_tick);
 			continue;
+		}
 
 		if (lane->passed_over != pass->scheduler->round + 1 &&
-			ap_lane_is_poorer(lane, neediest))
+			(neediest == NULL ||
+			 ap_key_precedes(claim_of(lane), claim_of(neediest))))
 			neediest = lane;
 		if (next && lane_urgency(next) != lane_urgency(lane))
 			places -= Min(demand, places);
 		else if (ap_crew_available(&lane->crew) == 0)
 			places--;
 	}
+	return neediest;
+}
 
-	if ((needy && !pool->needy) ||
-		(!pool->watched && starts > 0 &&
-		 pool->jobs[AP_JOB_READY] > pool->crew.in[AP_WORKER_AWAKE]))
+/*
+ * Wakes idle workers for the pool's open places, and files it by what it still
+ * needs.  If that is a new worker, returns the lane to give it to, and
+ * otherwise NULL.  The caller holds the lock.
+ */
+ApLane *
+ap_pool_dispatch(ApPass *pass, ApPool *pool)
+{
+	int claims =
+		pool->crew.in[AP_WORKER_AWAKE] + pool->crew.in[AP_WORKER_STARTING];
+	int starts = ap_pool_starts_allowed(pool, pass->tick);
+	int places =
+		Min(pool->target - ap_crew_placed(&pool->crew), starts - claims);
+	int64 retry_tick = AP_NEVER;
+	ApNeed need = AP_NEED_NOTHING;
+	ApLane *neediest = NULL;
+
+	if (starts == 0)
+	{
+		if (pool->urgent.count > 0 && !ap_pool_is_stopped(pool) &&
+			pool->next_start_tick > pass->tick)
+			retry_tick = pool->next_start_tick;
+	}
+	else if (pool->urgent.count > 0 && ap_solo_is_on(pass))
+		need = AP_NEED_SOLO_END;
+	else if (places > 0)
+		neediest = offer_places(pass, pool, places, &retry_tick);
+
+	if (pool->passed_over)
+		neediest = NULL;
+	if (neediest)
+		set_need(pass, pool, AP_NEED_WORKER, claim_of(neediest));
+	else
+		set_need(pass, pool, retry_tick != AP_NEVER ? AP_NEED_TIME : need,
+				 ap_key(retry_tick, 0));
+
+	/* A backlog is a reason to start measuring the pool's workers. */
+	if (!pool->watched && starts > 0 && pool->crew.total > 0 &&
+		pool->jobs[AP_JOB_READY] > pool->crew.in[AP_WORKER_AWAKE])
 		pass->wake_launcher = true;
-	pool->needy = needy;
 
 	if (pool->quiet_sleepers &&
 		(ap_pool_is_drained(pool) ||

@@ -33,10 +33,19 @@ ap_crew_placed(const ApCrew *crew)
 	return ap_crew_available(crew) - crew->in[AP_WORKER_IDLE];
 }
 
+/* Is a job running alone?  If it waits for others, they must be let run. */
+static inline bool
+ap_solo_is_on(const ApPass *pass)
+{
+	const ApWorker *soloist = ap_at(pass->scheduler->soloist);
+
+	return soloist && soloist->state != AP_WORKER_WAITING &&
+		   pass->tick < pass->scheduler->solo_until;
+}
+
 extern void ap_lane_rank(ApPass *pass, ApLane *lane);
 extern void ap_lane_yield(ApPass *pass, ApLane *lane);
 extern bool ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker);
-extern bool ap_lane_is_poorer(const ApLane *lane, const ApLane *other);
 
 extern int ap_pool_starts_allowed(const ApPool *pool, int64 tick);
 extern void ap_pool_count_start(ApPool *pool, int64 tick);

@@ -9,8 +9,13 @@
  *
  *-------------------------------------------------------------------------
  */
-#include "c.h"
+#ifdef FRONTEND
+#include "postgres_fe.h"
+#else
+#include "postgres.h"
+#endif
 
+#include "common/hashfn.h"
 #include "core/dispatch.h"
 #include "core/graph.h"
 #include "core/job.h"
@@ -86,41 +91,56 @@ ap_database_sweep(ApPass *pass, ApDatabase *database, int64 *cursor)
 }
 
 static void
+tidy_lane(ApPass *pass, ApPool *pool, ApLane *lane)
+{
+	if (lane->jobs > 0 || lane->crew.total > 0)
+		return;
+	ap_lane_set_suspect(lane, false);
+	ap_tree_remove(&pool->lanes, &lane->by_role);
+	ap_delete(pass, lane);
+}
+
+static void
 tidy_pool(ApPass *pass, ApDatabase *database, ApPool *pool)
 {
-	ApLane *next;
-
-	for (ApLane *lane = ap_tree_first(&pool->lanes); lane; lane = next)
-	{
-		next = ap_tree_next(&lane->by_role);
-		if (lane->jobs == 0 && lane->crew.total == 0)
-		{
-			ap_lane_set_suspect(lane, false);
-			ap_tree_remove(&pool->lanes, &lane->by_role);
-			ap_delete(pass, lane);
-		}
-	}
+	/* Among other things, this takes a pool without jobs out of line. */
+	ap_pool_dispatch(pass, pool);
 
 	if ((database->dropped || !pool->config.exists) && pool->lanes.count == 0 &&
 		pool->references == 0)
 	{
 		ap_tree_remove(&database->pools, &pool->node);
+		ap_tree_remove(&database->pool_names, &pool->by_name);
 		ap_delete(pass, pool);
 	}
 }
 
-/* Frees what is unused, which may be the database itself. */
-void
+/*
+ * Looks at the database's next lane or pool, and frees it if it is unused.
+ * After the last one it returns false and starts over, and it may then have
+ * freed the database itself.  Only the launcher calls this, under the lock.
+ */
+bool
 ap_database_tidy(ApPass *pass, ApDatabase *database)
 {
-	ApPool *next;
+	ApPool *pool =
+		ap_tree_seek(&database->pools, ap_key(database->tidy_pool, 0));
 
-	for (ApPool *pool = ap_tree_first(&database->pools); pool; pool = next)
+	if (pool)
 	{
-		next = ap_tree_next(&pool->node);
-		tidy_pool(pass, database, pool);
+		ApLane *lane =
+			ap_tree_seek(&pool->lanes, ap_key(database->tidy_role, 0));
+
+		database->tidy_pool = pool->node.key.major + (lane ? 0 : 1);
+		database->tidy_role = lane ? lane->by_role.key.major + 1 : 0;
+		if (lane)
+			tidy_lane(pass, pool, lane);
+		else
+			tidy_pool(pass, database, pool);
+		return true;
 	}
 
+	database->tidy_pool = 0;
 	if (database->dropped && database->references == 0 &&
 		database->pools.count == 0 && database->scheduled.count == 0 &&
 		database->spawned.count == 0)
@@ -128,20 +148,38 @@ ap_database_tidy(ApPass *pass, ApDatabase *database)
 		ap_tree_remove(&pass->scheduler->databases, &database->node);
 		ap_delete(pass, database);
 	}
+	return false;
 }
 
-/* The record of that name; its configuration says whether the pool exists. */
+static ApKey
+name_key(const char *name)
+{
+	return ap_key((int64) hash_bytes_extended((const unsigned char *) name,
+											  (int) strlen(name), 0),
+				  0);
+}
+
+/*
+ * Returns the record of that name, or NULL; its configuration says whether the
+ * pool exists.  The caller holds the lock.
+ */
 ApPool *
 ap_pool_find(ApDatabase *database, const char *name)
 {
-	ap_tree_foreach(ApPool, pool, &database->pools)
+	ApKey key = name_key(name);
+
+	for (ApNode *node = ap_tree_seek(&database->pool_names, key);
+		 node && ap_key_equal(node->key, key); node = ap_tree_next(node))
 	{
+		ApPool *pool = ap_node_owner(ApPool, by_name, node);
+
 		if (strcmp(pool->name, name) == 0)
 			return pool;
 	}
 	return NULL;
 }
 
+/* Finds or makes that record, under a lock that allows allocating. */
 ApPool *
 ap_pool_open(ApPass *pass, ApDatabase *database, const char *name)
 {
@@ -153,6 +191,10 @@ ap_pool_open(ApPass *pass, ApDatabase *database, const char *name)
 		ap_tree_insert(&database->pools, &pool->node,
 					   ap_key(++pass->scheduler->counter, 0));
 		strlcpy(pool->name, name, sizeof(pool->name));
+		ap_node_init(pool, by_name);
+		ap_node_init(pool, by_need);
+		ap_tree_insert(&database->pool_names, &pool->by_name,
+					   name_key(pool->name));
 		pool->database = ap_ref(database);
 		pool->editor = AP_NO_PROC;
 		pool->stats.reset_at = pass->now;
@@ -205,12 +247,7 @@ ap_pool_is_stopped(const ApPool *pool)
 bool
 ap_pool_has_jobs(const ApPool *pool)
 {
-	ap_tree_foreach(ApLane, lane, &pool->lanes)
-	{
-		if (lane->jobs > 0)
-			return true;
-	}
-	return false;
+	return pool->assigned > 0;
 }
 
 /* Unless the database has chores pending, which may make more jobs ready. */

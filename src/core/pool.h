@@ -14,7 +14,7 @@ extern ApDatabase *ap_database_open(ApPass *pass, ApKey key);
 extern void ap_database_call_maintainer(ApPass *pass, ApDatabase *database);
 extern bool ap_database_sweep(ApPass *pass, ApDatabase *database,
 							  int64 *cursor);
-extern void ap_database_tidy(ApPass *pass, ApDatabase *database);
+extern bool ap_database_tidy(ApPass *pass, ApDatabase *database);
 extern void ap_launcher_call_by(ApPass *pass, int64 time);
 
 extern ApPool *ap_pool_find(ApDatabase *database, const char *name);

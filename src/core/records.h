@@ -247,9 +247,22 @@ typedef struct ApPoolStats
 	int64 reset_at;
 } ApPoolStats;
 
+/* What a pool's ready jobs need of the launcher; see dispatch.c. */
+typedef enum ApNeed
+{
+	AP_NEED_NOTHING,
+	AP_NEED_WORKER, /* keyed by the claim of its poorest lane to a slot */
+	AP_NEED_TIME,	/* keyed by when a rate limit or a pause ends */
+	AP_NEED_SOLO_END
+} ApNeed;
+
+#define AP_NEEDS (AP_NEED_SOLO_END + 1)
+
 typedef struct ApPool
 {
-	ApNode node; /* in its database's tree, by a number never reused */
+	ApNode node;	/* in its database's tree, by a number never reused */
+	ApNode by_name; /* in its database's index, by a hash of the name */
+	ApNode by_need; /* in the scheduler's tree for "need", if it has one */
 	char name[AP_POOL_NAME_SIZE];
 	ApRef database;
 	int32 references;
@@ -268,6 +281,11 @@ typedef struct ApPool
 	int32 jobs[AP_JOB_STATES];
 	int32 retrying;
 	int32 assigned; /* the sum of its lanes' "jobs" */
+
+	ApNeed need;
+	bool passed_over; /* as a whole, in the launcher's present round */
+	bool visited;	  /* likewise, and listed in ApScheduler.visited_pools */
+	ApRef next_visited;
 
 	bool needy;		 /* the launcher knows that it lacks a worker or a start */
 	bool watched;	 /* the launcher is sampling it */
@@ -309,12 +327,17 @@ typedef struct ApDatabase
 	bool dropped;
 
 	ApTree pools;
+	ApTree pool_names;
 	ApTree scheduled;
 	ApTree spawned;
 	ApTree tasks;
 	ApTree dedupe_keys;
 	ApTree serial_keys;
 	int32 chores; /* jobs on some pass's agenda */
+
+	/* Where ap_database_tidy() goes on */
+	int64 tidy_pool;
+	int64 tidy_role;
 
 	/* Work for the maintainer */
 	ApRef maintainer;
@@ -367,8 +390,14 @@ typedef struct ApScheduler
 	int64 start_failures;
 	bool maintainer_wanted; /* some database waits for one to leave */
 
+	/* The worker whose job is to run alone, until that tick; see solo.c. */
+	ApRef soloist;
+	int64 solo_until;
+
 	/* The sharing of slots; see slots.c. */
-	uint32 round;
+	ApTree needs[AP_NEEDS]; /* pools, by what they need of the launcher */
+	uint32 round; /* a lane passed over in this one bears its number + 1 */
+	ApRef visited_pools; /* in this round */
 	bool out_of_slots;
 	int32 slots_promised; /* by leaving workers, to no one yet */
 	int32 slots_wanted;	  /* from busy workers, ... */

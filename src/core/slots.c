@@ -27,38 +27,112 @@
 /* Lanes that one round finds a slot for by taking it from another */
 #define MAX_RECLAIMS 8
 
+/* Pools whose needs one round brings up to date, of each kind */
+#define MAX_REFILED 64
+
+/* Between rounds, while a lane waits for a slot; and for anything else */
+#define OUT_OF_SLOTS_INTERVAL 10000
+#define NEEDY_INTERVAL 50000
+
+static ApPool *
+first_in_need(const ApPass *pass, ApNeed need)
+{
+	return ap_node_owner(ApPool, by_need,
+						 ap_tree_first(&pass->scheduler->needs[need]));
+}
+
+/*
+ * Begins a round, and dispatches pools whose wait is over.  The launcher must
+ * hold the lock from here until ap_slots_end_round().
+ */
 void
 ap_slots_begin_round(ApPass *pass)
 {
 	ApScheduler *scheduler = pass->scheduler;
+	ApPool *pool;
 
 	scheduler->out_of_slots = false;
 	scheduler->slots_wanted = 0;
 	scheduler->slots_promised = scheduler->crew.in[AP_WORKER_LEAVING];
+
+	for (int i = 0; i < MAX_REFILED; i++)
+	{
+		pool = first_in_need(pass, AP_NEED_TIME);
+		if (pool == NULL || pool->by_need.key.major > pass->tick)
+			pool = ap_solo_is_on(pass) ? NULL :
+										 first_in_need(pass, AP_NEED_SOLO_END);
+		if (pool == NULL)
+			break;
+		ap_pool_dispatch(pass, pool);
+	}
 }
 
+/* Ends a round, giving what it has passed over a place in line again. */
 void
 ap_slots_end_round(ApPass *pass)
 {
-	pass->scheduler->round++;
+	ApScheduler *scheduler = pass->scheduler;
+	ApPool *pool;
+
+	scheduler->round++;
+	while ((pool = ap_at(scheduler->visited_pools)) != NULL)
+	{
+		scheduler->visited_pools = pool->next_visited;
+		pool->visited = pool->passed_over = false;
+		ap_pool_dispatch(pass, pool);
+	}
 }
 
+/*
+ * Returns the tick at which the next round is due if nothing wakes the launcher
+ * before, or AP_NEVER.  The caller holds the lock.
+ */
+int64
+ap_slots_next_round(const ApPass *pass)
+{
+	ApScheduler *scheduler = pass->scheduler;
+	ApPool *timed = first_in_need(pass, AP_NEED_TIME);
+	int64 interval = AP_NEVER - pass->tick;
+
+	if (first_in_need(pass, AP_NEED_SOLO_END) && !ap_solo_is_on(pass))
+		interval = 0;
+	else if (scheduler->out_of_slots && scheduler->crew.total > 0)
+		interval = OUT_OF_SLOTS_INTERVAL;
+	else if (scheduler->out_of_slots || first_in_need(pass, AP_NEED_WORKER) ||
+			 first_in_need(pass, AP_NEED_SOLO_END))
+		interval = NEEDY_INTERVAL;
+	return Min(pass->tick + interval,
+			   timed ? timed->by_need.key.major : AP_NEVER);
+}
+
+/* The lane with the best claim to a slot; its pool is noted as visited. */
 static ApLane *
 neediest_lane(ApPass *pass)
 {
-	ApLane *neediest = NULL;
+	ApScheduler *scheduler = pass->scheduler;
 
-	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
+	for (int i = 0; i < MAX_REFILED; i++)
 	{
-		ap_tree_foreach(ApPool, pool, &database->pools)
-		{
-			ApLane *lane = ap_pool_dispatch(pass, pool);
+		ApPool *pool = first_in_need(pass, AP_NEED_WORKER);
+		ApLane *lane;
 
-			if (lane && ap_lane_is_poorer(lane, neediest))
-				neediest = lane;
+		if (pool == NULL)
+			break;
+
+		/* This may show that its place in line was out of date. */
+		lane = ap_pool_dispatch(pass, pool);
+		if (pool != first_in_need(pass, AP_NEED_WORKER))
+			continue;
+
+		if (!pool->visited)
+		{
+			pool->visited = true;
+			pool->next_visited = scheduler->visited_pools;
+			scheduler->visited_pools = ap_ref(pool);
 		}
+		return lane;
 	}
-	return neediest;
+	return NULL;
 }
 
 /*
@@ -131,6 +205,7 @@ ap_slots_assign(ApPass *pass, int free_slots)
 			if (pool->crew.in[AP_WORKER_LEAVING] == 0 &&
 				(idle = idlest_worker(pass, 0, pool, NULL)) != NULL)
 				ap_worker_dismiss(pass, idle);
+			pool->passed_over = true;
 		}
 		else if (free_slots > 0)
 			return ap_worker_create(pass, ap_at(pool->database), lane);

@@ -14,6 +14,7 @@ extern void ap_slots_begin_round(ApPass *pass);
 extern ApWorker *ap_slots_assign(ApPass *pass, int free_slots);
 extern void ap_slots_reclaim(ApPass *pass, int held);
 extern void ap_slots_end_round(ApPass *pass);
+extern int64 ap_slots_next_round(const ApPass *pass);
 extern bool ap_slots_claim(ApPass *pass, ApWorker *worker);
 
 #endif /* AP_CORE_SLOTS_H */

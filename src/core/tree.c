@@ -18,12 +18,6 @@
 #define RIGHT 1
 
 static inline bool
-precedes(ApKey a, ApKey b)
-{
-	return a.major < b.major || (a.major == b.major && a.minor < b.minor);
-}
-
-static inline bool
 outweighs(ApRef a, ApRef b)
 {
 	return murmurhash32(a) > murmurhash32(b);
@@ -92,7 +86,7 @@ ap_tree_seek(const ApTree *tree, ApKey key)
 
 	for (ApNode *node = ap_at(tree->root); node != NULL;)
 	{
-		bool before = precedes(node->key, key);
+		bool before = ap_key_precedes(node->key, key);
 
 		if (!before)
 			found = node;
@@ -134,7 +128,7 @@ ap_tree_insert(ApTree *tree, ApNode *node, ApKey key)
 		return;
 	}
 
-	if (!precedes(key, parent->key))
+	if (!ap_key_precedes(key, parent->key))
 		parent->child[RIGHT] = tree->last = node->self;
 	else
 	{
@@ -143,7 +137,7 @@ ap_tree_insert(ApTree *tree, ApNode *node, ApKey key)
 		while (*slot)
 		{
 			parent = ap_at(*slot);
-			slot = &parent->child[!precedes(key, parent->key)];
+			slot = &parent->child[!ap_key_precedes(key, parent->key)];
 		}
 		*slot = node->self;
 		if (parent->self == tree->first && slot == &parent->child[LEFT])

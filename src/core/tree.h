@@ -66,6 +66,12 @@ ap_key_equal(ApKey a, ApKey b)
 	return a.major == b.major && a.minor == b.minor;
 }
 
+static inline bool
+ap_key_precedes(ApKey a, ApKey b)
+{
+	return a.major < b.major || (a.major == b.major && a.minor < b.minor);
+}
+
 /*
  * Nodes are returned as void pointers, since most are their record's first
  * member.  NULL means none.

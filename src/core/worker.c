@@ -184,6 +184,8 @@ ap_worker_destroy(ApPass *pass, ApWorker *worker, ApCutoff cutoff)
 		leave_lane(pass, worker);
 	else
 		database->maintainer = 0;
+	if (pass->scheduler->soloist == ap_ref(worker))
+		pass->scheduler->soloist = 0;
 	database->references--;
 	ap_tree_remove(&pass->scheduler->workers, &worker->node);
 	ap_delete(pass, worker);
@@ -238,7 +240,7 @@ may_start_job(ApPass *pass, ApWorker *worker, ApLane *lane)
 {
 	ApPool *pool = ap_lane_pool(lane);
 
-	return lane->ready.count > 0 &&
+	return lane->ready.count > 0 && !ap_solo_is_on(pass) &&
 		   ap_crew_placed(&pool->crew) <= pool->target &&
 		   ap_pool_starts_allowed(pool, pass->tick) > 0 &&
 		   (worker->granted || ap_lane_keeps_turn(pass, lane, worker));

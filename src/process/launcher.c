@@ -40,6 +40,9 @@
 /* How often a database with jobs is checked for still being there */
 #define AUDIT_INTERVAL (10 * USECS_PER_MINUTE)
 
+/* Pools and lanes of a database that each round checks for being unused */
+#define TIDY_STEPS 32
+
 /* Before a backend asks for a launcher that the postmaster should restart */
 #define RESTART_PATIENCE (3 * USECS_PER_SEC)
 
@@ -117,6 +120,7 @@ tend_databases(void)
 		 database; database = next)
 	{
 		int64 cursor = 0;
+		int steps = 0;
 
 		while (database->dropped && ap_database_sweep(pass, database, &cursor))
 		{
@@ -126,7 +130,9 @@ tend_databases(void)
 		if (audit && database->scheduled.count + database->spawned.count > 0)
 			database->suspect = true;
 		next = ap_tree_next(&database->node);
-		ap_database_tidy(pass, database);
+		while (ap_database_tidy(pass, database) &&
+			   (database->dropped || ++steps < TIDY_STEPS))
+			ap_breathe(true);
 	}
 	ap_unlock();
 }

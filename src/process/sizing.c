@@ -5,7 +5,9 @@
  *
  * The launcher looks at the wait events of a pool's workers several times a
  * sample, and at their processor time once.  A pool is measured only while it
- * has work.  All that is kept here is the launcher's own, and can be lost.
+ * has work, and has a gauge only while it has workers, so the cost does not
+ * grow with the number of pools.  All that is kept here is the launcher's own,
+ *and can be lost.
  *
  *-------------------------------------------------------------------------
  */
@@ -34,7 +36,7 @@
 typedef struct Gauge
 {
 	int64 pool; /* its number; the hash key */
-	uint64 round;
+	ApKey database;
 	bool measuring;
 	ApScaler scaler;
 	int64 sampled_tick;
@@ -54,7 +56,6 @@ typedef struct Meter
 
 static HTAB *gauges = NULL;
 static Meter *meters = NULL; /* by proc */
-static uint64 round_number = 0;
 static int processors;
 
 static Gauge *
@@ -236,6 +237,7 @@ attend(ApPass *pass, ApPool *pool, Gauge *gauge)
 	/* A lull between two probes is not the end of the work. */
 	has_work |=
 		gauge->measuring && pool->attempts_ended != gauge->attempts_ended;
+	has_work &= pool->crew.total > 0;
 	if (has_work && !gauge->measuring)
 		begin_sample(pass, pool, gauge);
 	else if (has_work)
@@ -259,24 +261,54 @@ attend(ApPass *pass, ApPool *pool, Gauge *gauge)
 			   gauge->sampled_tick + interval);
 }
 
-/* Makes gauges for the pools that lack one, and drops those of pools gone. */
-static void
-update_gauges(const int64 *missing, int count)
+static bool
+is_fixed(const ApPool *pool)
 {
-	HASH_SEQ_STATUS status;
-	Gauge *gauge;
+	return pool->config.min_workers == pool->config.max_workers;
+}
 
-	hash_seq_init(&status, gauges);
-	while ((gauge = hash_seq_search(&status)) != NULL)
+/* Makes a gauge for each pool that has a worker, and a size to decide. */
+static void
+add_gauges(void)
+{
+	struct
 	{
-		if (gauge->round != round_number)
-			hash_search(gauges, &gauge->pool, HASH_REMOVE, NULL);
+		ApKey database;
+		int64 pool;
+	} missing[64];
+	ApPass *pass = ap_lock();
+	int count = 0;
+
+	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
+	{
+		ApPool *pool = worker->lane ? ap_lane_pool(ap_at(worker->lane)) : NULL;
+
+		if (pool && is_fixed(pool))
+			pool->watched = true;
+		else if (pool && count < (int) lengthof(missing) &&
+				 find_gauge(pool_number(pool)) == NULL)
+		{
+			missing[count].database =
+				((ApDatabase *) ap_at(pool->database))->node.key;
+			missing[count++].pool = pool_number(pool);
+		}
 	}
+	ap_unlock();
+
 	for (int i = 0; i < count; i++)
-	{
-		gauge = hash_search(gauges, &missing[i], HASH_ENTER, NULL);
-		*gauge = (Gauge){missing[i], round_number};
-	}
+		*(Gauge *) hash_search(gauges, &missing[i].pool, HASH_ENTER, NULL) =
+			(Gauge){missing[i].pool, missing[i].database};
+}
+
+/* Under the lock.  NULL if the pool has gone. */
+static ApPool *
+pool_of(ApPass *pass, const Gauge *gauge)
+{
+	ApDatabase *database =
+		ap_tree_find(&pass->scheduler->databases, gauge->database);
+
+	return database ? ap_tree_find(&database->pools, ap_key(gauge->pool, 0)) :
+					  NULL;
 }
 
 static int
@@ -303,47 +335,45 @@ initialize(void)
 	processors = count_processors();
 }
 
-/* Returns when to be called again. */
+/*
+ * Probes the pools that have workers, resizes those whose sample is complete,
+ * and returns the tick at which to be called again.  The launcher calls it
+ * without the lock.
+ */
 int64
 ap_sizing_run(void)
 {
 	int *procs = palloc(sizeof(int) * MaxBackends);
 	int64 next_tick = AP_NEVER;
-	int64 missing[64];
-	int missing_count = 0;
-	int count;
+	HASH_SEQ_STATUS status;
+	Gauge *gauge;
 	ApPass *pass;
+	int count;
 
 	if (gauges == NULL)
 		initialize();
-	round_number++;
+	add_gauges();
 
-	count = probe_workers(ap_lock(), procs);
+	pass = ap_lock();
+	count = probe_workers(pass, procs);
 	ap_unlock();
 	read_meters(procs, count);
 
-	pass = ap_lock();
-	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
+	hash_seq_init(&status, gauges);
+	while ((gauge = hash_seq_search(&status)) != NULL)
 	{
-		ap_tree_foreach(ApPool, pool, &database->pools)
-		{
-			Gauge *gauge = find_gauge(pool_number(pool));
+		ApPool *pool;
+		bool needed;
 
-			if (pool->config.min_workers == pool->config.max_workers)
-				pool->watched = true;
-			else if (gauge)
-			{
-				gauge->round = round_number;
-				next_tick = ap_earlier(next_tick, attend(pass, pool, gauge));
-			}
-			else if (missing_count < (int) lengthof(missing))
-			{
-				missing[missing_count++] = pool_number(pool);
-				next_tick = pass->tick;
-			}
-		}
+		pass = ap_lock();
+		pool = pool_of(pass, gauge);
+		if (pool && !is_fixed(pool))
+			next_tick = ap_earlier(next_tick, attend(pass, pool, gauge));
+		needed = pool && !is_fixed(pool) && pool->crew.total > 0;
+		ap_unlock();
+
+		if (!needed)
+			hash_search(gauges, &gauge->pool, HASH_REMOVE, NULL);
 	}
-	ap_unlock();
-	update_gauges(missing, missing_count);
 	return next_tick;
 }

@@ -34,9 +34,6 @@
 /* At once, in the whole server */
 #define MAX_MAINTAINERS 2
 
-/* While some lane waits for a slot */
-#define NEEDY_INTERVAL (USECS_PER_SEC / 100)
-
 /* After the postmaster refused us, unless one of ours exits sooner */
 #define REFUSAL_PAUSE (USECS_PER_SEC / 10)
 
@@ -343,35 +340,16 @@ check_databases_exist(void)
 	ap_unlock();
 }
 
-static int64
-next_need(void)
-{
-	ApPass *pass = ap_lock();
-	int64 next_tick =
-		pass->scheduler->out_of_slots ? pass->tick + NEEDY_INTERVAL : AP_NEVER;
-
-	if (pass->scheduler->out_of_slots && pass->scheduler->crew.total == 0)
-		next_tick = pass->tick + REFUSAL_PAUSE;
-	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
-	{
-		ap_tree_foreach(ApPool, pool, &database->pools)
-		{
-			if (pool->needy)
-				next_tick = Min(next_tick, pool->next_start_tick > pass->tick ?
-											   pool->next_start_tick :
-											   pass->tick + REFUSAL_PAUSE / 2);
-		}
-	}
-	ap_unlock();
-	return next_tick;
-}
-
-/* Returns when to be called again. */
+/*
+ * Starts the processes that are needed and can be had, and returns the tick at
+ * which to be called again.  The launcher calls it without the lock.
+ */
 int64
 ap_staffing_run(void)
 {
 	int64 next_tick = AP_NEVER;
 	bool lacks_slot;
+	ApPass *pass;
 
 	reap();
 	rediscover_if_incomplete();
@@ -380,5 +358,9 @@ ap_staffing_run(void)
 		;
 	while (start_worker(lacks_slot))
 		;
-	return ap_earlier(next_tick, next_need());
+
+	pass = ap_lock();
+	next_tick = ap_earlier(next_tick, ap_slots_next_round(pass));
+	ap_unlock();
+	return next_tick;
 }

@@ -212,6 +212,9 @@ check_pool(const ApPool *pool, Balance *balance)
 		urgent += lane->ready.count > 0;
 	}
 	invariant(urgent == pool->urgent.count);
+	invariant(ap_pool_find(rig.database, pool->name) == pool);
+	invariant(pool->need == AP_NEED_NOTHING ||
+			  is_in_tree(&pool->by_need, &rig.scheduler.needs[pool->need]));
 
 	/* After dispatch, an open place is the launcher's business or nobody's. */
 	if (pool->references == 0 && first && !ap_pool_is_stopped(pool) &&

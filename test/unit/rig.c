@@ -95,7 +95,8 @@ rig_close(void)
 	ap_dispatch(pass);
 	rig_collect_trash();
 	rig.database->references--;
-	ap_database_tidy(pass, rig.database);
+	while (ap_database_tidy(pass, rig.database))
+		;
 	rig_free_chunks(&rig.scheduler.arena);
 	return rig.scheduler.arena.used;
 }

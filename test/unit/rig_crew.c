@@ -15,8 +15,6 @@
 #include "rig_session.h"
 
 #define STARTUP_TIME (3 * RIG_MILLISECOND)
-#define OUT_OF_SLOTS_INTERVAL (10 * RIG_MILLISECOND)
-#define NEEDY_INTERVAL (50 * RIG_MILLISECOND)
 #define HANG_LIMIT (60 * RIG_SECOND)
 
 Hand crew[CREW_SIZE];
@@ -74,22 +72,6 @@ start_worker(void)
 	return worker != NULL;
 }
 
-static int64
-next_need(void)
-{
-	int64 next =
-		rig.scheduler.out_of_slots ? rig.now + OUT_OF_SLOTS_INTERVAL : AP_NEVER;
-
-	ap_tree_foreach(ApPool, pool, &rig.database->pools)
-	{
-		if (pool->needy)
-			next = Min(next, pool->next_start_tick > rig.now ?
-								 pool->next_start_tick :
-								 rig.now + NEEDY_INTERVAL);
-	}
-	return next;
-}
-
 /* Gives the launcher a turn; false if it sleeps on. */
 bool
 crew_launch(void)
@@ -108,7 +90,7 @@ crew_launch(void)
 
 	while (start_worker())
 		;
-	staffing_due = next_need();
+	staffing_due = ap_slots_next_round(rig_lock(&launcher));
 	rig.launcher_latch = false;
 	return true;
 }

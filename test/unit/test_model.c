@@ -304,7 +304,8 @@ forget_everything(void)
 	}
 	crew_close();
 	rig_collect_trash();
-	ap_database_tidy(rig_lock(&session->process), rig.database);
+	while (ap_database_tidy(rig_lock(&session->process), rig.database))
+		;
 }
 
 static void

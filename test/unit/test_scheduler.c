@@ -572,6 +572,43 @@ test_many_pools(void)
 	end();
 }
 
+/* Whatever the number of pools, the launcher meets only those that need it. */
+static void
+test_crowd_of_pools(void)
+{
+	const int count = 10000;
+	ApPoolConfig config = rig_fixed_pool(1);
+	ApPool *first;
+	int found = 0;
+	int filed = 0;
+
+	begin(1, 2);
+	first = rig.pools[0];
+	for (int i = 0; i < count; i++)
+	{
+		ApPass *pass = rig_lock(&session.process);
+		char name[AP_POOL_NAME_SIZE];
+
+		snprintf(name, sizeof(name), "tenant %d", i);
+		rig.pools[0] = ap_pool_open(pass, rig.database, name);
+		ap_pool_configure(pass, rig.pools[0], &config);
+		rig_unlock(&session.process);
+		found += ap_pool_find(rig.database, name) == rig.pools[0];
+	}
+	ok(found == count && !ap_pool_find(rig.database, "tenant"),
+	   "%d of %d pools are found by name", found, count);
+
+	session_submit(&session, (JobSpec){0});
+	session_commit(&session);
+	for (int need = 0; need < AP_NEEDS; need++)
+		filed += rig.scheduler.needs[need].count;
+	ok(filed == 1, "the launcher has %d of them to look at, expected 1", filed);
+	crew_run(10 * RIG_MILLISECOND);
+	ok(starts == 1, "the last has started %d jobs, expected 1", starts);
+	rig.pools[0] = first;
+	end();
+}
+
 static void
 load(int pool, uint32 role, int32 priority)
 {
@@ -702,6 +739,7 @@ main(void)
 	test_resting();
 	test_waiting_worker();
 	test_many_pools();
+	test_crowd_of_pools();
 
 	test_roles();
 	test_scarce_slots(4, 2, 250 * RIG_MILLISECOND);
