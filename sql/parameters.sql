@@ -17,20 +17,20 @@ INSERT INTO common VALUES
   ($$'SELECT $1', 1, args_json => '[1]'$$),
   ($$'SELECT $1', args_json => '{"a": 1}'$$),
   ($$'SELECT $0'$$),
-  ($$'', depends_on => '{999999999}'$$),
-  ($$'', depends_on => '{NULL}'$$),
-  ($$'', run_if => 'sometimes'$$),
-  ($$'', pool => 'nowhere'$$),
-  ($$'', max_wait => '-1s'$$),
-  ($$'', run_at => 'infinity'$$),
-  ($$'', timeout => '-1s'$$),
-  ($$'', max_attempts => 0$$),
-  ($$'', retry_delay => '-1s'$$),
-  ($$'', settings => '[]'$$),
-  ($$'', settings => '{"no_such_setting": 1}'$$),
-  ($$'', settings => '{"work_mem": {"a": 1}}'$$),
-  ($$'', settings => '{"work_mem": "plenty"}'$$),
-  ($$'', notify => ''$$);
+  ($$'SELECT', depends_on => '{999999999}'$$),
+  ($$'SELECT', depends_on => '{NULL}'$$),
+  ($$'SELECT', run_if => 'sometimes'$$),
+  ($$'SELECT', pool => 'nowhere'$$),
+  ($$'SELECT', max_wait => '-1s'$$),
+  ($$'SELECT', run_at => 'infinity'$$),
+  ($$'SELECT', timeout => '-1s'$$),
+  ($$'SELECT', max_attempts => 0$$),
+  ($$'SELECT', retry_delay => '-1s'$$),
+  ($$'SELECT', settings => '[]'$$),
+  ($$'SELECT', settings => '{"no_such_setting": 1}'$$),
+  ($$'SELECT', settings => '{"work_mem": {"a": 1}}'$$),
+  ($$'SELECT', settings => '{"work_mem": "plenty"}'$$),
+  ($$'SELECT', notify => ''$$);
 SELECT arguments, error_of(format('SELECT schedule(%s)', arguments)) FROM common;
 SELECT f, arguments, 'differs from schedule()' FROM common, unnest('{try_schedule,spawn,try_spawn}'::text[]) f
 WHERE code_of(format('SELECT %s(%s)', f, arguments)) <> code_of(format('SELECT schedule(%s)', arguments));
@@ -78,8 +78,8 @@ FROM unnest(ARRAY[
 -- Recurring jobs.
 SET client_min_messages = error;
 SELECT * FROM refusals('SELECT cron(%s)',
-  $$NULL, '@daily', 'SELECT'$$, $$'c', NULL, ''$$, $$'c', '@daily', NULL$$, $$'c', '61 * * * *', ''$$, $$'c', '0 0 30 2 *', ''$$,
+  $$NULL, '@daily', 'SELECT'$$, $$'c', NULL, 'SELECT'$$, $$'c', '@daily', NULL$$, $$'c', '61 * * * *', 'SELECT'$$, $$'c', '0 0 30 2 *', 'SELECT'$$,
   $$'c', '@daily', 'SELEC'$$, $$'c', '@daily', 'SELECT $1'$$, $$'c', '@daily', 'SELECT', time_zone => 'Mars/Olympus'$$,
-  $$'c', '@daily', 'SELECT', pool => 'nowhere'$$, $$'c', '@daily', '', timeout => '-1s'$$, $$'c', '@daily', '', max_attempts => 0$$,
-  $$'c', '@daily', 'SELECT', retry_delay => '-1s'$$, $$'c', '@daily', '', settings => '1'$$, $$'c', '@daily', '', notify => ''$$);
+  $$'c', '@daily', 'SELECT', pool => 'nowhere'$$, $$'c', '@daily', 'SELECT', timeout => '-1s'$$, $$'c', '@daily', 'SELECT', max_attempts => 0$$,
+  $$'c', '@daily', 'SELECT', retry_delay => '-1s'$$, $$'c', '@daily', 'SELECT', settings => '1'$$, $$'c', '@daily', 'SELECT', notify => ''$$);
 SELECT * FROM refusals('SELECT %s', $$uncron('c')$$, $$cron_run('c')$$, $$uncron(NULL)$$, $$cron_run(NULL)$$);
