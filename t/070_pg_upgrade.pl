@@ -6,15 +6,13 @@ use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
 use AsyncpoolTest::Original qw(:all);
-use Cwd qw(getcwd);
+use AsyncpoolTest::PgUpgrade qw(pg_upgrade_ok);
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils ();
 use Test::More;
 
 my $new = PostgreSQL::Test::Cluster->new('new');
-my $new_bindir = $new->config_data('--bindir');
-my $old_bindir = $ENV{ASYNCPOOL_OLD_BINDIR} || $new_bindir;
+my $old_bindir = $ENV{ASYNCPOOL_OLD_BINDIR} || $new->config_data('--bindir');
 my $old =
   PostgreSQL::Test::Cluster->new('old', install_path => dirname($old_bindir));
 
@@ -47,24 +45,7 @@ my $interrupted = sql(
 await_status($original, $interrupted, 'running');
 $old->stop;
 
-# pg_upgrade writes to the current directory.
-my $start_directory = getcwd();
-chdir $new->basedir or die "could not enter the node's folder: $!";
-ok( PostgreSQL::Test::Utils::run_log(
-	[
-		'pg_upgrade', '--no-sync',
-		'--old-datadir' => $old->data_dir,
-		'--new-datadir' => $new->data_dir,
-		'--old-bindir' => $old_bindir,
-		'--new-bindir' => $new_bindir,
-		'--old-port' => $old->port,
-		'--new-port' => $new->port,
-		'--socketdir' => $new->host
-	]),
-	'pg_upgrade succeeds')
-  or diag map { PostgreSQL::Test::Utils::slurp_file($_) =~ /^pg_restore: error.*\n(?:.*\n){0,5}/gm }
-  glob $new->data_dir . '/pg_upgrade_output.d/*/log/*.log';
-chdir $start_directory or die "could not return to $start_directory: $!";
+pg_upgrade_ok($old, $new);
 
 $new->start;
 my $upgraded = session($new);

@@ -6,7 +6,10 @@ use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
 use AsyncpoolTest::Replication qw(:all);
+use PostgreSQL::Test::Utils ();
 use Test::More;
+
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 
 # Both sides do the same things in the same order, so ids and names collide.
 sub work
@@ -80,6 +83,18 @@ for my $format (qw(text binary))
 		qr/ERROR:  55000:.*HINT/s, "$format: adopt() is refused while the subscription runs");
 	is( sql($subscriber, q{SELECT queue_capacity FROM asyncpool.stat_pools WHERE pool = 'subscriber'}),
 		1000000, "$format: the subscriber keeps its own pool");
+
+	# A dump of the subscriber has the jobs of both sides, some with equal ids.
+	$subscriber->command_ok([ 'pg_dump', '--no-subscriptions', '-f', $dump, 'postgres' ],
+		"$format: a dump of the subscriber");
+	sql($subscriber, 'CREATE DATABASE copy');
+	sql($subscriber, "\\i $dump", dbname => 'copy');
+	my $copy = session($subscriber, dbname => 'copy');
+	sql($copy, q{SELECT asyncpool.adopt(); SELECT asyncpool.start('publisher'), asyncpool.start('subscriber')});
+	poll_sql($copy, 'SELECT count(*) FROM asyncpool.jobs WHERE finished_at IS NULL', 0);
+	is( sql($copy, q{SELECT string_agg(tag, ', ' ORDER BY tag) FROM effect WHERE tag LIKE '%child'}),
+		join(', ', map { ("$_ 1 parent's child", "$_ 2 parent's child") } qw(publisher subscriber)),
+		"$format: in its restore, each job keeps its own dependencies");
 
 	$subscriber->restart;
 	sql($subscriber, q{SELECT asyncpool.start('subscriber')});
