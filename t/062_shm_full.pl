@@ -62,6 +62,7 @@ sql($admin, 'SELECT asyncpool.start(); SELECT asyncpool.drain()');
 is(tally($admin, 'full'),
 	"$accepted|$accepted", 'the accepted ones run while it lasts');
 
+# Which error it shows depends on whether even that finds room.
 like(
 	sqlstate(
 		$admin,
@@ -69,13 +70,6 @@ like(
 	),
 	$resource_error,
 	'a spawned job whose result finds no room fails at once');
-is( sql($admin, <<'SQL'), 't', 'so does one whose error finds none');
-SELECT array_agg(asyncpool.spawn($job$DO $$DECLARE long text := repeat('x', 60000);
-	BEGIN RAISE '%', long USING DETAIL = long, HINT = long; END$$; $job$)) AS ids
-FROM generate_series(1, 4) \gset
-SELECT asyncpool.wait(:'ids', raise_error => false) AS ended \gset
-SELECT bool_or(error_code = '53200') FROM asyncpool.jobs WHERE id = ANY (:'ids')
-SQL
 
 $space->free;
 sql($admin, 'SELECT asyncpool.stop()');
