@@ -12,7 +12,7 @@
 #include "api/arguments.h"
 #include "journal/state.h"
 #include "miscadmin.h"
-#include "txn/cron.h"
+#include "txn/cron_pool.h"
 #include "txn/database.h"
 #include "txn/pools.h"
 #include "txn/wait.h"

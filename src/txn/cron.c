@@ -17,7 +17,6 @@
 #include "postgres.h"
 
 #include "base/recurrence.h"
-#include "base/rights.h"
 #include "core/job.h"
 #include "core/pool.h"
 #include "journal/layout.h"
@@ -25,6 +24,7 @@
 #include "journal/write.h"
 #include "storage/lmgr.h"
 #include "txn/cron.h"
+#include "txn/cron_pool.h"
 #include "txn/database.h"
 #include "txn/locks.h"
 #include "txn/pools.h"
@@ -122,38 +122,6 @@ has_text(const ApRow *entry, int column, const char *value)
 		   strcmp(ap_row_text(entry, column), value) == 0;
 }
 
-/* Returns the name of the pool that an entry's jobs go to. */
-static const char *
-pool_of(const ApRow *entry)
-{
-	ApRow job;
-
-	ap_row_from_datum(&job, AP_TABLE_JOB, entry->values[CRON_TEMPLATE]);
-	return ap_job_row_pool(&job);
-}
-
-/*
- * Raises an error unless the pool exists, first waiting for any transaction
- * that is dropping it.  The entry must be written before this is called: then
- * either we see that the pool is being dropped, or ap_cron_check_pool_unused()
- * sees the entry.
- */
-static void
-require_lasting_pool(const char *name)
-{
-	for (;;)
-	{
-		ApPool *pool;
-
-		ap_lock();
-		pool = ap_pool_require(name);
-		if (!pool->dropping || pool->editor == ap_my_proc())
-			break;
-		ap_pool_await_editor(pool);
-	}
-	ap_unlock();
-}
-
 /*
  * Creates or replaces the current user's entry of that name, whose firings are
  * to submit copies of "job".  Waits for any other transaction that has changed
@@ -200,7 +168,7 @@ ap_cron_define(const char *name, const ApSchedule *schedule, bool active,
 	rewrite(&entry);
 	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
 
-	require_lasting_pool(ap_job_row_pool(job));
+	ap_cron_require_pool(ap_job_row_pool(job));
 }
 
 /*
@@ -215,54 +183,6 @@ ap_cron_delete(const char *name)
 	require_entry(&entry, name);
 	ap_row_delete(&entry);
 	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
-}
-
-static void
-refuse_entries_in_pool(ApScan *scan, const char *pool)
-{
-	ApRow entry;
-
-	while (ap_scan_next(scan, &entry))
-	{
-		Oid owner = ap_row_oid(&entry, CRON_OWNER);
-		const char *owner_name;
-
-		/* An entry whose owner has been dropped will never fire again. */
-		if (strcmp(pool_of(&entry), pool) != 0 ||
-			(owner_name = GetUserNameFromId(owner, true)) == NULL)
-			continue;
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot drop pool \"%s\" because a cron entry uses it",
-				   pool),
-			ap_may_see(owner) ?
-				errdetail("Entry \"%s\" of role \"%s\" is one.",
-						  ap_row_text(&entry, CRON_NAME), owner_name) :
-				0,
-			errhint(
-				"Give the entry another pool, or delete it with asyncpool.uncron()."));
-	}
-	ap_scan_end(scan);
-}
-
-/*
- * Raises an error if any entry, committed or not, uses the pool.  The caller
- * must already have marked the pool as being dropped, which holds up new
- * definitions.  Call without the scheduler's lock.
- */
-void
-ap_cron_check_pool_unused(const char *pool)
-{
-	ApScan scan;
-
-	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_PRIMARY);
-	scan.uncommitted = true;
-	refuse_entries_in_pool(&scan, pool);
-
-	/* That scan can miss both versions of an entry that fires meanwhile. */
-	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_PRIMARY);
-	scan.consistent = true;
-	refuse_entries_in_pool(&scan, pool);
 }
 
 /*
@@ -366,7 +286,7 @@ obstacle(ApRow *entry)
 	if (ap_cron_last_job(entry, &last) && run_is_active(&last))
 		return "its previous run has not finished";
 
-	pool = pool_of(entry);
+	pool = ap_cron_pool(entry);
 	ap_lock();
 	has_pool = ap_pool_visible(pool) != NULL;
 	ap_unlock();

@@ -15,7 +15,6 @@
 extern void ap_cron_define(const char *name, const ApSchedule *schedule,
 						   bool active, ApRow *job);
 extern void ap_cron_delete(const char *name);
-extern void ap_cron_check_pool_unused(const char *pool);
 extern int64 ap_cron_fire_now(const char *name);
 extern bool ap_cron_last_job(ApRow *entry, ApJobInfo *info);
 
