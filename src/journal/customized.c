@@ -134,6 +134,17 @@ fire_triggers(Relation heap, TupleTableSlot *inserted, ItemPointer deleted,
 	end_write(&writer);
 }
 
+/*
+ * Outside a statement the transaction is ours, or is past firing its deferred
+ * triggers, and any that a trigger of the DBA's sets off would be forgotten.
+ */
+static void
+stop_deferring_outside_statement(void)
+{
+	if (!ActiveSnapshotSet())
+		AfterTriggerSetState(makeNode(ConstraintsSetStmt));
+}
+
 /* Fires all the triggers or, if one fails, only those that must not be missed.
  */
 static void
@@ -183,11 +194,14 @@ ItemPointerData
 ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 					 const bool *nulls)
 {
-	Writer writer = begin_write(heap);
 	TupleDesc descriptor = RelationGetDescr(heap);
-	TupleTableSlot *slot =
-		ExecInitExtraTupleSlot(writer.estate, descriptor, &TTSOpsVirtual);
+	TupleTableSlot *slot;
 	ItemPointerData tid;
+	Writer writer;
+
+	stop_deferring_outside_statement();
+	writer = begin_write(heap);
+	slot = ExecInitExtraTupleSlot(writer.estate, descriptor, &TTSOpsVirtual);
 
 	memcpy(slot->tts_values, values, sizeof(Datum) * descriptor->natts);
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * descriptor->natts);
@@ -211,6 +225,7 @@ ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 void
 ap_customized_after_delete(Relation heap, ItemPointer tid)
 {
+	stop_deferring_outside_statement();
 	if (heap->trigdesc && heap->trigdesc->trig_delete_after_row)
 		fire_triggers_safely(heap, NULL, tid);
 }
