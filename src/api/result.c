@@ -55,6 +55,10 @@ await_result(FunctionCallInfo fcinfo)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("result of job %lld was too large to keep", (long long) id),
+			ap_id_is_spawned(id) ?
+				errdetail(
+					"A spawned job's result must also fit in what is left of asyncpool.max_memory.") :
+				0,
 			errhint(
 				"Have the job write to a table, or raise asyncpool.max_result_size."));
 

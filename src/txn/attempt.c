@@ -31,6 +31,7 @@
 #include "txn/attempt.h"
 #include "txn/database.h"
 #include "txn/failure.h"
+#include "txn/outcome.h"
 #include "utils/memutils.h"
 
 #define DEFAULT_RETRY_DELAY USECS_PER_SEC
@@ -242,30 +243,6 @@ write_state_row(ApRow *row)
 		ap_row_insert(row);
 }
 
-/* Nobody reads the outcome of a running job as final, so this need not wait. */
-static void
-attach_outcome(const ApRow *row)
-{
-	ApSpawn *spawn = ap_at(ap_attempt.job->spawn);
-	Pointer flat = DatumGetPointer(ap_row_to_datum(row));
-	dsa_pointer old = spawn->outcome;
-	int64 growth = (int64) VARSIZE(flat) - (int64) ap_blob_size(old);
-	dsa_pointer blob;
-
-	/* With no memory even for its error, a job must still be able to end. */
-	if (spawn->starved && ap_attempt.state != AP_JOB_OK)
-		return;
-	spawn->starved = true;
-	blob = ap_blob_store(flat, VARSIZE(flat));
-	spawn->starved = false;
-
-	ap_lock();
-	spawn->outcome = blob;
-	spawn->bytes += growth;
-	ap_unlock();
-	ap_blob_free(old);
-}
-
 static void
 complete_outcome(ApRow *outcome)
 {
@@ -289,7 +266,7 @@ record_outcome(void)
 
 	/* A spawned job is never run again, so its commit must be a real one. */
 	if (ap_id_is_spawned(ap_attempt.id))
-		attach_outcome(&outcome);
+		ap_outcome_attach(ap_attempt.job, &outcome, ap_attempt.state);
 	else
 	{
 		write_state_row(&outcome);
