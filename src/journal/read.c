@@ -121,6 +121,13 @@ begin_scan(ApScan *scan)
 		scan->keys[i].sk_attno = ap_layout(scan->table, scan->heap)
 									 ->attributes[scan->keys[i].sk_attno];
 
+	/*
+	 * Writing a customized table takes the transaction's snapshot, and the
+	 * server does not allow that for the first time while another is held.
+	 */
+	if (scan->writing && ap_layout(scan->table, scan->heap)->customized)
+		(void) GetTransactionSnapshot();
+
 	if (scan->consistent)
 	{
 		/* The snapshot must be new, and show this command's own writes. */
