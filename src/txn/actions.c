@@ -33,6 +33,9 @@ static Action *actions = NULL;
 static int count = 0;
 static int capacity = 0;
 
+/* This many entries at the start of the log are known to hold back no job. */
+static int harmless = 0;
+
 /* For each AP_ACTION_POOL, in order: what the pool's editor was before it */
 typedef struct PoolEdit
 {
@@ -89,6 +92,7 @@ static Action *
 add(ApActionKind kind, void *target)
 {
 	Assert(count < capacity);
+	harmless = Min(harmless, count);
 	actions[count] =
 		(Action){kind, 0, GetCurrentSubTransactionId(), ap_ref(target)};
 	return &actions[count++];
@@ -190,16 +194,16 @@ ap_action_job(int position, ApActionKind kind)
 											NULL;
 }
 
-/* Could some job be waiting for this transaction to end? */
+/*
+ * Returns whether some job could be waiting for this transaction to end.  Every
+ * wait asks, so no entry is examined twice.  Needs no lock.
+ */
 bool
 ap_actions_hold_back_jobs(void)
 {
-	for (int i = 0; i < count; i++)
-	{
-		if (actions[i].kind >= AP_ACTION_HOLD)
-			return true;
-	}
-	return false;
+	while (harmless < count && actions[harmless].kind < AP_ACTION_HOLD)
+		harmless++;
+	return harmless < count;
 }
 
 static void
