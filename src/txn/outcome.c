@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "base/clock.h"
 #include "base/settings.h"
 #include "mb/pg_wchar.h"
 #include "shared/blob.h"
@@ -30,7 +31,7 @@ static bool
 is_awaited(const ApJob *job)
 {
 	return job->references > 0 || job->dependents != 0 ||
-		   ((ApSpawn *) ap_at(job->spawn))->promised_until != 0;
+		   ((ApSpawn *) ap_at(job->spawn))->promised_until > ap_tick();
 }
 
 /*
