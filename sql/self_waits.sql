@@ -73,5 +73,8 @@ COMMIT;
 
 -- One that the submitting job itself fills.
 SELECT drain('waits'), alter_pool('waits', queue_capacity => 1);
+-- A job gets room for as many follow-ups as the queue holds, and no more.
 SELECT outcome(spawn($$SELECT schedule('SELECT 1')$$, pool => 'waits'));
+SELECT drain('waits');
+SELECT outcome(spawn($$SELECT schedule('SELECT 1'), schedule('SELECT 1')$$, pool => 'waits'));
 SELECT drop_pool('waits');

@@ -4,8 +4,8 @@
  *	  Finding out whether another process waits for a page that we have pinned.
  *
  * A scan keeps its current page pinned, and VACUUM may have to wait until
- *nobody else pins a page.  No lock shows that wait, so neither
- *pg_blocking_pids() nor the server's deadlock detector knows of it.
+ * nobody else pins a page.  No lock shows that wait, so neither
+ * pg_blocking_pids() nor the server's deadlock detector knows of it.
  *
  * Buffer headers are read without their locks.  The answer can therefore be out
  * of date, as every observation in the search for deadlocks can.

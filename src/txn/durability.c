@@ -4,7 +4,7 @@
  *	  Making the commits of jobs durable, for those who wait for them.
  *
  * A scheduled job commits without waiting for the disk or a standby, and
- *whoever waits for the job does that on its behalf.
+ * whoever waits for the job does that on its behalf.
  *
  * SyncRepWaitForLSN() will not do for the standbys.  It has no timeout, and it
  * swallows a cancel and returns as if they had answered.  So we watch the

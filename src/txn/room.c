@@ -5,10 +5,10 @@
  *
  * A producer that finds the queue full waits until jobs have ended.  That does
  * not work for a "follow-up", which a running job submits to its own pool: the
- * producer takes each place that comes free, and the jobs that should free more
- * are all waiting for one.  So follow-ups may overfill the queue, which keeps
- *the producer waiting until they have run.  So may a job of another pool, if
- *this one cannot move until that job ends.
+ * producer takes each place that comes free, and the jobs that should free
+ * more are all waiting for one.  So follow-ups may overfill the queue, which
+ * keeps the producer waiting until they have run.  So may a job of another
+ * pool, if this one cannot move until that job ends.
  *
  * Likewise the last part of asyncpool.max_memory is only for what running jobs
  * need in order to end.
@@ -142,7 +142,7 @@ memory_limit(void)
 
 /*
  * Tells whether there is room in the pool for a job that needs that much
- * memory. "would_wait" says that the caller is prepared to wait; otherwise the
+ * memory.  "would_wait" says that the caller is prepared to wait; otherwise the
  * pool's capacity applies even to a follow-up.  The caller holds the lock.
  */
 ApRoom
