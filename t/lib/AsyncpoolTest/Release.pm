@@ -12,6 +12,7 @@ use warnings FATAL => 'all';
 use AsyncpoolTest qw(:all);
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 use parent 'Exporter';
@@ -65,7 +66,10 @@ sub release_node
 	}
 	else
 	{
-		sql($session, '\i ' . stored_dump());
+		# The schema is there already, and the tables of 1.0 cannot take the name
+		# of a temporary type that is gone.
+		sql($session,
+			slurp_file(stored_dump()) =~ s/^CREATE SCHEMA asyncpool;//mr =~ s/\{pg_temp_\d+\.\w+\}/{-}/r);
 		sql($node, 'SELECT asyncpool.adopt()');
 	}
 	return $node;
