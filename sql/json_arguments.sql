@@ -39,3 +39,10 @@ SELECT command, arguments, answer(command, arguments) FROM (VALUES
 SELECT code_of($$SELECT answer('SELECT $1 + $2 FROM missing', '[1, 2]')$$) AS no_table,
        code_of($$SELECT answer('SELECT missing($1)', '[1]')$$) AS no_function,
        code_of($$SELECT answer('SELECT $1 + $2', '["a", "b"]')$$) AS no_operator;
+
+-- A plan made for numbers is not used for strings, nor the reverse.
+SELECT create_pool('lone', max_workers => 1);
+SELECT arguments, array_agg(result_json(spawn('SELECT $1 > $2 AS v', args_json => arguments, pool => 'lone')) -> 0 -> 'v')
+FROM unnest(ARRAY['[10, 9]', '["10", "9"]']::jsonb[]) arguments, generate_series(1, 4)
+GROUP BY arguments ORDER BY arguments;
+SELECT drop_pool('lone');
