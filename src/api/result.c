@@ -7,36 +7,22 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/transam.h"
 #include "api/arguments.h"
-#include "catalog/pg_type.h"
+#include "api/result_json.h"
 #include "funcapi.h"
-#include "journal/values.h"
+#include "journal/value_io.h"
 #include "miscadmin.h"
 #include "txn/database.h"
 #include "txn/lookup.h"
 #include "txn/wait.h"
-#include "utils/array.h"
-#include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-typedef struct JobResult
-{
-	Oid owner;
-	ApTexts names;
-	Oid *types;
-	ApTexts values;
-	int rows;
-} JobResult;
-
-static JobResult
+static ApResult
 await_result(FunctionCallInfo fcinfo)
 {
 	int64 id = ap_arg_id(fcinfo, 0);
-	JobResult result = {0};
+	ApResult result = {0};
 	ApWaitSet set;
 	ApJobInfo info;
 
@@ -65,39 +51,62 @@ await_result(FunctionCallInfo fcinfo)
 	result.names = ap_texts_unpack(info.outcome.values[STATE_RESULT_NAMES]);
 	ap_types_unpack(info.outcome.values[STATE_RESULT_TYPES], &result.types);
 	result.values = ap_texts_unpack(info.outcome.values[STATE_RESULT_VALUES]);
+	result.set = ap_shape_set_of_row(&info.outcome);
 	result.rows = result.names.count ?
 					  result.values.count / result.names.count :
 					  (int) ap_row_int64(&info.outcome, STATE_ROWS);
 	return result;
 }
 
-/* Reads a row's texts as the types that "metadata" has. */
-static HeapTuple
-read_row(const JobResult *result, int row, AttInMetadata *metadata)
+/* Returns a reader for each column of the caller's list. */
+static ApValueReader *
+make_readers(const ApResult *result, TupleDesc list)
+{
+	ApValueReader *readers =
+		palloc(sizeof(ApValueReader) * result->names.count);
+
+	for (int i = 0; i < result->names.count; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(list, i);
+		Oid stored = result->types[i];
+
+		ap_reader_init(&readers[i], column->atttypid, column->atttypmod);
+
+		/* If the stored type is gone, this one is taken for its successor. */
+		if (result->set)
+			ap_reader_expect(&readers[i], result->set, result->set->shapes[i],
+							 get_typtype(stored) != '\0' &&
+								 stored != getBaseType(column->atttypid));
+	}
+	return readers;
+}
+
+static void
+put_row(const ApResult *result, int row, ApValueReader *readers,
+		ReturnSetInfo *set)
 {
 	int columns = result->names.count;
-	char **strings = palloc(sizeof(char *) * columns);
+	Datum *values = palloc(sizeof(Datum) * columns);
+	bool *nulls = palloc(sizeof(bool) * columns);
 
 	CHECK_FOR_INTERRUPTS();
 	for (int i = 0; i < columns; i++)
-		strings[i] = ap_texts_get(&result->values, row * columns + i);
-	return BuildTupleFromCStrings(metadata, strings);
-}
+	{
+		char *string = ap_texts_get(&result->values, row * columns + i);
 
-static MemoryContext
-row_context(void)
-{
-	return AllocSetContextCreate(CurrentMemoryContext, "asyncpool result row",
-								 ALLOCSET_SMALL_SIZES);
+		nulls[i] = string == NULL;
+		values[i] = ap_reader_read(&readers[i], string);
+	}
+	tuplestore_putvalues(set->setResult, set->setDesc, values, nulls);
 }
 
 AP_SQL_FUNCTION(asyncpool_result)
 {
 	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
-	AttInMetadata *metadata;
+	ApValueReader *readers;
 	MemoryContext per_row;
 	MemoryContext caller;
-	JobResult result;
+	ApResult result;
 
 	if (set == NULL || !IsA(set, ReturnSetInfo) || set->expectedDesc == NULL)
 		ereport(
@@ -115,12 +124,13 @@ AP_SQL_FUNCTION(asyncpool_result)
 			errdetail("The result has %d columns, and the list %d.",
 					  result.names.count, set->setDesc->natts));
 
-	metadata = TupleDescGetAttInMetadata(set->setDesc);
-	per_row = row_context();
+	readers = make_readers(&result, set->setDesc);
+	per_row = AllocSetContextCreate(
+		CurrentMemoryContext, "asyncpool result row", ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(per_row);
 	for (int row = 0; row < result.rows; row++)
 	{
-		tuplestore_puttuple(set->setResult, read_row(&result, row, metadata));
+		put_row(&result, row, readers, set);
 		MemoryContextReset(per_row);
 	}
 	MemoryContextSwitchTo(caller);
@@ -128,73 +138,9 @@ AP_SQL_FUNCTION(asyncpool_result)
 	return (Datum) 0;
 }
 
-/* Else its text will do, and it may not even have a working input function. */
-static bool
-has_own_json_form(Oid type)
-{
-	char kind = get_typtype(type);
-
-	switch (type)
-	{
-		case BOOLOID:
-		case INT2OID:
-		case INT4OID:
-		case INT8OID:
-		case FLOAT4OID:
-		case FLOAT8OID:
-		case NUMERICOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-		case JSONOID:
-		case JSONBOID:
-			return true;
-		default:
-			return kind != '\0' && kind != TYPTYPE_PSEUDO &&
-				   (type >= FirstGenbkiObjectId || kind == TYPTYPE_COMPOSITE ||
-					type_is_array(type));
-	}
-}
-
-static Datum
-rows_to_json(const JobResult *result)
-{
-	TupleDesc descriptor = CreateTemplateTupleDesc(result->names.count);
-	Datum *rows = palloc(sizeof(Datum) * result->rows);
-	AttInMetadata *metadata;
-	FmgrInfo to_jsonb;
-
-	for (int i = 0; i < result->names.count; i++)
-		TupleDescInitEntry(
-			descriptor, (AttrNumber) (i + 1), ap_texts_get(&result->names, i),
-			has_own_json_form(result->types[i]) ? result->types[i] : TEXTOID,
-			-1, 0);
-	metadata = TupleDescGetAttInMetadata(descriptor);
-	for (int row = 0; row < result->rows; row++)
-		rows[row] = HeapTupleGetDatum(read_row(result, row, metadata));
-
-	ap_polymorphic_function(F_TO_JSONB, RECORDARRAYOID, JSONBOID, &to_jsonb);
-	return FunctionCall1(&to_jsonb, PointerGetDatum(construct_array(
-										rows, result->rows, RECORDOID, -1,
-										false, TYPALIGN_DOUBLE)));
-}
-
-/*
- * The job chose the types, and with them the domain checks and casts that
- * reading them runs; so those run as its owner, as index expressions do.
- */
 AP_SQL_FUNCTION(asyncpool_result_json)
 {
-	JobResult result = await_result(fcinfo);
-	int level = NewGUCNestLevel();
-	Oid reader;
-	int context;
-	Datum json;
+	ApResult result = await_result(fcinfo);
 
-	GetUserIdAndSecContext(&reader, &context);
-	SetUserIdAndSecContext(result.owner,
-						   context | SECURITY_RESTRICTED_OPERATION);
-	json = rows_to_json(&result);
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(reader, context);
-	return json;
+	PG_RETURN_JSONB_P(ap_result_to_json(&result));
 }

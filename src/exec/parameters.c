@@ -15,9 +15,9 @@
 #include "exec/parameters.h"
 #include "executor/executor.h"
 #include "funcapi.h"
+#include "journal/value_io.h"
 #include "journal/values.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -54,99 +54,37 @@ fields_of(HeapTupleHeader record)
 	return arguments;
 }
 
-/* The type that will read the value's text back */
-static Oid
-storable_type(Oid type, Datum value, bool isnull, int number)
+/* Gives an argument a type that can read its text back. */
+static void
+make_storable(Arguments *arguments, int i)
 {
-	if (type == RECORDOID && !isnull)
-		type = HeapTupleHeaderGetTypeId(DatumGetHeapTupleHeader(value));
-	if (type == UNKNOWNOID || (type == RECORDOID && isnull))
-		return TEXTOID;
-	if (get_typtype(type) == TYPTYPE_PSEUDO)
+	Oid *type = &arguments->types[i];
+	Datum *value = &arguments->values[i];
+	bool isnull = arguments->nulls[i];
+
+	if (*type == RECORDOID && !isnull)
+		*type = HeapTupleHeaderGetTypeId(DatumGetHeapTupleHeader(*value));
+	if (*type == UNKNOWNOID && !isnull)
+		*value = CStringGetTextDatum(DatumGetCString(*value));
+	if (*type == UNKNOWNOID || (*type == RECORDOID && isnull))
+		*type = TEXTOID;
+	if (get_typtype(*type) == TYPTYPE_PSEUDO)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("argument $%d has pseudo-type %s", number,
-					   format_type_be(type)),
+				errmsg("argument $%d has pseudo-type %s", i + 1,
+					   format_type_be(*type)),
 				errhint("Cast it to a named type, or pass it as jsonb."));
-	return type;
 }
 
-/* Could its text name an object, as that of regclass does? */
-static bool
-may_name_objects(Oid type)
-{
-	static const Oid naming[] = {
-		REGCLASSOID,	  REGCOLLATIONOID, REGCONFIGOID,
-		REGDICTIONARYOID, REGOPEROID,	   REGOPERATOROID,
-		REGPROCOID,		  REGPROCEDUREOID, REGTYPEOID};
-	Oid element = get_element_type(type);
-
-	for (int i = 0; i < (int) lengthof(naming); i++)
-	{
-		if (type == naming[i] || element == naming[i])
-			return true;
-	}
-	return type >= FirstGenbkiObjectId;
-}
-
-/* Returns whether the argument's text may name objects. */
-static bool
-prepare_output(Arguments *arguments, int i, FmgrInfo *output)
-{
-	/* The last type that needed no care, such as integer; it cannot change. */
-	static Oid plain_type = InvalidOid;
-	static Oid plain_output;
-	Oid type = arguments->types[i];
-
-	if (type == plain_type)
-	{
-		fmgr_info(plain_output, output);
-		return false;
-	}
-
-	ap_value_output_function(type, output);
-	arguments->types[i] =
-		storable_type(type, arguments->values[i], arguments->nulls[i], i + 1);
-	if (may_name_objects(arguments->types[i]))
-		return true;
-	if (arguments->types[i] == type)
-	{
-		plain_type = type;
-		plain_output = output->fn_oid;
-	}
-	return false;
-}
-
-/* Returns their size. */
-static int64
-convert_to_text(Arguments *arguments)
-{
-	FmgrInfo *outputs = palloc(sizeof(FmgrInfo) * arguments->count);
-	bool qualify = false;
-	int level = 0;
-	int64 bytes;
-
-	for (int i = 0; i < arguments->count; i++)
-		qualify |= prepare_output(arguments, i, &outputs[i]);
-
-	/* A bare name could mean something else where the job runs. */
-	if (qualify)
-	{
-		level = NewGUCNestLevel();
-		(void) set_config_option("search_path", "", PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, ERROR, false);
-	}
-	bytes = ap_values_to_text(arguments->count, outputs, arguments->values,
-							  arguments->nulls);
-	if (qualify)
-		AtEOXact_GUC(true, level);
-	return bytes;
-}
-
-/* Stores the "args" parameter in the row; returns its number of values. */
+/*
+ * Stores the "args" parameter in a job's row, and returns its number of values.
+ * The caller must not hold the scheduler's lock.
+ */
 int
 ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 {
 	Arguments arguments = {1, &type, &value, &isnull};
+	ApValueWriter writer;
+	Datum shapes;
 
 	if (type == RECORDOID && !isnull)
 	{
@@ -158,13 +96,37 @@ ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 	if (arguments.count == 0)
 		return 0;
 
-	ap_check_size("args", convert_to_text(&arguments), AP_MAX_ARGUMENT_BYTES);
+	for (int i = 0; i < arguments.count; i++)
+		make_storable(&arguments, i);
+	ap_writer_init(&writer, arguments.count, arguments.types);
+	ap_check_size("args",
+				  ap_writer_convert(&writer, arguments.values, arguments.nulls),
+				  AP_MAX_ARGUMENT_BYTES);
+	shapes = ap_writer_finish(&writer);
+	if (shapes != 0)
+		ap_row_set(row, JOB_ARG_SHAPES, shapes);
 	ap_row_set(row, JOB_ARG_TYPES,
 			   ap_types_pack(arguments.count, arguments.types));
 	ap_row_set(
 		row, JOB_ARGS,
 		ap_texts_pack(arguments.count, arguments.values, arguments.nulls));
 	return arguments.count;
+}
+
+/* A type that a restore did not bring back is stored as InvalidOid. */
+static void
+check_types_exist(int count, const Oid *types)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (!OidIsValid(types[i]) ||
+			(types[i] >= FirstGenbkiObjectId && get_typtype(types[i]) == '\0'))
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the type of argument $%d has been dropped", i + 1),
+				errhint(
+					"The view asyncpool.jobs still has the argument's text."));
+	}
 }
 
 /*
@@ -178,7 +140,12 @@ ap_parameter_types(const ApRow *row, RawStmt *statement, const char *command,
 {
 	*types = NULL;
 	if (ap_row_has(row, JOB_ARG_TYPES))
-		return ap_types_unpack(row->values[JOB_ARG_TYPES], types);
+	{
+		int count = ap_types_unpack(row->values[JOB_ARG_TYPES], types);
+
+		check_types_exist(count, *types);
+		return count;
+	}
 	if (!ap_row_has(row, JOB_ARGS_JSON))
 		return 0;
 	return ap_json_parameter_types(DatumGetJsonbP(row->values[JOB_ARGS_JSON]),
@@ -265,25 +232,58 @@ read_json(JsonbValue *element, Oid type, bool *isnull)
 	return read_text(ap_json_scalar_text(element), type);
 }
 
+/* Returns the value of an argument that was given in "args". */
+static Datum
+read_stored(char *string, Oid type, const ApShapeSet *set, int i)
+{
+	ApValueReader reader;
+
+	ap_reader_init(&reader, type, -1);
+	if (set && i < set->count)
+		ap_reader_expect(&reader, set, set->shapes[i], false);
+	return ap_reader_read(&reader, string);
+}
+
+static void
+name_argument_in_error(void *arg)
+{
+	errcontext("reading argument $%d", *(int *) arg + 1);
+}
+
+/*
+ * Returns a job's arguments as values of the types that ap_parameter_types()
+ * found, or NULL if there are none.  The caller must have a snapshot set if
+ * ap_parameters_need_snapshot() says so, and must not hold the scheduler's
+ * lock.
+ */
 ParamListInfo
 ap_parameters_bind(const ApRow *row, int count, const Oid *types)
 {
-	ParamListInfo list = count > 0 ? makeParamList(count) : NULL;
-	Jsonb *json = ap_row_has(row, JOB_ARGS_JSON) ?
-					  DatumGetJsonbP(row->values[JOB_ARGS_JSON]) :
-					  NULL;
+	int i;
+	ErrorContextCallback callback = {error_context_stack,
+									 name_argument_in_error, &i};
+	ParamListInfo list;
+	Jsonb *json = NULL;
 	ApTexts texts = {0};
+	ApShapeSet *set = NULL;
 
-	if (ap_row_has(row, JOB_ARGS))
+	if (count == 0)
+		return NULL;
+	check_types_exist(count, types);
+	if (ap_row_has(row, JOB_ARGS_JSON))
+		json = DatumGetJsonbP(row->values[JOB_ARGS_JSON]);
+	else if (ap_row_has(row, JOB_ARGS))
+	{
 		texts = ap_texts_unpack(row->values[JOB_ARGS]);
+		set = ap_shape_set_of_row(row);
+	}
 
-	for (int i = 0; i < count; i++)
+	list = makeParamList(count);
+	error_context_stack = &callback;
+	for (i = 0; i < count; i++)
 	{
 		ParamExternData *parameter = &list->params[i];
 
-		if (types[i] >= FirstGenbkiObjectId && get_typtype(types[i]) == '\0')
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-					errmsg("the type of argument $%d has been dropped", i + 1));
 		parameter->ptype = types[i];
 		parameter->pflags = PARAM_FLAG_CONST;
 		if (json)
@@ -295,8 +295,9 @@ ap_parameters_bind(const ApRow *row, int count, const Oid *types)
 			char *string = i < texts.count ? ap_texts_get(&texts, i) : NULL;
 
 			parameter->isnull = string == NULL;
-			parameter->value = read_text(string, types[i]);
+			parameter->value = read_stored(string, types[i], set, i);
 		}
 	}
+	error_context_stack = callback.previous;
 	return list;
 }

@@ -11,6 +11,7 @@
 #include "catalog/pg_type.h"
 #include "exec/result.h"
 #include "executor/tuptable.h"
+#include "journal/value_io.h"
 #include "journal/values.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -23,8 +24,10 @@ typedef struct Receiver
 	MemoryContext per_row;
 	int columns;
 	Datum names; /* 0 until a statement returns rows */
-	Datum types;
-	FmgrInfo *outputs;
+	Oid *types;
+	bool has_rows;
+	ApValueWriter writer;	 /* valid once there are rows */
+	Datum shapes;			 /* 0 if the values need none */
 	ArrayBuildState *values; /* NULL once there are too many */
 	int64 bytes;
 } Receiver;
@@ -38,7 +41,6 @@ start_rows(DestReceiver *self, int operation, TupleDesc descriptor)
 	Datum *names = palloc(sizeof(Datum) * columns);
 	Oid *types = palloc(sizeof(Oid) * columns);
 
-	receiver->outputs = palloc(sizeof(FmgrInfo) * columns);
 	for (int i = 0; i < columns; i++)
 	{
 		names[i] =
@@ -46,11 +48,12 @@ start_rows(DestReceiver *self, int operation, TupleDesc descriptor)
 
 		/* A domain's checks are not for whoever reads the result to run. */
 		types[i] = getBaseType(TupleDescAttr(descriptor, i)->atttypid);
-		ap_value_output_function(types[i], &receiver->outputs[i]);
 	}
 	receiver->columns = columns;
 	receiver->names = ap_texts_pack(columns, names, NULL);
-	receiver->types = ap_types_pack(columns, types);
+	receiver->types = types;
+	receiver->has_rows = false;
+	receiver->shapes = 0;
 	receiver->values = initArrayResult(TEXTOID, receiver->context, false);
 	receiver->per_row = AllocSetContextCreate(
 		receiver->context, "asyncpool result row", ALLOCSET_SMALL_SIZES);
@@ -69,12 +72,19 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 		return true;
 
 	slot_getallattrs(slot);
-	caller = MemoryContextSwitchTo(receiver->per_row);
+	caller = MemoryContextSwitchTo(receiver->context);
+
+	/* Until now, the types were free to change. */
+	if (!receiver->has_rows)
+		ap_writer_init(&receiver->writer, receiver->columns, receiver->types);
+	receiver->has_rows = true;
+
+	MemoryContextSwitchTo(receiver->per_row);
 	values = memcpy(palloc(sizeof(Datum) * receiver->columns), slot->tts_values,
 					sizeof(Datum) * receiver->columns);
-	receiver->bytes += receiver->columns +
-					   ap_values_to_text(receiver->columns, receiver->outputs,
-										 values, slot->tts_isnull);
+	receiver->bytes +=
+		receiver->columns +
+		ap_writer_convert(&receiver->writer, values, slot->tts_isnull);
 	if (receiver->bytes > ap_max_result_size())
 		receiver->values = NULL;
 	for (int i = 0; receiver->values && i < receiver->columns; i++)
@@ -83,6 +93,17 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(receiver->per_row);
 	return true;
+}
+
+static void
+end_rows(DestReceiver *self)
+{
+	Receiver *receiver = (Receiver *) self;
+	MemoryContext caller = MemoryContextSwitchTo(receiver->context);
+
+	if (receiver->has_rows && receiver->values)
+		receiver->shapes = ap_writer_finish(&receiver->writer);
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -97,12 +118,16 @@ ap_result_receiver(void)
 	Receiver *receiver = palloc0(sizeof(Receiver));
 
 	/* Any kind will do that the server does not treat specially. */
-	receiver->public = (DestReceiver){receive_row, start_rows, do_nothing,
+	receiver->public = (DestReceiver){receive_row, start_rows, end_rows,
 									  do_nothing, DestDebug};
 	receiver->context = CurrentMemoryContext;
 	return &receiver->public;
 }
 
+/*
+ * Puts what a receiver has kept in the result columns of a state row, which
+ * then points into the receiver's memory.  Needs no lock.
+ */
 void
 ap_result_store(DestReceiver *self, ApRow *outcome)
 {
@@ -111,7 +136,10 @@ ap_result_store(DestReceiver *self, ApRow *outcome)
 	if (receiver->names == 0)
 		return;
 	ap_row_set(outcome, STATE_RESULT_NAMES, receiver->names);
-	ap_row_set(outcome, STATE_RESULT_TYPES, receiver->types);
+	ap_row_set(outcome, STATE_RESULT_TYPES,
+			   ap_types_pack(receiver->columns, receiver->types));
+	if (receiver->shapes != 0)
+		ap_row_set(outcome, STATE_RESULT_SHAPES, receiver->shapes);
 	if (receiver->values)
 		ap_row_set(outcome, STATE_RESULT_VALUES,
 				   ap_texts_pack(receiver->values->nelems,

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * values.c
- *	  Arguments and results, stored as type and text.
+ *	  The arrays in which arguments and results are stored, and helpers for
+ *JSON.
  *
- * Text is the one form that survives pg_dump, a change of encoding and a major
- * upgrade.  It is written in styles that read back exactly under any settings.
+ * value_io.c makes and reads the texts themselves.  Nothing here takes a lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,68 +12,9 @@
 
 #include "catalog/pg_type.h"
 #include "journal/values.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/float.h"
-#include "utils/lsyscache.h"
-
-void
-ap_value_output_function(Oid type, FmgrInfo *output)
-{
-	Oid function;
-	bool is_varlena;
-
-	getTypeOutputInfo(type, &function, &is_varlena);
-	fmgr_info(function, output);
-}
-
-static int64
-convert(int count, FmgrInfo *outputs, Datum *values, const bool *nulls)
-{
-	int64 bytes = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		char *string;
-
-		if (nulls[i])
-			continue;
-		string = OutputFunctionCall(&outputs[i], values[i]);
-		values[i] = CStringGetTextDatum(string);
-		bytes += VARSIZE(DatumGetPointer(values[i]));
-	}
-	return bytes;
-}
-
-/* Replaces each value by its text, and returns the size of those. */
-int64
-ap_values_to_text(int count, FmgrInfo *outputs, Datum *values,
-				  const bool *nulls)
-{
-	int date_style = DateStyle;
-	int interval_style = IntervalStyle;
-	int float_digits = extra_float_digits;
-	int64 bytes;
-
-	/* Going through the settings machinery would double a submission's cost. */
-	DateStyle = USE_ISO_DATES;
-	IntervalStyle = INTSTYLE_ISO_8601;
-	extra_float_digits = 1;
-	PG_TRY();
-	{
-		bytes = convert(count, outputs, values, nulls);
-	}
-	PG_FINALLY();
-	{
-		DateStyle = date_style;
-		IntervalStyle = interval_style;
-		extra_float_digits = float_digits;
-	}
-	PG_END_TRY();
-	return bytes;
-}
 
 /* A string without its quotes, or a number or boolean as JSON writes it */
 char *

@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * values.h
- *	  Arguments and results, stored as type and text.
+ *	  The arrays in which arguments and results are stored, and helpers for
+ *JSON.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,10 +19,6 @@ typedef struct ApTexts
 	Datum *values;
 	bool *nulls;
 } ApTexts;
-
-extern int64 ap_values_to_text(int count, FmgrInfo *outputs, Datum *values,
-							   const bool *nulls);
-extern void ap_value_output_function(Oid type, FmgrInfo *output);
 
 extern char *ap_json_scalar_text(JsonbValue *value);
 extern void ap_polymorphic_function(Oid function, Oid argument, Oid result,

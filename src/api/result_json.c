@@ -1,0 +1,343 @@
+/*-------------------------------------------------------------------------
+ *
+ * result_json.c
+ *	  A job's result as JSON.
+ *
+ * Each value is read back as its type and given to to_jsonb(), so it comes out
+ * as the reader's own query would give it.  Its stored text has to do if the
+ * type is gone, or an object that the value names.  An anonymous record cannot
+ *be read back whole, so it is converted field by field.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xact.h"
+#include "api/result_json.h"
+#include "catalog/pg_type.h"
+#include "journal/json.h"
+#include "journal/value_io.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/resowner.h"
+
+typedef enum Method
+{
+	KEEP_TEXT,
+	READ_BACK,
+	BY_FIELD,  /* an anonymous record of a known shape */
+	BY_RECORD, /* an anonymous record, whose shape record_order gives */
+	BY_ELEMENT /* an array of those */
+} Method;
+
+/* How to convert the values of one column or field */
+typedef struct Converter
+{
+	Method method;
+	const ApShape *shape;	 /* NULL if none was stored */
+	ApValueReader reader;	 /* for READ_BACK and BY_ELEMENT */
+	FmgrInfo to_jsonb;		 /* likewise */
+	struct Converter *parts; /* for BY_FIELD */
+} Converter;
+
+typedef struct Conversion
+{
+	const ApResult *result;
+	Converter *records;		 /* for each of the set's records */
+	const char *next_record; /* what is left of its record_order */
+} Conversion;
+
+static Jsonb *convert(Conversion *conversion, Converter *converter,
+					  char *string);
+
+/*
+ * Might to_jsonb() give something other than the stored text?  Of the remaining
+ * types, some do not even have a working input function.
+ */
+static bool
+has_own_json_form(Oid type, const ApShapeSet *set, const ApShape *shape)
+{
+	char kind = get_typtype(type);
+
+	switch (type)
+	{
+		case BOOLOID:
+		case BYTEAOID:
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case INTERVALOID:
+		case JSONBOID:
+		case JSONOID:
+		case NUMERICOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return true;
+		case MONEYOID:
+			return set && !set->guessed;
+		default:
+			if (kind == '\0' || kind == TYPTYPE_PSEUDO)
+				return false;
+			return kind != TYPTYPE_BASE || type >= FirstGenbkiObjectId ||
+				   type_is_array(type) ||
+				   (set && !set->guessed && (shape->holds & AP_HOLDS_NAMES));
+	}
+}
+
+/* Either both "set" and "shape" are NULL, or neither is. */
+static void
+prepare(Converter *converter, Oid type, const ApShapeSet *set,
+		const ApShape *shape)
+{
+	bool knows_records = set && !set->guessed;
+
+	check_stack_depth();
+	*converter = (Converter){.method = KEEP_TEXT, .shape = shape};
+	if (knows_records && type == RECORDOID && shape->kind == AP_SHAPE_ROW)
+	{
+		converter->method = BY_FIELD;
+		converter->parts = palloc(sizeof(Converter) * shape->count);
+		for (int i = 0; i < shape->count; i++)
+			prepare(&converter->parts[i], shape->fields[i].shape->type, set,
+					shape->fields[i].shape);
+	}
+	else if (knows_records && type == RECORDOID)
+		converter->method = BY_RECORD;
+	else if (knows_records && type == RECORDARRAYOID)
+	{
+		converter->method = BY_ELEMENT;
+		ap_reader_init(&converter->reader, TEXTARRAYOID, -1);
+		ap_polymorphic_function(F_TO_JSONB, JSONBARRAYOID, JSONBOID,
+								&converter->to_jsonb);
+	}
+	else if (has_own_json_form(type, set, shape))
+	{
+		converter->method = READ_BACK;
+		ap_reader_init(&converter->reader, type, -1);
+		if (set)
+			ap_reader_expect(&converter->reader, set, shape, false);
+		ap_polymorphic_function(F_TO_JSONB, type, JSONBOID,
+								&converter->to_jsonb);
+	}
+}
+
+static Jsonb *
+keep_text(char *string)
+{
+	JsonbValue value = {.type = jbvString};
+
+	value.val.string.val = string;
+	value.val.string.len = (int) strlen(string);
+	return JsonbValueToJsonb(&value);
+}
+
+/*
+ * The job chose the types, and with them the domain checks and casts that
+ * reading them runs; so those run as its owner, as index expressions do.
+ */
+static Jsonb *
+read_back(const Conversion *conversion, Converter *converter, char *string)
+{
+	bool as_owner = converter->reader.type >= FirstGenbkiObjectId;
+	int level = as_owner ? NewGUCNestLevel() : 0;
+	Oid reader;
+	int context;
+	Datum json;
+
+	GetUserIdAndSecContext(&reader, &context);
+	if (as_owner)
+		SetUserIdAndSecContext(conversion->result->owner,
+							   context | SECURITY_RESTRICTED_OPERATION);
+	json = FunctionCall1(&converter->to_jsonb,
+						 ap_reader_read(&converter->reader, string));
+	if (as_owner)
+		AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(reader, context);
+	return DatumGetJsonbP(json);
+}
+
+/* Does the error say that a name is unknown, ambiguous or out of reach? */
+static bool
+is_lookup_failure(int sqlstate)
+{
+	return sqlstate == ERRCODE_UNDEFINED_SCHEMA ||
+		   (sqlstate != ERRCODE_DATATYPE_MISMATCH &&
+			ERRCODE_TO_CATEGORY(sqlstate) ==
+				ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION);
+}
+
+/* Reads back a value that names objects, which may no longer be there. */
+static Jsonb *
+read_back_names(const Conversion *conversion, Converter *converter,
+				char *string)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	Jsonb *volatile json = NULL;
+
+	if (IsInParallelMode())
+		return keep_text(string);
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		json = read_back(conversion, converter, string);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		CurrentResourceOwner = owner;
+		if (!is_lookup_failure(error->sqlerrcode))
+			ReThrowError(error);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+	return json ? json : keep_text(string);
+}
+
+static Jsonb *
+convert_fields(Conversion *conversion, Converter *converter, char *string)
+{
+	const ApShape *row = converter->shape;
+	List *fields = ap_split_row(string);
+	JsonbParseState *state = NULL;
+
+	if (list_length(fields) < row->count)
+		ap_json_report_damage();
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	for (int i = 0; i < row->count; i++)
+	{
+		ap_json_push_key(&state, row->fields[i].name);
+		ap_json_push_jsonb(
+			&state, WJB_VALUE,
+			convert(conversion, &converter->parts[i], list_nth(fields, i)));
+	}
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+static Jsonb *
+convert_record(Conversion *conversion, char *string)
+{
+	long position = 0;
+	char *rest;
+
+	if (conversion->next_record)
+	{
+		position = strtol(conversion->next_record, &rest, 10);
+		conversion->next_record = rest;
+	}
+	if (position < 0 ||
+		position >= list_length(conversion->result->set->records))
+		ap_json_report_damage();
+	return convert(conversion, &conversion->records[position], string);
+}
+
+static Jsonb *
+convert_elements(Conversion *conversion, Converter *converter, char *string)
+{
+	Datum texts = ap_reader_read(&converter->reader, string);
+	ArrayType *array = DatumGetArrayTypeP(texts);
+	ApTexts elements = ap_texts_unpack(texts);
+
+	for (int i = 0; i < elements.count; i++)
+	{
+		if (!elements.nulls[i])
+			elements.values[i] = JsonbPGetDatum(
+				convert_record(conversion, ap_texts_get(&elements, i)));
+	}
+	array = construct_md_array(elements.values, elements.nulls, ARR_NDIM(array),
+							   ARR_DIMS(array), ARR_LBOUND(array), JSONBOID, -1,
+							   false, TYPALIGN_INT);
+	return DatumGetJsonbP(
+		FunctionCall1(&converter->to_jsonb, PointerGetDatum(array)));
+}
+
+/* Returns NULL for NULL. */
+static Jsonb *
+convert(Conversion *conversion, Converter *converter, char *string)
+{
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (string == NULL)
+		return NULL;
+
+	switch (converter->method)
+	{
+		case KEEP_TEXT:
+			return keep_text(string);
+		case READ_BACK:
+			return converter->reader.qualified ?
+					   read_back_names(conversion, converter, string) :
+					   read_back(conversion, converter, string);
+		case BY_FIELD:
+			return convert_fields(conversion, converter, string);
+		case BY_RECORD:
+			return convert_record(conversion, string);
+		case BY_ELEMENT:
+			return convert_elements(conversion, converter, string);
+	}
+	pg_unreachable();
+}
+
+/*
+ * Returns a result as an array with an object for each row.  The types' casts
+ * and checks may do anything, so the caller must not hold the scheduler's lock.
+ */
+Jsonb *
+ap_result_to_json(const ApResult *result)
+{
+	const ApShapeSet *set = result->set;
+	int columns = result->names.count;
+	int records = set ? list_length(set->records) : 0;
+	Conversion conversion = {result, palloc(sizeof(Converter) * records),
+							 set ? set->record_order : NULL};
+	Converter *converters = palloc(sizeof(Converter) * columns);
+	char **names = palloc(sizeof(char *) * columns);
+	JsonbParseState *state = NULL;
+
+	for (int i = 0; i < records; i++)
+	{
+		const ApShape *shape = list_nth(set->records, i);
+
+		if (shape->kind != AP_SHAPE_ROW)
+			ap_json_report_damage();
+		prepare(&conversion.records[i], shape->type, set, shape);
+	}
+	for (int i = 0; i < columns; i++)
+	{
+		names[i] = ap_texts_get(&result->names, i);
+		prepare(&converters[i], result->types[i], set,
+				set ? set->shapes[i] : NULL);
+	}
+
+	(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+	for (int row = 0; row < result->rows; row++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+		for (int i = 0; i < columns; i++)
+		{
+			char *string = ap_texts_get(&result->values, row * columns + i);
+
+			ap_json_push_key(&state, names[i]);
+			ap_json_push_jsonb(&state, WJB_VALUE,
+							   convert(&conversion, &converters[i], string));
+		}
+		(void) pushJsonbValue(&state, WJB_END_OBJECT, NULL);
+	}
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL));
+}

@@ -1,0 +1,26 @@
+/*-------------------------------------------------------------------------
+ *
+ * result_json.h
+ *	  A job's result as JSON.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_API_RESULT_JSON_H
+#define AP_API_RESULT_JSON_H
+
+#include "journal/shape_set.h"
+#include "journal/values.h"
+
+typedef struct ApResult
+{
+	Oid owner;
+	ApTexts names;
+	Oid *types;
+	ApShapeSet *set; /* NULL if the values need none */
+	ApTexts values;	 /* row by row */
+	int rows;
+} ApResult;
+
+extern Jsonb *ap_result_to_json(const ApResult *result);
+
+#endif /* AP_API_RESULT_JSON_H */

@@ -1,0 +1,22 @@
+/*-------------------------------------------------------------------------
+ *
+ * reshape.h
+ *	  Fitting the text of a stored value to the shape that its type has now.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_JOURNAL_RESHAPE_H
+#define AP_JOURNAL_RESHAPE_H
+
+#include "journal/shape.h"
+#include "nodes/pg_list.h"
+
+typedef struct ApReshaping ApReshaping;
+
+extern ApReshaping *ap_reshaping(const ApShape *stored, const ApShape *wanted,
+								 bool is_cast);
+extern char *ap_reshape(const ApReshaping *plan, const char *string,
+						const char **problem);
+extern List *ap_split_row(const char *string);
+
+#endif /* AP_JOURNAL_RESHAPE_H */
