@@ -130,13 +130,23 @@ COMMENT ON TYPE asyncpool.job_template IS
 CREATE FUNCTION asyncpool._mend(anyelement) RETURNS anyelement
 	AS 'MODULE_PATHNAME', 'asyncpool_mend_encoding' LANGUAGE C STRICT IMMUTABLE;
 
+-- 1.0 stored rows without the names of their fields.  Whether a type still has
+-- those fields is judged from the age of the tuple, which a rewrite resets.
+CREATE FUNCTION asyncpool._guess_shapes(regtype[], xid, cid) RETURNS jsonb
+	AS 'MODULE_PATHNAME', 'asyncpool_guess_shapes' LANGUAGE C STRICT STABLE;
+
+ALTER TABLE asyncpool.job ADD arg_shapes jsonb;
+ALTER TABLE asyncpool.job_state ADD result_shapes jsonb;
+
 -- For the templates' trip through text
 SET LOCAL DateStyle = 'ISO';
 SET LOCAL array_nulls = on;
 
 ALTER TABLE asyncpool.cron_entry
 	ALTER template TYPE asyncpool.job_template
-		USING asyncpool._mend(template::text)::asyncpool.job_template,
+		USING asyncpool._mend(jsonb_populate_record(template, jsonb_build_object(
+			'arg_shapes', asyncpool._guess_shapes((template).arg_types, xmin, cmin)))::text
+		)::asyncpool.job_template,
 	ADD anchor_at timestamptz;
 
 ALTER TABLE asyncpool.job
@@ -148,7 +158,7 @@ ALTER TABLE asyncpool.job
 	ALTER name TYPE text USING asyncpool._mend(name),
 	ALTER dedupe_key TYPE text USING asyncpool._mend(dedupe_key),
 	ALTER serial_key TYPE text USING asyncpool._mend(serial_key),
-	ADD arg_shapes jsonb;
+	ALTER arg_shapes TYPE jsonb USING asyncpool._guess_shapes(arg_types, xmin, cmin);
 
 ALTER TABLE asyncpool.job_state
 	ALTER result_types TYPE asyncpool.type_ref[],
@@ -158,9 +168,10 @@ ALTER TABLE asyncpool.job_state
 	ALTER error_context TYPE text USING asyncpool._mend(error_context),
 	ALTER progress_message TYPE text USING asyncpool._mend(progress_message),
 	ALTER result_values TYPE text[] USING asyncpool._mend(result_values),
-	ADD result_shapes jsonb;
+	ALTER result_shapes TYPE jsonb USING asyncpool._guess_shapes(result_types, xmin, cmin);
 
 DROP FUNCTION asyncpool._mend(anyelement);
+DROP FUNCTION asyncpool._guess_shapes(regtype[], xid, cid);
 
 CREATE TABLE asyncpool.marker (
 	name			text COLLATE "C" PRIMARY KEY,
