@@ -27,6 +27,7 @@
 #include "shared/launch.h"
 #include "shared/orders.h"
 #include "shared/segment.h"
+#include "shared/strikes.h"
 #include "storage/ipc.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
@@ -194,6 +195,7 @@ asyncpool_launcher_main(Datum arg)
 	if (!take_office())
 		return;
 	ap_handover_init();
+	ap_strikes_watch(ap_my_proc());
 	ap_staffing_init();
 
 	/* Started by the postmaster, not by a session that needed us just now */

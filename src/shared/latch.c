@@ -21,6 +21,7 @@ static const char *const event_names[] = {
 	[AP_EVENT_JOB] = "AsyncpoolJob",
 	[AP_EVENT_ROOM] = "AsyncpoolQueueRoom",
 	[AP_EVENT_POOL] = "AsyncpoolPoolQuiet",
+	[AP_EVENT_SOLO] = "AsyncpoolCrashSuspect",
 	[AP_EVENT_JOURNAL] = "AsyncpoolJournalRetry",
 };
 

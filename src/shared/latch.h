@@ -15,6 +15,7 @@ typedef enum ApWaitEvent
 	AP_EVENT_JOB,
 	AP_EVENT_ROOM,
 	AP_EVENT_POOL,
+	AP_EVENT_SOLO,
 	AP_EVENT_JOURNAL
 } ApWaitEvent;
 

@@ -85,7 +85,7 @@ create_segment(Anchor *anchor)
 	/* No server spawns a job per microsecond, so no id is given out twice. */
 	shared->next_spawned_id = AP_FIRST_SPAWNED_ID + Max(shared->created_at, 0);
 
-	ap_strikes_count();
+	shared->suspects_due = ap_strikes_count();
 	dsa_pin(ap_area);
 	anchor->area = dsa_get_handle(ap_area);
 	anchor->shared = pointer;

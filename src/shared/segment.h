@@ -113,6 +113,11 @@ typedef struct ApShared
 	int64 discoveries;		 /* databases looked at for jobs to resume */
 	int64 launcher_due_tick; /* none is asked for before this */
 
+	/* After a crash; see solo.c. */
+	int suspects_due;	 /* jobs that have yet to begin running alone */
+	int64 suspects_tick; /* others wait for them until this; 0 if unset */
+	int standing_by;	 /* workers that have a job, and wait to begin it */
+
 	/* What stranded processes have left for the launcher to do */
 	ApRef orphaned_agenda;
 	bool orphaned_dispatch;

@@ -1,17 +1,23 @@
 /*-------------------------------------------------------------------------
  *
  * strikes.c
- *	  Remembering which jobs have crashed the server.
+ *	  Finding out which jobs crash the server.
  *
  * A job whose process dies takes the server through recovery, and is then run
  * again.  To end that cycle, each worker notes its job in a small mapped file,
  * which outlives shared memory.  A worker that is merely told to quit, because
- * another process died or the server is being stopped, erases its note first.
- * A note found at start-up thus names the culprit, and is a strike against it.
+ * another process died or the server is being stopped, adds that to its note.
+ * At start-up the notes thus tell which jobs were running, and whose process
+ * died.
  *
- * Each worker writes only its own note and the record of its own job.  The
- * file is never synced: losing it loses only strikes.  Base backups leave out
- * its directory.
+ * That is not yet proof: the kernel may have killed it for a neighbor's use of
+ * memory, or the whole server may have been killed.  So the launcher notes too
+ * that it was told of a crash, and a job that died in one becomes a suspect,
+ * which runs alone (see solo.c).  It is condemned for crashing while alone.
+ *
+ * Each worker writes only its own note and the record of its own job, without a
+ * lock.  The file is never synced: losing it loses only strikes.  Base backups
+ * leave out its directory.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,30 +33,79 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
+#include "postmaster/postmaster.h"
+#include "shared/solo.h"
 #include "shared/strikes.h"
 #include "storage/fd.h"
+#include "storage/pmsignal.h"
+#include "utils/guc.h"
+#include "utils/timestamp.h"
 
 #define STRIKES_FILE PG_STAT_TMP_DIR "/asyncpool.strikes"
+#define STRIKES_MAGIC UINT64CONST(0xA5F0015791CE0002)
 #define RECORDS 64
+
+/*
+ * A job may also take everything down with it, as by exhausting a container's
+ * memory, or never get to be alone.  That is told from bad luck only by
+ * happening again and again.
+ */
+#define DEATHS_TO_SUSPECT 5
+#define DEATHS_TO_CONDEMN 10
+
+/* How long a suspect has the server to itself; more for each further death */
+#define FIRST_SOLO (30 * USECS_PER_SEC)
+#define SOLO_GROWTH 10
+#define LONGEST_SOLO USECS_PER_DAY
+
+typedef struct JobKey
+{
+	int64 id; /* 0 if there is no job */
+	Oid database;
+	Oid journal;
+} JobKey;
+
+typedef enum Fate
+{
+	FATE_DIED, /* unless the worker has said otherwise */
+	FATE_QUIT,
+	FATE_QUIT_WITH_HELPERS /* what died may have been its parallel worker */
+} Fate;
 
 typedef struct Note
 {
-	int64 id; /* 0 if unused */
-	Oid database;
-	Oid journal;
-	int64 strikes;
-	char padding[40]; /* workers' notes share no cache line */
+	JobKey job;
+	Fate fate;
+	char padding[44]; /* workers' notes share no cache line */
 } Note;
 
-/* The file has RECORDS records of strikes, latest first, then the notes. */
-static volatile Note *records = NULL;
+typedef struct Record
+{
+	JobKey job;
+	int32 deaths;		/* of its process, for whatever reason */
+	int32 crashes;		/* those that the rest of the server outlived */
+	int32 lone_crashes; /* those with no other job running */
+	bool condemned;
+} Record;
+
+typedef struct StrikesFile
+{
+	uint64 magic;
+	TimestampTz postmaster_start;
+	bool crash_seen; /* the launcher was told to quit for one */
+	char padding[47];
+	Record records[RECORDS];		   /* latest first */
+	Note notes[FLEXIBLE_ARRAY_MEMBER]; /* by proc */
+} StrikesFile;
+
+static volatile StrikesFile *file = NULL;
 static volatile Note *my_note = NULL;
 static bool any_record = false;
 
 static Size
 file_size(void)
 {
-	return sizeof(Note) * (RECORDS + MaxBackends);
+	return offsetof(StrikesFile, notes) + sizeof(Note) * MaxBackends;
 }
 
 static void
@@ -62,44 +117,102 @@ complain(void)
 }
 
 static bool
-same_job(const volatile Note *a, const volatile Note *b)
+same_job(const volatile JobKey *a, const volatile JobKey *b)
 {
 	return a->id == b->id && a->database == b->database &&
 		   a->journal == b->journal;
 }
 
-static void
-add_strike(Note *table, Note culprit)
+static bool
+is_suspect(const volatile Record *record)
 {
-	int place = 0;
-
-	while (place < RECORDS - 1 && !same_job(&table[place], &culprit))
-		place++;
-	culprit.strikes =
-		same_job(&table[place], &culprit) ? table[place].strikes + 1 : 1;
-	memmove(&table[1], &table[0], sizeof(Note) * place);
-	table[0] = culprit;
+	return record->crashes > 0 || record->deaths >= DEATHS_TO_SUSPECT;
 }
 
-/* Turns the notes left behind into strikes, before any worker starts. */
-void
+/* Finds or makes a job's record, and moves it to the front. */
+static Record *
+raise_record(Record *records, const JobKey *job)
+{
+	Record record = {*job};
+	int place = 0;
+
+	while (place < RECORDS - 1 && !same_job(&records[place].job, job))
+		place++;
+	if (same_job(&records[place].job, job))
+		record = records[place];
+	memmove(&records[1], &records[0], sizeof(Record) * place);
+	records[0] = record;
+	return &records[0];
+}
+
+/* Enters that many notes in the records.  Returns how many are of suspects. */
+static int
+judge(StrikesFile *old, int count)
+{
+	/* A postmaster that was due to restart, and is gone, was killed as well. */
+	bool crash = old->crash_seen &&
+				 (old->postmaster_start == PgStartTime || !restart_after_crash);
+	int running = 0;
+	int died = 0;
+	int suspects = 0;
+	Fate guilty;
+
+	for (int i = 0; i < count; i++)
+	{
+		running += old->notes[i].job.id != 0;
+		died += old->notes[i].job.id != 0 && old->notes[i].fate == FATE_DIED;
+	}
+	guilty = crash && died == 0 ? FATE_QUIT_WITH_HELPERS : FATE_DIED;
+
+	for (int i = 0; i < count; i++)
+	{
+		Record *record;
+
+		if (old->notes[i].job.id == 0 || old->notes[i].fate != guilty)
+			continue;
+		record = raise_record(old->records, &old->notes[i].job);
+		record->deaths++;
+		record->crashes += crash;
+		record->lone_crashes += crash && running == 1;
+
+		/* The first crash, which made it a suspect, may have had company. */
+		record->condemned = (record->crashes >= AP_MAX_STRIKES &&
+							 record->lone_crashes >= AP_MAX_STRIKES - 1) ||
+							(record->deaths >= DEATHS_TO_CONDEMN && died == 1);
+		suspects += is_suspect(record) && !record->condemned;
+	}
+	return suspects;
+}
+
+/*
+ * Turns the notes left behind into strikes.  The process that creates shared
+ * memory calls it, so no worker has started.  Returns how many of the jobs that
+ * were running are now to run alone.
+ */
+int
 ap_strikes_count(void)
 {
-	Note *table = palloc0(file_size());
 	int fd = OpenTransientFile(STRIKES_FILE, O_RDWR | O_CREAT | PG_BINARY);
-	Note note;
+	Size header = offsetof(StrikesFile, notes);
+	struct stat status;
+	Size size = fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : 0;
+	StrikesFile *contents = palloc0(Max(size, file_size()));
+	int suspects = 0;
 
-	if (fd >= 0 && read(fd, table, sizeof(Note) * RECORDS) >= 0)
-	{
-		while (read(fd, &note, sizeof(note)) == sizeof(note))
-		{
-			if (note.id != 0)
-				add_strike(table, note);
-		}
-	}
+	if (size >= header && read(fd, contents, size) == (ssize_t) size &&
+		contents->magic == STRIKES_MAGIC)
+		suspects = judge(contents, (int) ((size - header) / sizeof(Note)));
+	else
+		memset(contents, 0, header);
+
+	contents->magic = STRIKES_MAGIC;
+	contents->postmaster_start = PgStartTime;
+	contents->crash_seen = false;
+	memset(contents->notes, 0, file_size() - header);
 
 	/* Written out in full, so that storing to the mapping needs no space */
-	if (fd < 0 || pwrite(fd, table, file_size(), 0) != (ssize_t) file_size() ||
+	if (fd < 0 ||
+		pwrite(fd, contents, file_size(), 0) != (ssize_t) file_size() ||
 		ftruncate(fd, (off_t) file_size()) != 0)
 	{
 		complain();
@@ -107,18 +220,23 @@ ap_strikes_count(void)
 	}
 	if (fd >= 0)
 		CloseTransientFile(fd);
-	pfree(table);
+	pfree(contents);
+	return suspects;
 }
 
 static void
 handle_quit(SIGNAL_ARGS)
 {
-	/* The process that died may have been one of this job's helpers. */
-	if (!IsInParallelMode())
-		ap_strikes_leave();
+	if (!OidIsValid(my_note->job.database))
+		file->crash_seen = GetQuitSignalReason() == PMQUIT_FOR_CRASH;
+	else if (IsInParallelMode() && max_parallel_workers > 0)
+		my_note->fate = FATE_QUIT_WITH_HELPERS;
+	else
+		my_note->fate = FATE_QUIT;
 	SignalHandlerForCrashExit(postgres_signal_arg);
 }
 
+/* Maps the file in a worker that has connected.  Without it, all else works. */
 void
 ap_strikes_open(int proc, Oid database, Oid journal)
 {
@@ -136,51 +254,92 @@ ap_strikes_open(int proc, Oid database, Oid journal)
 	if (mapping == MAP_FAILED)
 		return;
 
-	records = mapping;
+	file = mapping;
 	for (int i = 0; i < RECORDS; i++)
-		any_record |= records[i].id != 0;
-	my_note = &records[RECORDS + proc];
-	my_note->database = database;
-	my_note->journal = journal;
+		any_record |= file->records[i].job.id != 0;
+	my_note = &file->notes[proc];
+	my_note->job.database = database;
+	my_note->job.journal = journal;
 	pqsignal(SIGQUIT, handle_quit);
 }
 
-static volatile Note *
+/* Makes this process, the launcher, the witness of any crash. */
+void
+ap_strikes_watch(int proc)
+{
+	ap_strikes_open(proc, InvalidOid, InvalidOid);
+}
+
+static volatile Record *
 find_record(int64 id)
 {
 	for (int i = 0; any_record && i < RECORDS; i++)
 	{
-		if (same_job(&records[i],
-					 &(Note){id, my_note->database, my_note->journal}))
-			return &records[i];
+		if (same_job(&file->records[i].job, &(JobKey){id, my_note->job.database,
+													  my_note->job.journal}))
+			return &file->records[i];
 	}
 	return NULL;
 }
 
-/* Notes that a scheduled job is running, and returns its strikes. */
+static int64
+solo_duration(const volatile Record *record)
+{
+	int64 duration = FIRST_SOLO;
+	int repeats = Max(record->crashes - 1, record->deaths - DEATHS_TO_SUSPECT);
+
+	for (; repeats > 0; repeats--)
+		duration = Min(duration * SOLO_GROWTH, LONGEST_SOLO);
+	return duration;
+}
+
+/*
+ * Notes that a scheduled job is running.  After a crash it first waits, for a
+ * suspect to be alone or for another job to be out of a suspect's way, and
+ * serves interrupts meanwhile.  Returns 0, or for a job that is condemned and
+ * must not run, how often it has taken the server down.  The caller must not
+ * hold the lock.
+ */
 int
 ap_strikes_enter(int64 id)
 {
-	volatile Note *record = find_record(id);
+	volatile Record *record = find_record(id);
+
+	if (record && record->condemned)
+		return record->deaths;
+	if (record && is_suspect(record))
+	{
+		ap_solo_begin(solo_duration(record));
+
+		/* Without helpers, it is plain whether the process that died was its.
+		 */
+		SetConfigOption("max_parallel_workers", "0", PGC_USERSET,
+						PGC_S_SESSION);
+	}
+	else if (any_record)
+		ap_solo_give_way();
 
 	if (my_note)
-		my_note->id = id;
-	return record ? (int) record->strikes : 0;
+		my_note->job.id = id;
+	return 0;
 }
 
+/* Notes that this worker runs no job.  The caller must not hold the lock. */
 void
 ap_strikes_leave(void)
 {
 	if (my_note)
-		my_note->id = 0;
+		my_note->job.id = 0;
+	if (any_record)
+		ap_solo_end();
 }
 
-/* For a job that has ended, and may be retried */
+/* Clears the record of a job that has ended, and may be retried. */
 void
 ap_strikes_forgive(int64 id)
 {
-	volatile Note *record = find_record(id);
+	volatile Record *record = find_record(id);
 
 	if (record)
-		record->id = 0;
+		record->job.id = 0;
 }
