@@ -150,6 +150,11 @@ run(q{SELECT pg_replication_origin_session_setup('origin')});
 is(run('SELECT pg_replication_origin_session_is_setup()'),
 	'false', 'and so does a replication origin');
 
+my $first = schedule($s, q{ALTER ROLE CURRENT_USER SET work_mem = '7MB'},
+	$one, "run_at => now() + '100ms'");
+is(run('SHOW work_mem', "depends_on => '{$first}'"),
+	'7MB', 'a job gets the defaults that the one before it has stored');
+
 # An error that ends the process
 for my $submit (\&schedule, \&spawn)
 {

@@ -66,4 +66,16 @@ for my $moment ('stamp()', q{'now'}, q{E'n\157w'})
 		$runs, "$moment is each job's own time");
 }
 
+# Compiling a function again for each job must not keep the old versions.
+my $memory = 'SELECT sum(total_bytes) AS bytes FROM pg_backend_memory_contexts';
+my @bytes = map {
+	sql(
+		$s, qq{
+		SELECT wait(array_agg(spawn('CALL p(\$1)', n, pool => 'one',
+			settings => jsonb_build_object('TimeZone', 'Etc/GMT+' || n % 2))))
+		FROM generate_series(1, 1000) n});
+	sql($s, "SELECT result_json(spawn('$memory', pool => 'one')) -> 0 -> 'bytes'");
+} 1 .. 2;
+cmp_ok($bytes[1] - $bytes[0], '<', 50_000, 'forgetting plans frees their memory');
+
 done_testing();

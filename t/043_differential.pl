@@ -68,6 +68,10 @@ sql(
 			extract(epoch FROM timestamptz '2027-01-01 09:00 EST'),
 			('{NULL}'::text[])[1] IS NULL, 1 = NULL, (1 / 3::float8)::text, 'a'::bytea::text);
 	END $$;
+	CREATE TABLE typed (c integer);
+	CREATE TABLE front.typed (c numeric(5, 2));
+	CREATE FUNCTION declared() RETURNS text LANGUAGE plpgsql AS
+		'DECLARE c typed.c%TYPE := 1.234; m mood := ''sad''; BEGIN RETURN c; END';
 	CREATE PROCEDURE report(n integer, OUT v text) LANGUAGE plpgsql AS 'BEGIN v := n || literals(); END'});
 
 # The settings of the next command, in a new session or in a job.
@@ -103,6 +107,10 @@ my %change = (
 		'DROP FUNCTION pick(integer)'
 	],
 	default => [ map { "ALTER TABLE log ALTER tag SET DEFAULT '$_'" } qw(x y) ],
+	retype => [ map { "ALTER TABLE typed ALTER c TYPE $_" } qw(numeric integer) ],
+	new_type => [
+		q{SELECT format('DROP TYPE mood; CREATE TYPE mood AS ENUM (%L, %L)', enum_first(NULL::mood), 'sad') \gexec}
+	],
 	data => ['UPDATE rate SET r = r + 1'],
 	label => [
 		q{ALTER TYPE mood RENAME VALUE 'glad' TO 'gone'},
@@ -140,6 +148,7 @@ my %change = (
 	set_zone => litter(q{SET TimeZone = 'Asia/Kolkata'; SELECT literals()}),
 	local_zone =>
 	  litter(q{SELECT set_config('TimeZone', 'Africa/Cairo', true), literals()}),
+	set_path => litter('SET search_path = front, public; SELECT declared()'),
 	set_role => litter('SET ROLE reader; SELECT via_private()'),
 	temporary => litter('CREATE TEMP TABLE t AS SELECT 5 AS a; SELECT via_t()'),
 	leftovers => litter(
@@ -153,6 +162,8 @@ my @commands = (
 	[ 'SELECT t::text AS v FROM t', qw(shape path hide_table temporary) ],
 	[ 'SELECT via_t() AS v', qw(path hide_table temporary) ],
 	[ 'CREATE TEMP TABLE t AS SELECT 6 AS a; SELECT via_t() AS v', qw(shape) ],
+	[ 'SELECT declared() AS v', qw(retype new_type path set_path) ],
+	[ 'SET search_path = front, public; SELECT declared() AS v', qw(retype) ],
 	[ 'SELECT pick($1) AS v', qw(overload planning) ],
 	[ 'SELECT via_pick() AS v', qw(overload) ],
 	[ 'SELECT private.f() AS v', qw(membership usage) ],
@@ -161,7 +172,7 @@ my @commands = (
 	[ 'SELECT sum(n) AS v FROM owned', qw(membership bypass) ],
 	[ 'INSERT INTO log VALUES ($1) RETURNING n || tag AS v', qw(default) ],
 	[ 'SELECT mismarked() + $1 AS v', qw(data planning) ],
-	[ q{SELECT 'glad'::mood AS v}, qw(label) ],
+	[ q{SELECT 'glad'::mood AS v}, qw(label new_type) ],
 	[ q{SELECT '{5}'::small[]::text AS v}, qw(domain) ],
 	[ q{SELECT to_tsvector('words', 'the cats') AS v}, qw(mapping stop_words) ],
 	[ 'SELECT literals() AS v', @styles, qw(set_zone local_zone) ],

@@ -157,13 +157,14 @@ ap_find_setting(const char *name)
 }
 
 /*
- * Starts a transaction for our own bookkeeping, which the transaction_timeout
- * of the session's role must not cut short.
+ * Starts a transaction for our own bookkeeping, which neither the role's
+ * transaction_timeout nor its default isolation level must hinder.
  */
 void
-ap_start_untimed_transaction(void)
+ap_start_own_transaction(void)
 {
 	StartTransactionCommand();
+	XactIsoLevel = XACT_READ_COMMITTED;
 #if PG_VERSION_NUM >= 170000
 	if (get_timeout_active(TRANSACTION_TIMEOUT))
 		disable_timeout(TRANSACTION_TIMEOUT, false);

@@ -67,6 +67,13 @@
 #define ap_drop_temporary_slots() ReplicationSlotCleanup()
 #endif
 
+/* The struct that has a compiled PL/pgSQL function's fn_xmin and use_count */
+#if PG_VERSION_NUM >= 180000
+#define ap_plpgsql_cache_fields(function) (&(function)->cfunc)
+#else
+#define ap_plpgsql_cache_fields(function) (function)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define ap_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define ap_portal_run(portal, dest, completion) \
@@ -81,7 +88,7 @@ extern struct config_generic **ap_changed_settings(int *count);
 extern struct config_generic **ap_changed_placeholders(int *count);
 extern void ap_reset_settings(void);
 extern struct config_generic *ap_find_setting(const char *name);
-extern void ap_start_untimed_transaction(void);
+extern void ap_start_own_transaction(void);
 extern const struct config_generic *ap_changed_setting(const char *name);
 
 #endif /* AP_BASE_COMPAT_H */

@@ -11,7 +11,8 @@
  * commands depend on nothing else.
  *
  * The same holds for the plans that PL/pgSQL and others keep in the session.
- * They have no such key, so we have them made again when the settings change.
+ * They have no such key, so we also have them made again when the settings
+ * change.
  *
  * The cache is direct-mapped, and takes a command at its second sighting, so
  * that commands that never repeat cost almost nothing.  It is local to the
@@ -22,7 +23,9 @@
 #include "postgres.h"
 
 #include "base/compat.h"
+#include "catalog/namespace.h"
 #include "common/hashfn.h"
+#include "exec/compiled.h"
 #include "exec/parameters.h"
 #include "exec/plans.h"
 #include "exec/reuse.h"
@@ -68,10 +71,10 @@ static const struct config_generic
 /* What the session's plans were made under */
 static uint64 known_invalidations;
 static uint64 known_settings;
-static uint32 known_withheld;
+static uint64 known_job;
 
 static bool all_outdated = false;		/* no plan may serve the next job */
-static bool job_changed_things = false; /* only ours may */
+static bool job_changed_things = false; /* only our cache's plans may */
 
 static post_parse_analyze_hook_type next_analyze_hook = NULL;
 
@@ -79,6 +82,14 @@ static inline uint64
 mix(uint64 digest, uint64 value)
 {
 	return (digest ^ value) * UINT64CONST(0x100000001b3);
+}
+
+static uint64
+mix_string(uint64 digest, const char *string)
+{
+	for (const char *at = string; at && *at; at++)
+		digest = mix(digest, *at);
+	return mix(digest, 0);
 }
 
 /* Includes the role of SET ROLE, whose rights to schemas parsing checks. */
@@ -99,12 +110,8 @@ digest_of_settings(void)
 		else if (setting->vartype == PGC_ENUM)
 			value = *((const struct config_enum *) setting)->variable;
 		else
-		{
-			for (const char *at =
-					 *((const struct config_string *) setting)->variable;
-				 at && *at; at++)
-				digest = mix(digest, *at);
-		}
+			digest = mix_string(
+				digest, *((const struct config_string *) setting)->variable);
 		digest = mix(digest, value);
 	}
 	return digest;
@@ -124,7 +131,8 @@ forget_other_plans(void)
 	{
 		CachedPlanSource *plan = cache[i].plan;
 
-		if (plan == NULL || !plan->is_valid)
+		if (plan == NULL || !plan->is_valid ||
+			cache[i].generation != generation)
 			continue;
 		valid[count++] = &plan->is_valid;
 		if (plan->gplan && plan->gplan->is_valid)
@@ -133,6 +141,7 @@ forget_other_plans(void)
 	ResetPlanCache();
 	while (count > 0)
 		*valid[--count] = true;
+	ap_compiled_forget();
 }
 
 /*
@@ -163,6 +172,7 @@ ap_plans_init(void)
 {
 	for (int i = 0; i < (int) lengthof(parse_settings); i++)
 		parse_settings[i] = ap_find_setting(parse_setting_names[i]);
+	ap_compiled_init();
 	next_analyze_hook = post_parse_analyze_hook;
 	post_parse_analyze_hook = observe_analysis;
 }
@@ -175,6 +185,18 @@ ap_plans_invalidate(void)
 }
 
 /*
+ * Covers what else the session's other plans depend on: the search path, by
+ * which PL/pgSQL found its types, and the withheld settings, against which
+ * policies were checked.
+ */
+static uint64
+digest_of_job(const ApRow *row)
+{
+	return mix_string(mix_string(0, namespace_search_path),
+					  ap_row_text(row, JOB_WITHHELD));
+}
+
+/*
  * Forgets the plans that might be wrong for this job.  Call it when the job's
  * transaction has started and its settings are in force.
  */
@@ -182,29 +204,20 @@ void
 ap_plans_begin_job(const ApRow *row)
 {
 	uint64 settings = digest_of_settings();
-	uint32 withheld = 0;
-
-	/* Policies are checked against this list only as plans are made. */
-	if (ap_row_has(row, JOB_WITHHELD))
-	{
-		text *list = DatumGetTextPP(row->values[JOB_WITHHELD]);
-
-		withheld = hash_bytes((unsigned char *) VARDATA_ANY(list),
-							  VARSIZE_ANY_EXHDR(list));
-	}
+	uint64 job = digest_of_job(row);
 
 	if (all_outdated || known_invalidations != SharedInvalidMessageCounter)
 	{
 		generation++;
-		ResetPlanCache();
+		forget_other_plans();
 	}
 	else if (job_changed_things || settings != known_settings ||
-			 withheld != known_withheld)
+			 job != known_job)
 		forget_other_plans();
 
 	known_invalidations = SharedInvalidMessageCounter;
 	known_settings = settings;
-	known_withheld = withheld;
+	known_job = job;
 	all_outdated = job_changed_things = false;
 }
 

@@ -110,7 +110,7 @@ local_buffer_accesses(void)
 static bool
 check_temp_buffers_for_job(int *value, void **extra, GucSource source)
 {
-	if (NLocBuffer == 0 || NLocBuffer == *value ||
+	if (source == PGC_S_TEST || NLocBuffer == 0 || NLocBuffer == *value ||
 		local_buffer_accesses() != earlier_accesses)
 		return server_temp_buffers_check(value, extra, source);
 	spent = true;

@@ -40,7 +40,7 @@
 #include "utils/snapmgr.h"
 
 /* How stale ALTER ROLE ... SET may be for jobs that were submitted before it */
-#define RECHECK_INTERVAL USECS_PER_SEC
+#define RECHECK_INTERVAL (USECS_PER_SEC / 1000)
 
 static ProcessUtility_hook_type next_utility_hook = NULL;
 static bool ran_utility = false;
@@ -48,6 +48,20 @@ static bool ran_utility = false;
 static Oid first_user;
 static Oid first_role;
 static uint32 first_fingerprint;
+static int64 recheck_tick = 0;
+
+/* Could this give the names in a function's source another meaning? */
+static bool
+may_change_names(Node *statement, ProcessUtilityContext context)
+{
+	const char *setting = IsA(statement, VariableSetStmt) ?
+							  ((VariableSetStmt *) statement)->name :
+							  NULL;
+
+	if (setting && context == PROCESS_UTILITY_TOPLEVEL)
+		return pg_strcasecmp(setting, "search_path") == 0;
+	return GetCommandLogLevel(statement) == LOGSTMT_DDL;
+}
 
 static void
 observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
@@ -64,7 +78,7 @@ observe_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 	ap_refuse_client_copy(statement);
 	if (IsA(statement, LoadStmt))
 		ap_residue_note();
-	if (GetCommandLogLevel(statement) == LOGSTMT_DDL)
+	if (may_change_names(statement, context))
 		ap_plans_note_change();
 	if (!IsA(statement, CallStmt) && !IsA(statement, DoStmt) &&
 		!IsA(statement, TransactionStmt) && !IsA(statement, NotifyStmt) &&
@@ -152,7 +166,7 @@ ap_session_init(void)
 	first_user = GetUserId();
 	first_role = GetCurrentRoleId();
 
-	ap_start_untimed_transaction();
+	ap_start_own_transaction();
 	describe_client();
 
 	/* The server loads these for clients only, and they may be for auditing. */
@@ -182,7 +196,6 @@ bool
 ap_session_is_outdated(uint64 submissions, int64 tick)
 {
 	static uint64 known_submissions = 0;
-	static int64 recheck_tick = 0;
 
 	if (submissions == known_submissions && tick < recheck_tick)
 		return false;
@@ -194,7 +207,7 @@ ap_session_is_outdated(uint64 submissions, int64 tick)
 static void
 discard_objects(void)
 {
-	ap_start_untimed_transaction();
+	ap_start_own_transaction();
 	XactReadOnly = false;
 	PushActiveSnapshot(GetTransactionSnapshot());
 	PortalHashTableDeleteAll();
@@ -205,6 +218,9 @@ discard_objects(void)
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	ran_utility = false;
+
+	/* The job may have run ALTER ROLE ... SET. */
+	recheck_tick = 0;
 }
 
 /*

@@ -127,7 +127,7 @@ is_still_wanted(void)
 	if (ap_child_is_in_the_way())
 		return false;
 
-	ap_start_untimed_transaction();
+	ap_start_own_transaction();
 	installed = ap_database_verify();
 	CommitTransactionCommand();
 	return installed;

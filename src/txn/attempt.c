@@ -175,7 +175,7 @@ begin_record(void)
 
 	ap_attempt.phase = AP_PHASE_FAILING;
 	recording_at_exit = proc_exit_inprogress;
-	ap_start_untimed_transaction();
+	ap_start_own_transaction();
 	MemoryContextSwitchTo(caller);
 	if (!ap_database_verify())
 	{
