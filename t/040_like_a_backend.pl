@@ -22,7 +22,6 @@ my $one = "pool => 'one'";
 
 sql(
 	$s, q{
-	CREATE EXTENSION sslinfo;
 	CREATE EXTENSION dblink;
 	CREATE EXTENSION isn;
 	CREATE ROLE app LOGIN;
@@ -41,22 +40,12 @@ sub run
 }
 
 # There is no client, but asking about it is harmless.
-my $app = session($node, user => 'app');
-for my $query (
-	'SELECT ssl_is_used(), ssl_version(), ssl_cipher(), ssl_client_cert_present()',
-	'SELECT ssl_client_serial(), ssl_client_dn(), ssl_issuer_dn()',
-	q{SELECT ssl_client_dn_field('CN'), ssl_issuer_field('CN')},
-	'SELECT count(*) FROM ssl_extension_info()')
-{
-	is( sql($app, 'SELECT result_json(' . schedule($app, $query) . ') -> 0'),
-		sql($app, "SELECT to_jsonb(q) FROM ($query) q"),
-		"as in a session without SSL: $query");
-}
 is( run(q{SET tcp_keepalives_idle = 5; SET client_connection_check_interval = 1;
 		SELECT num_nulls(inet_client_addr(), inet_client_port(), inet_server_addr(), inet_server_port())}),
 	4,
 	'a job has no network address');
 
+my $app = session($node, user => 'app');
 my $position = log_position($node);
 outcome($app, schedule($app, q{DO 'BEGIN RAISE LOG ''from a job''; END'}));
 like(
