@@ -18,7 +18,9 @@ sql(
 	CREATE ROLE alice LOGIN;
 	GRANT USAGE ON SCHEMA asyncpool TO alice;
 	CREATE TABLE private (id bigint);
-	CREATE TABLE parent (id bigint PRIMARY KEY)});
+	CREATE TABLE parent (id bigint PRIMARY KEY);
+	CREATE TABLE child (id bigint REFERENCES parent DEFERRABLE INITIALLY DEFERRED);
+	GRANT ALL ON child TO alice});
 
 # Runs a job that succeeds and one that fails, as a role without privileges.
 sub jobs_are_unharmed
@@ -66,6 +68,9 @@ with_trigger('schedules a job', "$each_row WHEN (NEW.error_code = '22012')",
 	"PERFORM asyncpool.schedule(@{[ mark('alert') ]})");
 sql($admin, 'SELECT asyncpool.drain()');
 is(marks($admin), 'alert done', "the trigger's job runs once");
+
+with_trigger('breaks a deferred constraint', $each_row, 'INSERT INTO child VALUES (NEW.id)');
+is(sql($admin, 'SELECT count(*) FROM child'), 0, 'the constraint holds');
 
 for my $change (
 	'ALTER TABLE asyncpool.job_state ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY',
