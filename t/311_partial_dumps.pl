@@ -56,6 +56,27 @@ for my $table (qw(job job_state))
 	is(marks($copy), 'finished own pending', "without $table: each job has run once");
 }
 
+# Restores into a database that has a job of its own, with the same id as another.
+for my $option (qw(clean data-only))
+{
+	my $dbname = $option =~ tr/-/_/r;
+
+	sql($original, "CREATE DATABASE $dbname");
+	my $copy = session($node, dbname => $dbname);
+	sql($copy, 'CREATE EXTENSION asyncpool');
+	create_ledger($copy);
+	schedule_mark($copy, 'own', q{name => 'own', run_at => '2200-01-01'});
+
+	$node->command_checks_all([ 'pg_restore', "--$option", '-d', $dbname, "$folder/dump" ],
+		0, [qr/^$/], [qr/^$/], "pg_restore --$option");
+	is(sql($copy, 'SELECT asyncpool.adopt()'), 1, "--$option: adopt() finds the pending job");
+	sql($copy, q{SELECT asyncpool.start('paused'); SELECT asyncpool.drain('paused'), asyncpool.drain()});
+	is(marks($copy), 'finished pending', "--$option: each job has run once");
+	is( sql($copy, q{SELECT status FROM asyncpool.jobs WHERE name = 'own'}),
+		$option eq 'clean' ? '' : 'delayed',
+		"--$option: what becomes of the database's own job");
+}
+
 # An empty table is not a missing one.
 sql($original, 'CREATE DATABASE unstarted; CREATE DATABASE unstarted_copy');
 sql($node,
