@@ -318,6 +318,15 @@ typedef struct ApArrivals
 	int64 highest_id;
 } ApArrivals;
 
+/* On a standby: how far memory has followed the table of pools */
+typedef struct ApPoolsRead
+{
+	uint64 replayed; /* the end of replay when it last did */
+	uint64 stamp;	 /* of the table's pages, as last seen */
+	uint32 next_xid; /* all that had written to those pages precede this */
+	bool settled;	 /* it has been read since all of those ended */
+} ApPoolsRead;
+
 typedef struct ApDatabase
 {
 	ApNode node;  /* keyed by the caller's names for it */
@@ -366,7 +375,7 @@ typedef struct ApDatabase
 	int64 last_foreign_id; /* highest that awaits adoption, or 0 */
 	bool awaits_adoption;  /* some job or cron entry does */
 	ApArrivals arrivals;
-	uint64 pools_lsn;	/* on a standby: replayed when pools were read */
+	ApPoolsRead pools_read;
 	uint64 commit_lsn;	/* of the latest outcome in the journal */
 	uint64 spawn_lsn;	/* of the latest commit of a spawned job */
 	uint64 submissions; /* moves whenever jobs are published */

@@ -336,6 +336,7 @@ check_databases_exist(void)
 		if (database->number <= known &&
 			!list_member_oid(existing, ap_database_oid(database)))
 			database->dropped = true;
+		ap_breathe(true);
 	}
 	ap_unlock();
 }

@@ -10,14 +10,19 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "access/xact.h"
 #include "access/xlogrecovery.h"
 #include "base/clock.h"
+#include "common/hashfn.h"
 #include "core/pool.h"
+#include "journal/catalog.h"
 #include "journal/state.h"
 #include "journal/write.h"
 #include "shared/segment.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "storage/procarray.h"
 #include "txn/actions.h"
 #include "txn/database.h"
 #include "txn/locks.h"
@@ -216,21 +221,60 @@ ap_pools_load(void)
 	}
 }
 
-/* On a standby, where nothing is published and replay changes the rows */
+/* Returns a number that changes whenever replay changes the table of pools. */
+static uint64
+table_stamp(void)
+{
+	Relation heap = ap_table_open(AP_TABLE_POOL, false);
+	BlockNumber blocks = RelationGetNumberOfBlocks(heap);
+	uint64 stamp = 1;
+
+	for (BlockNumber block = 0; block < blocks; block++)
+	{
+		Buffer buffer = ReadBuffer(heap, block);
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		stamp = hash_combine64(stamp, BufferGetLSNAtomic(buffer));
+		UnlockReleaseBuffer(buffer);
+	}
+	ap_table_close(heap, false);
+	return stamp;
+}
+
+/*
+ * Brings memory up to date on a standby, where nothing is published and replay
+ * changes the rows.  Every call of an SQL function comes here, so the rows are
+ * read only if their pages have changed, or if a transaction that wrote to them
+ * may have ended since.  The caller must not hold the lock.
+ */
 void
 ap_pools_follow_primary(void)
 {
+	ApPoolsRead *last = &ap_db->pools_read;
 	XLogRecPtr replayed = GetXLogReplayRecPtr(NULL);
-	bool current;
+	ApPoolsRead now;
+	uint64 stamp;
 
 	ap_lock();
-	current = ap_db->pools_lsn >= replayed;
+	now = *last;
 	ap_unlock();
-	if (current)
+	if (now.stamp != 0 && now.replayed >= replayed)
 		return;
 
-	ap_pools_load();
+	stamp = table_stamp();
+	if (stamp != now.stamp)
+		now =
+			(ApPoolsRead){.stamp = stamp, .next_xid = ReadNextTransactionId()};
+	if (!now.settled)
+	{
+		now.settled = TransactionIdFollowsOrEquals(
+			GetOldestNonRemovableTransactionId(NULL), now.next_xid);
+		ap_pools_load();
+	}
+	now.replayed = replayed;
+
 	ap_lock();
-	ap_db->pools_lsn = Max(ap_db->pools_lsn, replayed);
+	if (replayed >= last->replayed)
+		*last = now;
 	ap_unlock();
 }
