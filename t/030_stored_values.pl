@@ -29,6 +29,11 @@ is( sql(
 			ROW(12::money, ROW('{1234.5}')::bill), $argentine))}),
 	'[{"a": 12.00, "b": 1234.50, "current_setting": "es_AR"}]',
 	'money reaches a job that has another lc_monetary');
+is( sql(
+		$psql, qq{
+		SELECT result_json(spawn('SELECT \$1::money::numeric AS a', args_json => '[12.5]', $argentine))}),
+	'[{"a": 12.50}]',
+	'so does a JSON number that is taken as money');
 
 my $id = sql($psql, "SELECT schedule('SELECT 12::money AS a, ROW(13::money) AS b', $argentine)");
 is(sql($psql, "SELECT a::numeric FROM result($id) AS t(a money, b text)"),
