@@ -92,8 +92,11 @@ attempt(uint64 submissions)
 	bool scheduled = !ap_id_is_spawned(ap_attempt.id);
 	const ApRow *row = &ap_attempt.row;
 	const char *command;
+	int strikes;
 
+	/* This can wait, which must not count against a transaction_timeout. */
 	may_retry = true;
+	strikes = scheduled ? ap_strikes_enter(ap_attempt.id) : 0;
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	MemoryContextSwitchTo(context);
@@ -107,7 +110,7 @@ attempt(uint64 submissions)
 	ap_attempt_read_row();
 	if (ap_residue_hinders(row))
 		return AP_RUN_OUTDATED;
-	check_may_run(row, scheduled ? ap_strikes_enter(ap_attempt.id) : 0);
+	check_may_run(row, strikes);
 	command = ap_row_text(row, JOB_COMMAND);
 	announce(row, command);
 	if (ap_row_has(row, JOB_TIMEOUT))

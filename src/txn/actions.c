@@ -264,6 +264,7 @@ undo(ApPass *pass, const Action *action)
 			ap_pool_configure(pass, pool, &pool->config);
 			pool->references--;
 			break;
+		case AP_ACTION_LOAD:
 		case AP_ACTION_CRON:
 		case AP_ACTION_ADOPT:
 			((ApDatabase *) ap_at(action->target))->references--;
@@ -334,7 +335,10 @@ commit_note(ApPass *pass, const Action *action)
 		database->last_foreign_id = 0;
 		database->awaits_adoption = false;
 	}
-	database->cron_at = 0;
+	if (action->kind == AP_ACTION_LOAD)
+		database->loaded = true;
+	else
+		database->cron_at = 0;
 	database->references--;
 	ap_database_call_maintainer(pass, database);
 }
@@ -360,6 +364,7 @@ commit(ApPass *pass, Action *action, XLogRecPtr lsn)
 			ap_pool_configure(pass, pool, &pool->edited);
 			pool->references--;
 			break;
+		case AP_ACTION_LOAD:
 		case AP_ACTION_CRON:
 		case AP_ACTION_ADOPT:
 			commit_note(pass, action);

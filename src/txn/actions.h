@@ -29,6 +29,7 @@ typedef enum ApActionKind
 	AP_ACTION_INTENT,	 /* changed the intent for a held job */
 	AP_ACTION_PIN,		 /* matched a dedupe key */
 	AP_ACTION_POOL,		 /* edited a pool */
+	AP_ACTION_LOAD,		 /* loaded a database's journal */
 	AP_ACTION_CRON,		 /* changed a database's cron entries */
 	AP_ACTION_ADOPT		 /* adopted a database's foreign rows */
 } ApActionKind;

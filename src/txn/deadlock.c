@@ -289,6 +289,10 @@ memory_is_stuck(Search *search)
 		will_shrink |= database->unrecorded.count > 0 || database->chores > 0;
 		ap_tree_foreach(ApPool, pool, &database->pools)
 		{
+			pool->references++;
+			ap_breathe(true);
+			pool->references--;
+
 			committed += pool->depth - pool->jobs[AP_JOB_NEW];
 			if (database == ap_db)
 				continue;

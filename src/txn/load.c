@@ -215,7 +215,6 @@ ap_load(void)
 	XLogRecPtr flushed;
 	bool has_own_entries;
 	bool has_foreign_entries;
-	ApPass *pass;
 
 	if (RecoveryInProgress() || ap_server_is_becoming_a_subscriber())
 	{
@@ -234,16 +233,17 @@ ap_load(void)
 		has_foreign_entries = ap_cron_has_entries(true);
 		flushed = GetFlushRecPtr(NULL);
 
+		/* Through the log, so that no job is published without the rest. */
+		ap_actions_reserve(1);
 		HOLD_INTERRUPTS();
-		ap_actions_commit(mark, InvalidXLogRecPtr);
-		pass = ap_lock();
-		pass->wake_launcher = true;
+		ap_lock();
+		ap_action_note(ap_db, AP_ACTION_LOAD);
 		ap_db->commit_lsn = Max(ap_db->commit_lsn, flushed);
 		ap_db->cron_at = has_own_entries ? 0 : AP_NEVER;
 		ap_db->awaits_adoption =
 			ap_db->last_foreign_id != 0 || has_foreign_entries;
-		ap_db->loaded = true;
 		ap_unlock();
+		ap_actions_commit(mark, InvalidXLogRecPtr);
 		RESUME_INTERRUPTS();
 	}
 	ap_heavy_unlock(AP_LOCK_LOAD, NULL, InvalidOid);
