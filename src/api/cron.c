@@ -54,7 +54,7 @@ advise_preloading(void)
 AP_SQL_FUNCTION(asyncpool_installed)
 {
 	const struct config_generic *setting =
-		ap_changed_setting("client_min_messages");
+		ap_find_setting("client_min_messages");
 	int level = client_min_messages;
 
 	/* An extension's script has notices off, whatever the user has set. */

@@ -171,18 +171,3 @@ ap_start_own_transaction(void)
 	TransactionTimeoutPending = false;
 #endif
 }
-
-/* May be NULL if it has its built-in default. */
-const struct config_generic *
-ap_changed_setting(const char *name)
-{
-	int count;
-	struct config_generic **settings = ap_changed_settings(&count);
-
-	for (int i = 0; i < count; i++)
-	{
-		if (strcmp(settings[i]->name, name) == 0)
-			return settings[i];
-	}
-	return NULL;
-}

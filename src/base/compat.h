@@ -89,6 +89,5 @@ extern struct config_generic **ap_changed_placeholders(int *count);
 extern void ap_reset_settings(void);
 extern struct config_generic *ap_find_setting(const char *name);
 extern void ap_start_own_transaction(void);
-extern const struct config_generic *ap_changed_setting(const char *name);
 
 #endif /* AP_BASE_COMPAT_H */

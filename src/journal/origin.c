@@ -119,7 +119,7 @@ bool
 ap_server_is_becoming_a_subscriber(void)
 {
 	const struct config_generic *workers =
-		ap_changed_setting("max_logical_replication_workers");
+		ap_find_setting("max_logical_replication_workers");
 
 	return workers != NULL && workers->source == PGC_S_ARGV &&
 		   strcmp(GetConfigOption(workers->name, false, false), "0") == 0 &&

@@ -160,6 +160,6 @@ bool
 ap_database_is_read_only(void)
 {
 	return DefaultXactReadOnly &&
-		   ap_changed_setting("default_transaction_read_only")->source <=
+		   ap_find_setting("default_transaction_read_only")->source <=
 			   PGC_S_DATABASE;
 }
