@@ -64,6 +64,11 @@ CREATE TYPE reversed AS (price integer, qty integer, id integer);
 CREATE TYPE triple AS (a integer, b integer, c integer);
 SELECT r.v, t.v, x.v FROM result(:returned) r(v reversed), result(:returned) t(v triple), result(:returned) x(v text);
 
+-- An anonymous record goes by position, which cannot be done once a row in it has changed.
+CREATE TYPE tagged AS (tag text, i item);
+SELECT error_of(format('SELECT * FROM result(%s) AS t(v tagged)', :in_record));
+SELECT * FROM result(spawn($$SELECT ROW('x', ROW(1, 30, 5)::item)$$)) AS t(v tagged);
+
 -- Other migrations, each of a table of its own.
 CREATE PROCEDURE migrate(label text, fields text, value text, change text) LANGUAGE plpgsql AS $$
 DECLARE

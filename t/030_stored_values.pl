@@ -41,6 +41,12 @@ is(sql($psql, "SELECT a::numeric FROM result($id) AS t(a money, b text)"),
 is( sql($psql, "SELECT result_json($id)"),
 	'[{"a": "$12.00", "b": {"f1": "$13.00"}}]',
 	"as JSON, it is in the reader's format");
+is( sql(
+		session($node), q{
+		SET lc_monetary = 'es_AR';
+		SELECT m::numeric FROM asyncpool.result(asyncpool.spawn('SELECT 12.5')) AS t(m money)}),
+	'12.50',
+	'a number that a column list takes as money keeps its amount');
 
 # The type exists in every build, but has values only in those with libxml.
 if (sqlstate($psql, q{SELECT '<a/>'::xml}) ne '0A000')

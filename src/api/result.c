@@ -9,6 +9,7 @@
 
 #include "api/arguments.h"
 #include "api/result_json.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "journal/value_io.h"
 #include "miscadmin.h"
@@ -69,14 +70,17 @@ make_readers(const ApResult *result, TupleDesc list)
 	{
 		Form_pg_attribute column = TupleDescAttr(list, i);
 		Oid stored = result->types[i];
+		Oid listed = getBaseType(column->atttypid);
 
 		ap_reader_init(&readers[i], column->atttypid, column->atttypmod);
+		readers[i].number_as_money =
+			listed == MONEYOID && (stored == NUMERICOID ||
+								   stored == FLOAT4OID || stored == FLOAT8OID);
 
 		/* If the stored type is gone, this one is taken for its successor. */
 		if (result->set)
 			ap_reader_expect(&readers[i], result->set, result->set->shapes[i],
-							 get_typtype(stored) != '\0' &&
-								 stored != getBaseType(column->atttypid));
+							 get_typtype(stored) != '\0' && stored != listed);
 	}
 	return readers;
 }

@@ -229,16 +229,9 @@ read_json(JsonbValue *element, Oid type, bool *isnull)
 		return read_text(NULL, type);
 	if (element->type == jbvBinary || base == JSONOID || base == JSONBOID)
 		return read_json_structure(element, type, isnull);
-
-	/* In some locales, money's input function takes a period for thousands. */
 	if (element->type == jbvNumeric && base == MONEYOID)
-	{
-		Datum amount = DirectFunctionCall1(
-			numeric_cash, NumericGetDatum(element->val.numeric));
-
-		return read_text(DatumGetCString(DirectFunctionCall1(cash_out, amount)),
+		return read_text(ap_number_as_money(ap_json_scalar_text(element)),
 						 type);
-	}
 	return read_text(ap_json_scalar_text(element), type);
 }
 

@@ -224,6 +224,39 @@ ap_reshaping(const ApShape *stored, const ApShape *wanted, bool is_cast)
 	return plan->inner ? plan : NULL;
 }
 
+static bool
+has_changed(const ApShape *stored)
+{
+	if (stored->type != RECORDOID)
+		return ap_reshaping(stored, ap_shape_of_type(stored->type, -1),
+							false) != NULL;
+	for (int i = 0; i < stored->count; i++)
+	{
+		if (has_changed(stored->fields[i].shape))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Plans how to read anonymous records, which have the shapes in "records", as
+ * "wanted".  They go by position, so that is refused if a row type within them
+ * has been altered.  Returns NULL if the text can be used as it is.
+ */
+ApReshaping *
+ap_reshaping_of_records(const List *records, const ApShape *wanted)
+{
+	ListCell *cell;
+
+	foreach(cell, records)
+	{
+		if ((wanted->holds & AP_HOLDS_ROWS) && has_changed(lfirst(cell)))
+			return refusal(
+				"It is an anonymous record that holds a row whose type has been altered.");
+	}
+	return NULL;
+}
+
 /*
  * Reads one item of a row, range or array, and leaves the cursor at the first
  * of "ends" that is not quoted.  Returns NULL if there is nothing before that.

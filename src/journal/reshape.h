@@ -15,6 +15,8 @@ typedef struct ApReshaping ApReshaping;
 
 extern ApReshaping *ap_reshaping(const ApShape *stored, const ApShape *wanted,
 								 bool is_cast);
+extern ApReshaping *ap_reshaping_of_records(const List *records,
+											const ApShape *wanted);
 extern char *ap_reshape(const ApReshaping *plan, const char *string,
 						const char **problem);
 extern List *ap_split_row(const char *string);

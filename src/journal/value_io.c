@@ -23,6 +23,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "journal/value_io.h"
+#include "journal/values.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/float.h"
@@ -271,13 +272,18 @@ ap_reader_expect(ApValueReader *reader, const ApShapeSet *set,
 				 const ApShape *stored, bool is_cast)
 {
 	int holds = stored->holds & AP_HOLDS_RECORDS ? set->holds : stored->holds;
+	const ApShape *wanted;
 
 	if (holds & AP_HOLDS_MONEY)
 		reader->lc_monetary = set->lc_monetary;
 	reader->qualified = !set->guessed && (holds & AP_HOLDS_NAMES);
-	if (holds & AP_HOLDS_ROWS)
-		reader->reshaping =
-			ap_reshaping(stored, ap_shape_of_type(reader->type, -1), is_cast);
+	if (!(holds & AP_HOLDS_ROWS))
+		return;
+
+	wanted = ap_shape_of_type(reader->type, -1);
+	reader->reshaping = stored->holds & AP_HOLDS_RECORDS ?
+							ap_reshaping_of_records(set->records, wanted) :
+							ap_reshaping(stored, wanted, is_cast);
 }
 
 /*
@@ -299,6 +305,9 @@ ap_reader_read(ApValueReader *reader, char *string)
 				errmsg("stored value no longer matches type %s",
 					   format_type_be(reader->type)),
 				errdetail_internal("%s", problem));
+
+	if (string && reader->number_as_money)
+		string = ap_number_as_money(string);
 
 	level = override_settings(reader->lc_monetary, reader->qualified);
 	if (!Array_nulls)

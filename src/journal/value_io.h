@@ -33,6 +33,7 @@ typedef struct ApValueReader
 	ApReshaping *reshaping;
 	const char *lc_monetary; /* NULL to leave that setting alone */
 	bool qualified;
+	bool number_as_money; /* the caller may set this */
 } ApValueReader;
 
 extern void ap_writer_init(ApValueWriter *writer, int count, const Oid *types);

@@ -28,6 +28,21 @@ ap_json_scalar_text(JsonbValue *value)
 	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, -1);
 }
 
+/*
+ * Rewrites a number in this session's format for money.  Read as it is, its
+ * period would separate thousands in some locales.
+ */
+char *
+ap_number_as_money(const char *number)
+{
+	Datum amount =
+		DirectFunctionCall3(numeric_in, CStringGetDatum(number),
+							ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+
+	return DatumGetCString(DirectFunctionCall1(
+		cash_out, DirectFunctionCall1(numeric_cash, amount)));
+}
+
 /* Prepares to call a function that asks for the type of its first argument. */
 void
 ap_polymorphic_function(Oid function, Oid argument, Oid result, FmgrInfo *info)

@@ -21,6 +21,7 @@ typedef struct ApTexts
 } ApTexts;
 
 extern char *ap_json_scalar_text(JsonbValue *value);
+extern char *ap_number_as_money(const char *number);
 extern void ap_polymorphic_function(Oid function, Oid argument, Oid result,
 									FmgrInfo *info);
 
