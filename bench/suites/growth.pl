@@ -6,7 +6,7 @@ use warnings;
 
 use List::Util qw(max);
 
-use Bench::Measure qw(call_time interleave median now scaled seconds_for wait_for);
+use Bench::Measure qw(call_time interleave median scaled seconds_for wait_for);
 use Bench::Pool qw(hold_snapshot jobs_sql pool_database);
 use Bench::Report qw(figure heading number ratio);
 use Bench::Server qw(check_equal new_session restart_server send_query value);
@@ -218,17 +218,17 @@ sub stall_beside_reader
 sub time_for_each_turn
 {
 	my ($db, $pools) = @_;
-	my $finished = 'SELECT count(*) FROM sink';
-	my $before = value($db, $finished);
+	my $turns = max(2, scaled(300));
 
-	$db->do(jobs_sql($pools, q{'INSERT INTO sink VALUES (1)', pool => 'pool ' || i, task => 'turns'}));
-	my $start = now();
-
-	wait_for($db, "($finished) >= $before + " . scaled(300));
-	my $cost = 1000 * (now() - $start) / (value($db, $finished) - $before);
-
+	$db->do('TRUNCATE sink');
+	$db->do(
+		jobs_sql($pools, q{'INSERT INTO sink VALUES (micros())', pool => 'pool ' || i, task => 'turns'}));
+	wait_for($db, "count(*) >= $turns FROM sink");
 	$db->do("SELECT asyncpool.remove(asyncpool.task('turns'))");
-	return $cost;
+	return value($db, <<~"SQL");
+		SELECT (max(n) - min(n)) / 1000.0 / ($turns - 1)
+		FROM (SELECT n FROM sink ORDER BY n LIMIT $turns) earliest
+		SQL
 }
 
 heading('Cost at two sizes');
