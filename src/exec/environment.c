@@ -270,24 +270,41 @@ settings_to_hand_on(const List *given)
 	return handed;
 }
 
+static bool
+is_withheld(const char *name, const List *withheld)
+{
+	ListCell *cell;
+
+	foreach(cell, withheld)
+	{
+		if (matches(name, ((const ApWithheld *) lfirst(cell))->name))
+			return true;
+	}
+	return false;
+}
+
 /* What the running job lacks, its own jobs lack too, unless they now get it. */
 static List *
 add_withheld_from_job(List *withheld, const List *settings,
 					  const List *patterns)
 {
+	List *more = NIL;
 	ListCell *cell;
 
 	foreach(cell, ap_withheld_read(&ap_attempt.row))
 	{
 		const ApWithheld *setting = lfirst(cell);
 
-		if (!is_among(setting->name, settings))
-			withheld = ap_withheld_add(withheld, setting->name,
-									   ruling(setting->name, patterns) < 0 ?
-										   AP_WITHHELD_EXCLUDED :
-										   setting->kind);
+		if (is_among(setting->name, settings) ||
+			(setting->kind != AP_WITHHELD_AMONG_OTHERS &&
+			 is_withheld(setting->name, withheld)))
+			continue;
+		more = ap_withheld_add(more, setting->name,
+							   ruling(setting->name, patterns) < 0 ?
+								   AP_WITHHELD_EXCLUDED :
+								   setting->kind);
 	}
-	return withheld;
+	return list_concat(withheld, more);
 }
 
 /*

@@ -30,29 +30,17 @@
 #include "utils/rel.h"
 
 /* These are a stored format. */
-static const char *const marks[] = {
-	[AP_WITHHELD_UNLISTED] = "+",
-	[AP_WITHHELD_EXCLUDED] = "-",
-	[AP_WITHHELD_AMONG_OTHERS] = "",
-};
+#define MARK_UNLISTED '+'
+#define MARK_EXCLUDED '-'
 
 static row_security_policy_hook_type next_policy_hook = NULL;
 
-/* Appends an ApWithheld to the list, unless it has one of that name. */
+/* Appends an ApWithheld to the list, without copying the name. */
 List *
 ap_withheld_add(List *list, const char *name, ApWithheldKind kind)
 {
-	ApWithheld *setting;
-	ListCell *cell;
+	ApWithheld *setting = palloc(sizeof(ApWithheld));
 
-	foreach(cell, list)
-	{
-		setting = lfirst(cell);
-		if (pg_strcasecmp(setting->name, name) == 0 &&
-			kind != AP_WITHHELD_AMONG_OTHERS)
-			return list;
-	}
-	setting = palloc(sizeof(ApWithheld));
 	*setting = (ApWithheld){name, kind};
 	return lappend(list, setting);
 }
@@ -73,7 +61,10 @@ ap_withheld_store(ApRow *row, const List *list)
 
 		if (stored.len > 0)
 			appendStringInfoChar(&stored, ',');
-		appendStringInfoString(&stored, marks[setting->kind]);
+		if (setting->kind == AP_WITHHELD_UNLISTED)
+			appendStringInfoChar(&stored, MARK_UNLISTED);
+		else if (setting->kind == AP_WITHHELD_EXCLUDED)
+			appendStringInfoChar(&stored, MARK_EXCLUDED);
 		appendStringInfoString(&stored, setting->name);
 	}
 	ap_check_size("the list of custom settings", stored.len,
@@ -90,17 +81,16 @@ ap_withheld_read(const ApRow *row)
 
 	while (item)
 	{
-		ApWithheld *setting = palloc(sizeof(ApWithheld));
 		char *next = strchr(item, ',');
 
 		if (next)
 			*next++ = '\0';
-		setting->kind = AP_WITHHELD_UNLISTED;
-		while (strncmp(item, marks[setting->kind],
-					   strlen(marks[setting->kind])) != 0)
-			setting->kind++;
-		setting->name = item + strlen(marks[setting->kind]);
-		list = lappend(list, setting);
+		if (item[0] == MARK_UNLISTED)
+			list = ap_withheld_add(list, item + 1, AP_WITHHELD_UNLISTED);
+		else if (item[0] == MARK_EXCLUDED)
+			list = ap_withheld_add(list, item + 1, AP_WITHHELD_EXCLUDED);
+		else
+			list = ap_withheld_add(list, item, AP_WITHHELD_AMONG_OTHERS);
 		item = next;
 	}
 	return list;
