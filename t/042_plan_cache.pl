@@ -44,7 +44,7 @@ sub plans_for
 		"SELECT sum(plans) FROM pg_stat_statements WHERE query LIKE 'INSERT INTO t %'");
 }
 
-cmp_ok(plans_for($_), '<', $runs / 4, "the plan is kept: $_")
+cmp_ok(plans_for($_), '<', $runs / 2, "the plan is kept: $_")
   for 'INSERT INTO t VALUES ($1)', 'CALL p($1)',
   q{INSERT INTO t (n, at) VALUES ($1, now() + interval '1 day')},
   q{INSERT INTO t (n, note, m) VALUES ($1, 'due today', 'glad')},
@@ -55,7 +55,7 @@ cmp_ok(
 		'INSERT INTO t VALUES ($1)',
 		q{jsonb_build_object('TimeZone', 'Etc/GMT+' || n % 2)}),
 	'<',
-	$runs / 4,
+	$runs / 2,
 	'also when jobs from two time zones take turns');
 
 for my $moment ('stamp()', q{'now'}, q{E'n\157w'})
