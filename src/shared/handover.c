@@ -114,6 +114,9 @@ ap_handover_send(ApHandoverKind kind, const ApSpan *spans, int count)
 	Size size = 0;
 	bool ours = false;
 
+	/* The step that would have done this has been skipped. */
+	ap_memory_unreserve();
+
 	for (int i = 0; i < count; i++)
 		size += spans[i].size;
 
