@@ -63,7 +63,7 @@ while (%meanwhile)
 	sql($admin, 'SELECT pg_advisory_unlock(' . $key->($table) . ')');
 }
 $repack->finish;
-is($repack->result(0) . ($output =~ s/^INFO: .*\n//mgr), 0, 'pg_repack succeeds');
+is($repack->result(0) . ($output =~ s/^(?:INFO|NOTICE): .*\n//mgr), 0, 'pg_repack succeeds');
 
 $load->await(20);
 $load->finish('repacked');
