@@ -126,7 +126,7 @@ COMMENT ON TYPE asyncpool.job_template IS
 --
 
 -- 1.0 could store text that is not valid in the database's encoding, which no
--- dump can restore.  The tables are rewritten anyway, so it is mended here.
+-- dump can restore.  It is mended here.
 CREATE FUNCTION asyncpool._mend(anyelement) RETURNS anyelement
 	AS 'MODULE_PATHNAME', 'asyncpool_mend_encoding' LANGUAGE C STRICT IMMUTABLE;
 
@@ -151,24 +151,30 @@ ALTER TABLE asyncpool.cron_entry
 
 ALTER TABLE asyncpool.job
 	ALTER arg_types TYPE asyncpool.type_ref[],
-	ALTER command TYPE text USING asyncpool._mend(command),
-	ALTER args TYPE text[] USING asyncpool._mend(args),
-	ALTER args_json TYPE jsonb USING asyncpool._mend(args_json),
-	ALTER settings TYPE text[] USING asyncpool._mend(settings),
-	ALTER name TYPE text USING asyncpool._mend(name),
-	ALTER dedupe_key TYPE text USING asyncpool._mend(dedupe_key),
-	ALTER serial_key TYPE text USING asyncpool._mend(serial_key),
 	ALTER arg_shapes TYPE jsonb USING asyncpool._guess_shapes(arg_types, xmin, cmin);
 
 ALTER TABLE asyncpool.job_state
 	ALTER result_types TYPE asyncpool.type_ref[],
-	ALTER error_message TYPE text USING asyncpool._mend(error_message),
-	ALTER error_detail TYPE text USING asyncpool._mend(error_detail),
-	ALTER error_hint TYPE text USING asyncpool._mend(error_hint),
-	ALTER error_context TYPE text USING asyncpool._mend(error_context),
-	ALTER progress_message TYPE text USING asyncpool._mend(progress_message),
-	ALTER result_values TYPE text[] USING asyncpool._mend(result_values),
 	ALTER result_shapes TYPE jsonb USING asyncpool._guess_shapes(result_types, xmin, cmin);
+
+DO $$
+DECLARE
+	target record;
+BEGIN
+	FOR target IN
+		SELECT attrelid::regclass AS name,
+			string_agg(format('%1$I = asyncpool._mend(%1$I)', attname), ', ') AS assignments,
+			string_agg(format('%1$I <> asyncpool._mend(%1$I)', attname), ' OR ') AS condition
+		FROM pg_attribute
+		WHERE attrelid = ANY ('{asyncpool.job,asyncpool.job_state}'::regclass[])
+			AND atttypid = ANY ('{text,text[],jsonb}'::regtype[]) AND attgenerated = ''
+		GROUP BY attrelid
+	LOOP
+		EXECUTE format('UPDATE %s SET %s WHERE %s',
+			target.name, target.assignments, target.condition);
+	END LOOP;
+END
+$$;
 
 DROP FUNCTION asyncpool._mend(anyelement);
 DROP FUNCTION asyncpool._guess_shapes(regtype[], xid, cid);
@@ -275,6 +281,11 @@ CREATE FUNCTION asyncpool._admit_row() RETURNS trigger
 COMMENT ON FUNCTION asyncpool._admit_row() IS
 	'internal: keeps restored and replicated rows from colliding with this database''s own';
 
+-- A GRANT made by this script would count as the extension's own, and be left
+-- out of dumps.
+CREATE FUNCTION asyncpool._run_outside_extension(text) RETURNS void
+	AS 'MODULE_PATHNAME', 'asyncpool_run_outside_extension' LANGUAGE C STRICT;
+
 DO $$
 DECLARE
 	old_tables CONSTANT text[] := '{job,job_state,pool,cron_entry}';
@@ -295,18 +306,51 @@ BEGIN
 				ENABLE ALWAYS TRIGGER guard_after, ENABLE ALWAYS TRIGGER admit', name);
 	END LOOP;
 
+	-- Whatever the default privileges are, a new table gets the owner and the
+	-- readers of table job, so that their backups and publications go on.
 	FOREACH name IN ARRAY new_tables LOOP
 		PERFORM pg_extension_config_dump(format('asyncpool.%I', name)::regclass, '');
 
-		-- Whatever the default privileges are, a table is its owner's alone.
 		FOR grantee IN
 			SELECT DISTINCT a.grantee FROM pg_class c, aclexplode(c.relacl) a
 			WHERE c.oid = format('asyncpool.%I', name)::regclass AND a.grantee <> c.relowner
 		LOOP
-			EXECUTE format('REVOKE ALL ON asyncpool.%I FROM %s', name,
-				CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+			PERFORM asyncpool._run_outside_extension(format('REVOKE ALL ON asyncpool.%I FROM %s', name,
+				CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END));
+		END LOOP;
+
+		EXECUTE format('ALTER TABLE asyncpool.%I OWNER TO %s', name,
+			(SELECT relowner::regrole FROM pg_class WHERE oid = 'asyncpool.job'::regclass));
+
+		FOR grantee IN
+			SELECT DISTINCT a.grantee FROM pg_class c, aclexplode(c.relacl) a
+			WHERE c.oid = 'asyncpool.job'::regclass AND a.grantee <> c.relowner
+				AND a.privilege_type = 'SELECT'
+		LOOP
+			PERFORM asyncpool._run_outside_extension(format('GRANT SELECT ON asyncpool.%I TO %s', name,
+				CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END));
 		END LOOP;
 	END LOOP;
+END
+$$;
+
+DROP FUNCTION asyncpool._run_outside_extension(text);
+
+-- pg_dump takes its snapshot long before it locks these tables, and would find
+-- them empty once they have been rewritten.  This comes last, so as to catch a
+-- dump that has begun meanwhile.
+DO $$
+BEGIN
+	PERFORM pg_stat_clear_snapshot();
+	IF (EXISTS (SELECT FROM asyncpool.job) OR EXISTS (SELECT FROM asyncpool.cron_entry)) AND EXISTS (
+		SELECT FROM pg_stat_activity
+		WHERE datname = current_database() AND application_name = 'pg_dump'
+			AND backend_xmin IS NOT NULL)
+	THEN
+		RAISE object_in_use USING
+			MESSAGE = 'cannot update asyncpool while this database is being dumped',
+			HINT = 'Try again when pg_dump has finished.';
+	END IF;
 END
 $$;
 

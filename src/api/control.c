@@ -136,10 +136,3 @@ AP_SQL_FUNCTION(asyncpool_adopt)
 	ap_database_enter();
 	PG_RETURN_INT32(ap_adopt());
 }
-
-/* For update scripts, which must not run beside another build's workers. */
-AP_SQL_FUNCTION(asyncpool_check_build)
-{
-	ap_check_build();
-	PG_RETURN_VOID();
-}

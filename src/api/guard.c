@@ -36,6 +36,18 @@ trigger_data(FunctionCallInfo fcinfo, bool for_row)
 	return data;
 }
 
+/*
+ * Whoever can write the journal can run SQL as any role, and no REVOKE stops
+ * pg_write_all_data, so only the table's owner is let through.
+ */
+static void
+check_writer(Relation heap)
+{
+	if (!has_privs_of_role(GetUserId(), heap->rd_rel->relowner))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
+					   RelationGetRelationName(heap));
+}
+
 /* Returns false for a table that this library does not use. */
 static bool
 identify_table(Relation heap, ApTable *table)
@@ -70,30 +82,22 @@ refuse_to_empty(Relation heap)
 				"To forget everything, drop the extension and create it again."));
 }
 
-/*
- * Fires before each statement that writes a table of the journal, and after
- * TRUNCATE.  Whoever can write the journal can run SQL as any role, and no
- * REVOKE stops pg_write_all_data, so only the table's owner is let through.
- */
+/* Fires before each statement that writes a table, and after TRUNCATE. */
 AP_SQL_FUNCTION(asyncpool_guard_journal)
 {
 	TriggerData *data = trigger_data(fcinfo, false);
 	TriggerEvent event = data->tg_event;
 	Relation heap = data->tg_relation;
-	bool replicating = IsLogicalWorker();
 	ApTable table;
 	bool known = identify_table(heap, &table);
 
-	if (!replicating && !has_privs_of_role(GetUserId(), heap->rd_rel->relowner))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
-					   RelationGetRelationName(heap));
-
+	check_writer(heap);
 	if (TRIGGER_FIRED_BY_INSERT(event))
 	{
 		if (known && (table == AP_TABLE_JOB || table == AP_TABLE_STATE))
 			ap_marker_note_copy(table);
 	}
-	else if (replicating)
+	else if (IsLogicalWorker())
 	{
 		if (known && TRIGGER_FIRED_BY_TRUNCATE(event) &&
 			TRIGGER_FIRED_BEFORE(event))
@@ -136,6 +140,9 @@ AP_SQL_FUNCTION(asyncpool_admit_row)
 	ApTable table;
 	ApRow old;
 	ApRow new;
+
+	/* A subscription fires no trigger for the statement. */
+	check_writer(heap);
 
 	if (!identify_table(heap, &table))
 		return PointerGetDatum(tuple);

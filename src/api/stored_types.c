@@ -18,10 +18,11 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "journal/encoding.h"
+#include "journal/columns.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -253,11 +254,4 @@ AP_SQL_FUNCTION(asyncpool_job_template_recv)
 AP_SQL_FUNCTION(asyncpool_job_template_send)
 {
 	return send_string(template_to_text(PG_GETARG_DATUM(0)));
-}
-
-/* For update scripts: applies ap_mend_encoding() to a value of any type. */
-AP_SQL_FUNCTION(asyncpool_mend_encoding)
-{
-	return ap_mend_encoding(PG_GETARG_DATUM(0),
-							get_fn_expr_argtype(fcinfo->flinfo, 0));
 }

@@ -4,10 +4,13 @@
  *	  Writing a table of the journal that someone has added to.
  *
  * A DBA may add columns, indexes and triggers, and pg_repack adds a trigger by
- * which it learns of changes.  The executor attends to these, as the current
- * user, but none of them may lose or alter a row of ours.  So constraints and
- * foreign keys are not checked, and the only triggers that fire are those AFTER
- * each row.
+ * which it learns of changes.  The executor attends to these, but none of them
+ * may lose or alter a row of ours.  So constraints and foreign keys are not
+ * checked, and the only triggers that fire are those AFTER each row.
+ *
+ * Triggers run as the current user, as they do on any table.  Defaults and
+ *index expressions must work whoever's job is being written, so they run as in
+ *a maintenance command: as the table's owner, with a safe search_path.
  *
  * An error in an ordinary trigger becomes a warning.  A trigger that is ENABLE
  * ALWAYS is taken to be copying the table, so the write fails with it.
@@ -22,6 +25,7 @@
 #include "commands/trigger.h"
 #include "journal/customized.h"
 #include "journal/layout.h"
+#include "miscadmin.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -198,6 +202,9 @@ ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 	TupleTableSlot *slot;
 	ItemPointerData tid;
 	Writer writer;
+	Oid user;
+	int context;
+	int level;
 
 	stop_deferring_outside_statement();
 	writer = begin_write(heap);
@@ -206,14 +213,25 @@ ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 	memcpy(slot->tts_values, values, sizeof(Datum) * descriptor->natts);
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * descriptor->natts);
 	ExecStoreVirtualTuple(slot);
-	fill_defaults(table, &writer, slot);
 
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(heap->rd_rel->relowner,
+						   context | SECURITY_RESTRICTED_OPERATION);
+	level = NewGUCNestLevel();
+	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
+							 PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR,
+							 false);
+
+	fill_defaults(table, &writer, slot);
 	simple_table_tuple_insert(heap, slot);
 	tid = slot->tts_tid;
 
 	ExecOpenIndices(writer.target, false);
 	(void) ap_insert_index_tuples(writer.target, slot, writer.estate);
 	ExecCloseIndices(writer.target);
+
+	AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(user, context);
 
 	if (heap->trigdesc && heap->trigdesc->trig_insert_after_row)
 		fire_triggers_safely(heap, slot, NULL);

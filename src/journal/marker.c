@@ -11,6 +11,8 @@
  *that table, and adopt() has not been called since.  A copy that failed has
  *rolled back its marker, which is how adopt() knows that the journal is
  *incomplete.
+ * - "parked-job" and "parked-job_state": some of those rows were parked, as
+ *   txn/arrival.c describes.
  * - "id": a job with this id once existed, so it must not be given out again.
  *
  * Until the extension is updated there is no such table, and nothing is known.
@@ -57,23 +59,38 @@ list_markers(void)
 	return markers;
 }
 
-static void
-raise_marker(const char *kind, int64 value)
+/* Fetches this database's marker of that kind, or else prepares a new one. */
+static bool
+fetch_marker(const char *kind, ApRow *row)
 {
 	Datum name = CStringGetTextDatum(
 		psprintf("%s %lld", kind, (long long) ap_journal()->origin));
 	ApScan scan;
-	ApRow row;
-
-	if (!ap_table_exists(AP_TABLE_MARKER))
-		return;
+	bool found;
 
 	ap_scan_init_for_key(&scan, AP_TABLE_MARKER, name);
-	if (ap_scan_one(&scan, &row) && ap_row_int64(&row, MARKER_VALUE) >= value)
+	found = ap_scan_one(&scan, row);
+	ap_row_set(row, MARKER_NAME, name);
+	return found;
+}
+
+static void
+raise_marker(const char *kind, int64 value)
+{
+	ApRow row;
+
+	if (!ap_table_exists(AP_TABLE_MARKER) ||
+		(fetch_marker(kind, &row) && ap_row_int64(&row, MARKER_VALUE) >= value))
 		return;
-	ap_row_set(&row, MARKER_NAME, name);
 	ap_row_set_int64(&row, MARKER_VALUE, value);
 	ap_row_replace(&row);
+}
+
+/* One for each table, since two transactions may be filling them at once */
+static const char *
+parking_kind(ApTable table)
+{
+	return psprintf("parked-%s", ap_tables[table].name);
 }
 
 static bool
@@ -87,6 +104,22 @@ void
 ap_marker_note_copy(ApTable table)
 {
 	raise_marker(ap_tables[table].name, 0);
+}
+
+/* Records, with this transaction, that it parks a row of the table. */
+void
+ap_marker_note_parking(ApTable table)
+{
+	raise_marker(parking_kind(table), 0);
+}
+
+/* Returns true if this very database has parked rows of the table. */
+bool
+ap_marker_shows_parking(ApTable table)
+{
+	ApRow row;
+
+	return fetch_marker(parking_kind(table), &row);
 }
 
 /* Returns true if rows have been copied in since the last adoption. */

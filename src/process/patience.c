@@ -5,9 +5,10 @@
  *
  * REINDEX, CLUSTER, pg_repack and the like lock a table for a while.  That is
  *no fault of any job, so a worker or a maintainer waits for as long as it
- *takes, whatever lock_timeout says.  The wait ends early in two cases:
+ *takes, whatever lock_timeout says.  The wait ends early in three cases:
  *
  * - The server picks this process as the victim of a deadlock.
+ * - The job's timeout or statement_timeout runs out.
  * - Some other database or role has no process at all and is waiting for our
  *   slot.  A worker gives way only if its job can start over, and only once it
  *   has waited for as long as the job had run, which bounds the work wasted.
@@ -23,6 +24,7 @@
 #include "journal/catalog.h"
 #include "miscadmin.h"
 #include "process/patience.h"
+#include "shared/orders.h"
 #include "storage/proc.h"
 #include "txn/attempt.h"
 #include "utils/timeout.h"
@@ -61,6 +63,17 @@ job_can_start_over(void)
 {
 	return ap_attempt.job != NULL && !ap_id_is_spawned(ap_attempt.id) &&
 		   !ap_attempt.marked;
+}
+
+static bool
+job_is_out_of_time(void)
+{
+	return ap_order_current() == AP_ORDER_TIME_OUT ||
+		   (StatementTimeout > 0 && !get_timeout_active(STATEMENT_TIMEOUT) &&
+			get_timeout_finish_time(STATEMENT_TIMEOUT) >=
+				ap_attempt.worker->job_started_at &&
+			get_timeout_finish_time(STATEMENT_TIMEOUT) <=
+				GetCurrentTimestamp());
 }
 
 static void
@@ -103,7 +116,8 @@ wait_for_journal(const LOCKTAG *tag, LOCKMODE mode)
 				errmsg(
 					"asyncpool maintenance is giving up its worker slot while the journal is locked"));
 		ran_out = job_can_start_over() &&
-				  (giving_way || geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED);
+				  (giving_way || job_is_out_of_time() ||
+				   geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();

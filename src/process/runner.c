@@ -40,6 +40,9 @@
 /* Between tries to record a failure, when the journal cannot be written */
 #define RECORD_RETRY_INTERVAL USECS_PER_SEC
 
+/* Four texts of this length fit one entry of a B-tree. */
+#define ABRIDGED_BYTES 500
+
 /* Cleared for a failure that another attempt would only repeat */
 static bool may_retry;
 
@@ -207,6 +210,14 @@ try_to_record(const ErrorData *error, ApOrder order)
 }
 
 static void
+abridge(char *string)
+{
+	if (string != NULL)
+		string[pg_mbcliplen(string, (int) strlen(string), ABRIDGED_BYTES)] =
+			'\0';
+}
+
+static void
 record_failure(ErrorData *error)
 {
 	MemoryContext scratch = AllocSetContextCreate(
@@ -222,6 +233,15 @@ record_failure(ErrorData *error)
 		trouble = try_to_record(error, order);
 		if (ap_attempt.phase == AP_PHASE_RECORDED || ap_patience_ran_out())
 			break;
+
+		/* A DBA's index on the error's texts may not take long ones. */
+		if (trouble->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		{
+			abridge(error->message);
+			abridge(error->detail);
+			abridge(error->hint);
+			abridge(error->context);
+		}
 
 		/* A full disk, say.  Neither lose the outcome nor rerun the job. */
 		if (tries == 0)

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "base/ids.h"
+#include "commands/trigger.h"
 #include "journal/marker.h"
 #include "journal/state.h"
 #include "journal/values.h"
@@ -27,20 +28,81 @@
 #include "txn/locks.h"
 #include "txn/pools.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
-/* Every set here is sorted, and holds ids as the original gave them. */
+/*
+ * A job is known here by its place: a number that sorts by the id that the
+ * original gave it, and tells a parked job from another with that id.
+ */
 typedef struct Renumbering
 {
-	ApIds parked;
-	ApIds moved;	/* those, and their dependents */
+	ApIds parked;	/* places, in order */
+	ApIds moved;	/* those, and the places of their dependents */
 	int64 *new_ids; /* one for each of "moved" */
 } Renumbering;
+
+static int64
+place_of(int64 stored_id)
+{
+	return stored_id < 0 ? -2 * stored_id : 2 * stored_id + 1;
+}
+
+static int64
+stored_id_at(int64 place)
+{
+	return place % 2 == 0 ? -place / 2 : place / 2;
+}
+
+/* Returns the place of the job that a foreign row of that origin means by "id".
+ */
+static int64
+place_meant(const ApIds *parked, int64 id, int64 origin)
+{
+	ApRow job;
+
+	/* In a copy of a subscriber, both jobs are foreign. */
+	if (ap_ids_find(parked, place_of(-id)) < 0 ||
+		(ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1) &&
+		 ap_row_int64(&job, JOB_ORIGIN) == origin))
+		return place_of(id);
+	return place_of(-id);
+}
+
+/*
+ * A restore with --disable-triggers leaves no markers, and leaves our triggers
+ * no longer ENABLE ALWAYS.  All that can be said then is which tables have
+ * rows.
+ */
+static void
+note_unguarded_copy(ApTable table)
+{
+	bool unguarded = false;
+	ApScan scan;
+	ApRow row;
+
+	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
+	if (ap_scan_next(&scan, &row) && scan.heap->trigdesc != NULL)
+	{
+		const TriggerDesc *triggers = scan.heap->trigdesc;
+
+		for (int i = 0; i < triggers->numtriggers; i++)
+			unguarded |=
+				strcmp(triggers->triggers[i].tgname, "admit") == 0 &&
+				triggers->triggers[i].tgenabled != TRIGGER_FIRES_ALWAYS;
+	}
+	ap_scan_end(&scan);
+	if (unguarded)
+		ap_marker_note_copy(table);
+}
 
 static void
 refuse_if_incomplete(void)
 {
-	const char *missing = ap_markers_find_uncopied();
+	const char *missing;
 
+	note_unguarded_copy(AP_TABLE_JOB);
+	note_unguarded_copy(AP_TABLE_STATE);
+	missing = ap_markers_find_uncopied();
 	if (missing != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -65,7 +127,7 @@ list_parked(ApTable table)
 	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
 	ap_scan_before(&scan, 0, 0);
 	while (ap_scan_next(&scan, &row))
-		ap_ids_add(&parked, -ap_row_int64(&row, 0));
+		ap_ids_add(&parked, place_of(ap_row_int64(&row, 0)));
 	ap_scan_end(&scan);
 	ap_ids_sort(&parked);
 	return parked;
@@ -80,7 +142,7 @@ list_with_dependents(const ApIds *parked)
 
 	/* In order of id, so "found" is sorted and has every dependency in time. */
 	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
-	ap_scan_from(&scan, JOB_ID, parked->ids[0]);
+	ap_scan_from(&scan, JOB_ID, -stored_id_at(parked->ids[0]));
 	while (ap_scan_next(&scan, &row))
 	{
 		const int64 *dependencies;
@@ -90,10 +152,15 @@ list_with_dependents(const ApIds *parked)
 		bool depends = false;
 
 		for (int i = 0; i < count && !depends; i++)
-			depends = ap_ids_find(parked, dependencies[i]) >= 0 ||
-					  ap_ids_find(&found, dependencies[i]) >= 0;
+		{
+			int64 place = place_meant(parked, dependencies[i],
+									  ap_row_int64(&row, JOB_ORIGIN));
+
+			depends =
+				stored_id_at(place) < 0 || ap_ids_find(&found, place) >= 0;
+		}
 		if (depends)
-			ap_ids_add(&found, ap_row_int64(&row, JOB_ID));
+			ap_ids_add(&found, place_of(ap_row_int64(&row, JOB_ID)));
 	}
 	ap_scan_end(&scan);
 
@@ -119,59 +186,53 @@ fresh_id(void)
 	}
 }
 
+/* Returns the new id of the job that a row of that origin means by "id". */
 static int64
-renumbered(const Renumbering *renumbering, int64 id)
+renumbered(const Renumbering *renumbering, int64 id, int64 origin)
 {
-	int position = ap_ids_find(&renumbering->moved, id);
+	int position = ap_ids_find(&renumbering->moved,
+							   place_meant(&renumbering->parked, id, origin));
 
 	return position < 0 ? id : renumbering->new_ids[position];
 }
 
+/* Dependents must move before their dependencies, which place_meant() reads. */
 static void
-renumber_column(const Renumbering *renumbering, ApRow *row, int column)
+move_job(const Renumbering *renumbering, int position)
 {
-	if (ap_row_has(row, column))
-		ap_row_set_int64(row, column,
-						 renumbered(renumbering, ap_row_int64(row, column)));
-}
-
-static void
-renumber_dependencies(const Renumbering *renumbering, ApRow *job)
-{
-	const int64 *old;
-	int count = ap_row_ids(job, JOB_DEPENDS_ON, &old);
+	int64 stored_id = stored_id_at(renumbering->moved.ids[position]);
 	ApIds dependencies = {0};
-
-	for (int i = 0; i < count; i++)
-		ap_ids_add(&dependencies, renumbered(renumbering, old[i]));
-	ap_ids_sort(&dependencies);
-	if (count > 0)
-		ap_row_set(job, JOB_DEPENDS_ON,
-				   ap_ids_pack(dependencies.count, dependencies.ids));
-}
-
-static void
-move_job(const Renumbering *renumbering, int64 id)
-{
-	int64 stored_id = ap_ids_find(&renumbering->parked, id) >= 0 ? -id : id;
+	const int64 *old;
+	int64 origin;
+	int count;
 	ApRow row;
 
-	if (ap_row_fetch(&row, AP_TABLE_JOB, stored_id, 0))
-	{
-		ap_row_delete(&row);
-		ap_row_set_int64(&row, JOB_ID, renumbered(renumbering, id));
-		renumber_dependencies(renumbering, &row);
-		if (ap_row_has(&row, JOB_SERIAL_KEY) && !ap_row_has(&row, JOB_TURN))
-			ap_row_set_int64(&row, JOB_TURN, id);
-		ap_row_insert(&row);
-	}
-	if (ap_row_fetch(&row, AP_TABLE_STATE, stored_id, 0))
-	{
-		ap_row_delete(&row);
-		ap_row_set_int64(&row, STATE_ID, renumbered(renumbering, id));
-		renumber_column(renumbering, &row, STATE_CAUSE);
-		ap_row_insert(&row);
-	}
+	if (!ap_row_fetch(&row, AP_TABLE_JOB, stored_id, 0))
+		return;
+	origin = ap_row_int64(&row, JOB_ORIGIN);
+	count = ap_row_ids(&row, JOB_DEPENDS_ON, &old);
+	for (int i = 0; i < count; i++)
+		ap_ids_add(&dependencies, renumbered(renumbering, old[i], origin));
+	ap_ids_sort(&dependencies);
+
+	ap_row_delete(&row);
+	ap_row_set_int64(&row, JOB_ID, renumbering->new_ids[position]);
+	if (count > 0)
+		ap_row_set(&row, JOB_DEPENDS_ON,
+				   ap_ids_pack(dependencies.count, dependencies.ids));
+	if (ap_row_has(&row, JOB_SERIAL_KEY) && !ap_row_has(&row, JOB_TURN))
+		ap_row_set_int64(&row, JOB_TURN, Max(stored_id, -stored_id));
+	ap_row_insert(&row);
+
+	if (!ap_row_fetch(&row, AP_TABLE_STATE, stored_id, 0))
+		return;
+	ap_row_delete(&row);
+	ap_row_set_int64(&row, STATE_ID, renumbering->new_ids[position]);
+	if (ap_row_has(&row, STATE_CAUSE))
+		ap_row_set_int64(
+			&row, STATE_CAUSE,
+			renumbered(renumbering, ap_row_int64(&row, STATE_CAUSE), origin));
+	ap_row_insert(&row);
 }
 
 static void
@@ -184,12 +245,14 @@ renumber_cron_entries(const Renumbering *renumbering)
 	scan.writing = scan.consistent = true;
 	while (ap_scan_next(&scan, &entry))
 	{
-		if (ap_row_is_foreign(&entry) &&
-			ap_ids_find(&renumbering->moved,
-						ap_row_int64(&entry, CRON_LAST_JOB_ID)) >= 0)
+		int64 last = ap_row_int64(&entry, CRON_LAST_JOB_ID);
+		int64 now =
+			renumbered(renumbering, last, ap_row_int64(&entry, CRON_ORIGIN));
+
+		if (now != last && ap_row_is_foreign(&entry))
 		{
 			ap_scan_keep(&scan, &entry);
-			renumber_column(renumbering, &entry, CRON_LAST_JOB_ID);
+			ap_row_set_int64(&entry, CRON_LAST_JOB_ID, now);
 			ap_row_replace(&entry);
 		}
 	}
@@ -210,17 +273,18 @@ renumber_parked_jobs(void)
 	for (int i = 0; i < renumbering.moved.count; i++)
 		renumbering.new_ids[i] = fresh_id();
 
+	renumber_cron_entries(&renumbering);
+
 	per_job = AllocSetContextCreate(caller, "asyncpool adoption",
 									ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(per_job);
-	for (int i = 0; i < renumbering.moved.count; i++)
+	for (int i = renumbering.moved.count - 1; i >= 0; i--)
 	{
-		move_job(&renumbering, renumbering.moved.ids[i]);
+		move_job(&renumbering, i);
 		MemoryContextReset(per_job);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(per_job);
-	renumber_cron_entries(&renumbering);
 
 	ereport(
 		NOTICE,
@@ -230,7 +294,7 @@ renumber_parked_jobs(void)
 		errdetail(
 			"Their own ids, or those of their dependencies, were taken by jobs scheduled in this database. "
 			"The first was job %lld, and is now job %lld.",
-			(long long) renumbering.moved.ids[0],
+			(long long) -stored_id_at(renumbering.moved.ids[0]),
 			(long long) renumbering.new_ids[0]));
 }
 
@@ -241,7 +305,8 @@ delete_parked_states(void)
 	ApIds parked = list_parked(AP_TABLE_STATE);
 
 	for (int i = 0; i < parked.count; i++)
-		ap_key_delete(AP_TABLE_STATE, Int64GetDatum(-parked.ids[i]));
+		ap_key_delete(AP_TABLE_STATE,
+					  Int64GetDatum(stored_id_at(parked.ids[i])));
 }
 
 /*

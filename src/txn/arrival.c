@@ -28,8 +28,10 @@
 #include "catalog/pg_subscription.h"
 #include "catalog/pg_subscription_rel.h"
 #include "core/job.h"
+#include "journal/marker.h"
 #include "journal/state.h"
 #include "journal/write.h"
+#include "replication/logicalworker.h"
 #include "shared/segment.h"
 #include "storage/lmgr.h"
 #include "txn/arrival.h"
@@ -44,12 +46,13 @@
 static List *spared = NIL;
 static FullTransactionId spared_in;
 
+/* A negative id may also have come in a dump of a database that parked it. */
 static bool
-has_row(ApTable table, int64 id)
+was_parked_here(ApTable table, int64 id)
 {
 	ApRow row;
 
-	return ap_row_fetch(&row, table, id, 1);
+	return ap_row_fetch(&row, table, -id, 1) && ap_marker_shows_parking(table);
 }
 
 /* Is this row, which is in the journal, one of this database's own? */
@@ -94,7 +97,7 @@ announce(int64 job_id)
 
 /* Returns the id under which the rows of a foreign job are stored here. */
 static int64
-place_job(int64 id)
+place_job(ApTable table, int64 id)
 {
 	/* First, because a job of ours leaves memory only after its row commits */
 	bool taken = announce(id);
@@ -102,10 +105,11 @@ place_job(int64 id)
 
 	if (ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1))
 		taken = !ap_row_is_foreign(&job);
-	if (id < 0 ||
-		!(taken || has_row(AP_TABLE_JOB, -id) || has_row(AP_TABLE_STATE, -id)))
+	if (id < 0 || !(taken || was_parked_here(AP_TABLE_JOB, id) ||
+					was_parked_here(AP_TABLE_STATE, id)))
 		return id;
 	announce(-id);
+	ap_marker_note_parking(table);
 	return -id;
 }
 
@@ -145,12 +149,23 @@ ap_arrival_insert(ApRow *row)
 {
 	ap_database_attach();
 
-	/* A publisher whose files we were copied from has our origin. */
+	/*
+	 * A row with our own origin comes from a publisher whose files we were
+	 * copied from, or from our own dump.  In the second case, one that we still
+	 * have is the same job, and is left for the primary key to refuse.
+	 */
 	if (ap_table_has_origin(row->table) && !ap_row_is_foreign(row))
+	{
+		ApRow twin;
+
+		if (!IsLogicalWorker() &&
+			ap_row_fetch(&twin, row->table, ap_row_int64(row, 0), 1))
+			return;
 		ap_row_make_foreign(row);
+	}
 
 	if (row->table == AP_TABLE_JOB || row->table == AP_TABLE_STATE)
-		ap_row_set_int64(row, 0, place_job(ap_row_int64(row, 0)));
+		ap_row_set_int64(row, 0, place_job(row->table, ap_row_int64(row, 0)));
 	else
 		announce(0);
 
