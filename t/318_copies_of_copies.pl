@@ -70,13 +70,13 @@ is( adopt_and_run($third),
 	'first child first parent second alert',
 	'in the copy of the copy, each unfinished job runs once, after its own dependency');
 
+my $fourth = new_database('fourth');
+copy_journal('third', $fourth, '--disable-triggers', '--exclude-table-data=asyncpool.job_state');
+is(sqlstate($fourth, 'SELECT asyncpool.adopt()'),
+	'55000', 'half a journal is noticed even if the restore disabled triggers');
+
 is(copy_journal('first', $first), '23505', "a database's own jobs are not restored into it");
 sql($first, "SELECT asyncpool.start('paused'); SELECT asyncpool.drain('paused'), asyncpool.drain()");
 is(marks($first), 'first child first parent', 'and run once');
-
-my $fourth = new_database('fourth');
-copy_journal('first', $fourth, '--disable-triggers', '--exclude-table-data=asyncpool.job_state');
-is(sqlstate($fourth, 'SELECT asyncpool.adopt()'),
-	'55000', 'half a journal is noticed even if the restore disabled triggers');
 
 done_testing();

@@ -144,21 +144,32 @@ ap_markers_show_copy(void)
 const char *
 ap_markers_find_uncopied(void)
 {
-	const char *jobs = ap_tables[AP_TABLE_JOB].name;
-	const char *states = ap_tables[AP_TABLE_STATE].name;
-	int balance = 0;
+	List *markers = list_markers();
 	ListCell *cell;
 
-	foreach(cell, list_markers())
+	foreach(cell, markers)
 	{
 		const Marker *marker = lfirst(cell);
+		const char *origin =
+			TextDatumGetCString(marker->name) + strlen(marker->kind);
+		const char *other = NULL;
+		ApScan scan;
+		ApRow row;
 
-		balance += strcmp(marker->kind, jobs) == 0;
-		balance -= strcmp(marker->kind, states) == 0;
+		if (strcmp(marker->kind, ap_tables[AP_TABLE_JOB].name) == 0)
+			other = ap_tables[AP_TABLE_STATE].name;
+		else if (strcmp(marker->kind, ap_tables[AP_TABLE_STATE].name) == 0)
+			other = ap_tables[AP_TABLE_JOB].name;
+		else
+			continue;
+
+		ap_scan_init_for_key(
+			&scan, AP_TABLE_MARKER,
+			CStringGetTextDatum(psprintf("%s%s", other, origin)));
+		if (!ap_scan_one(&scan, &row))
+			return other;
 	}
-	if (balance == 0)
-		return NULL;
-	return balance > 0 ? states : jobs;
+	return NULL;
 }
 
 /* Deletes the markers of copies, as part of adopting them. */
