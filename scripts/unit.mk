@@ -1,9 +1,10 @@
-# Builds test/unit/NAME.bin from a test_NAME.c or fuzz_NAME.c, src/core and the
-# support code in test/unit.
+# Builds test/unit/NAME.bin from a test_NAME.c or fuzz_NAME.c, the parts of
+# src that need no server, and the support code in test/unit.
 
+serverless := src/scheduler/* src/sizing/* src/calendar/cron_*
 unit_mains := $(call sources,test/unit/test_*.c test/unit/fuzz_*.c)
-unit_shared := $(filter-out $(unit_mains),$(call sources,src/core/*.c test/unit/*.c))
-unit_headers := $(call sources,src/core/*.h test/unit/*.h)
+unit_shared := $(filter-out $(unit_mains),$(call sources,$(serverless:=.c) test/unit/*.c))
+unit_headers := $(call sources,$(serverless:=.h) test/unit/*.h)
 unit_flags = $(CPPFLAGS) -DFRONTEND -DUSE_ASSERT_CHECKING -UNDEBUG $(SANITIZE)
 unit_libs = -L$(pkglibdir) -L$(libdir) -lpgcommon -lpgport -lm
 
@@ -21,4 +22,4 @@ clean: clean-unit
 
 .PHONY: clean-unit
 clean-unit:
-	rm -f src/core/*.unit.o test/unit/*.unit.o test/unit/*.bin
+	rm -f src/*/*.unit.o test/unit/*.unit.o test/unit/*.bin

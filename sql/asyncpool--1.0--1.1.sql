@@ -55,7 +55,7 @@ END
 $$;
 
 --
--- Types whose input cannot fail; see src/api/stored_types.c
+-- Types whose input cannot fail; see src/schema/stored_types.c
 --
 
 CREATE FUNCTION asyncpool._role_ref_recv(internal) RETURNS asyncpool.role_ref
@@ -273,7 +273,7 @@ CREATE TABLE asyncpool.pool_limit (
 COMMENT ON TABLE asyncpool.pool_limit IS 'internal: limits on the groups and roles of a pool';
 
 --
--- What every table of the journal needs; see src/api/guard.c
+-- What every table of the journal needs; see src/schema/guard.c
 --
 
 CREATE FUNCTION asyncpool._admit_row() RETURNS trigger

@@ -10,10 +10,10 @@
 #include "postgres.h"
 
 #include "base/settings.h"
+#include "callbacks.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "shared/launch.h"
-#include "txn/commit.h"
 
 PG_MODULE_MAGIC;
 

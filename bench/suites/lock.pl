@@ -1,6 +1,6 @@
 # How busy the scheduler's one lock is during a drain, seen from outside.
 #
-# Code in src/core runs only under the lock, so perf's samples in it are a lower
+# Code in src/scheduler runs only under the lock, so perf's samples in it are a lower
 # bound.  Adding its callers in src/shared, and the taking and releasing of
 # every LWLock in the server, errs the other way.
 use strict;
@@ -25,7 +25,7 @@ sub functions_in
 	return map { / [Tt] (\S+)/ ? ($1 => 1) : () } qx{nm "$ENV{WORK}"/tree/src/$layer/*.o};
 }
 
-my %core = functions_in('core');
+my %core = functions_in('scheduler');
 my %shared = functions_in('shared');
 
 sub full_pool

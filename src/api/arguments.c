@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/errors.h"
 #include "catalog/pg_type.h"
-#include "core/records.h"
 #include "journal/state.h"
+#include "scheduler/records.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -32,7 +32,8 @@ void
 ap_arg_require(FunctionCallInfo fcinfo, int argno, const char *name)
 {
 	if (ap_arg(fcinfo, argno).isnull)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be null", name));
 }
 
@@ -65,7 +66,8 @@ ap_read_id_array(Datum datum, const char *name)
 	ApIds ids = {count, count, (int64 *) ARR_DATA_PTR(array)};
 
 	if (array_contains_nulls(array))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not contain a null id", name));
 	ap_ids_sort(&ids);
 	return ids;
@@ -109,9 +111,11 @@ ap_read_duration(Datum interval, const char *name, bool may_be_zero)
 	int64 duration = ap_duration(interval);
 
 	if (duration < 0 || (duration == 0 && !may_be_zero))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				may_be_zero ? errmsg("%s must not be negative", name) :
-							  errmsg("%s must be greater than zero", name));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				may_be_zero ?
+				errmsg("%s must not be negative", name) :
+				errmsg("%s must be greater than zero", name));
 	return duration;
 }
 
@@ -129,7 +133,8 @@ void
 ap_check_at_least(const char *name, int64 value, int64 minimum)
 {
 	if (value < minimum)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be at least %lld", name, (long long) minimum));
 }
 
@@ -140,7 +145,8 @@ ap_check_label(const char *name, Datum value, int64 limit)
 	int64 bytes = (int64) toast_raw_datum_size(value) - VARHDRSZ;
 
 	if (bytes == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be empty", name));
 	ap_check_size(name, bytes, limit);
 }

@@ -12,10 +12,10 @@
 #include "api/graph_order.h"
 #include "base/errors.h"
 #include "common/hashfn.h"
-#include "journal/values.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "values/arrays.h"
 
 /* Names that a message about a cycle spells out */
 #define MAX_CYCLE_SHOWN 100
@@ -61,21 +61,23 @@ read_job(ApGraph *graph, int position, JsonbValue *element, names_hash *names)
 
 	if (element->type != jbvBinary ||
 		!JsonContainerIsObject(element->val.binary.data))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("element %d of jobs is not a JSON object", position + 1));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("element %d of jobs is not a JSON object", position + 1));
 	job->object = element->val.binary.data;
 	if (!get_field(job->object, "name", &name))
 		return;
 	if (name.type != jbvString)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("name in element %d of jobs is not a string", position + 1));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("name in element %d of jobs is not a string",
+					   position + 1));
 
 	job->name = ap_json_scalar_text(&name);
 	entry = names_insert(names, job->name, &repeated);
 	if (repeated)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("job name \"%s\" is used more than once", job->name));
 	entry->position = position;
 }
@@ -101,13 +103,11 @@ read_dependency(ApGraphJob *job, JsonbValue *dependency, names_hash *names)
 		NameEntry *entry = names_lookup(names, name);
 
 		if (entry == NULL)
-			ereport(
-				ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg(
-					"depends_on names \"%s\", which is not a job of this graph",
-					name),
-				errhint(
-					"Give a job from an earlier call by its id, as a number."));
+			ereport(ERROR,
+					errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("depends_on names \"%s\", which is not a job of this graph",
+						   name),
+					errhint("Give a job from an earlier call by its id, as a number."));
 		job->needs[job->need_count++] = entry->position;
 		pfree(name);
 	}
@@ -115,7 +115,8 @@ read_dependency(ApGraphJob *job, JsonbValue *dependency, names_hash *names)
 			 read_id(dependency->val.numeric, &id))
 		ap_ids_add(&job->earlier, id);
 	else
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("depends_on must be an array of names and ids"));
 }
 
@@ -129,7 +130,8 @@ read_dependencies(ApGraphJob *job, names_hash *names)
 	if (!get_field(job->object, "depends_on", &list))
 		return;
 	if (list.type != jbvBinary || !JsonContainerIsArray(list.val.binary.data))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("depends_on must be an array of names and ids"));
 
 	job->needs = palloc(sizeof(int) * JsonContainerSize(list.val.binary.data));
@@ -155,10 +157,11 @@ report_cycle(const ApGraph *graph, const int *path, int length, int culprit)
 		appendStringInfo(&cycle, "(%d more) -> ",
 						 length - start - MAX_CYCLE_SHOWN);
 
-	ereport(
-		ERROR, errcode(ERRCODE_INVALID_RECURSION),
-		errmsg("dependency cycle: %s%s", cycle.data, graph->jobs[culprit].name),
-		errdetail("Each of these jobs depends on the next."));
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_RECURSION),
+			errmsg("dependency cycle: %s%s", cycle.data,
+				   graph->jobs[culprit].name),
+			errdetail("Each of these jobs depends on the next."));
 }
 
 static void
@@ -218,12 +221,14 @@ ap_graph_read(Jsonb *json)
 	names_hash *names;
 
 	if (!JB_ROOT_IS_ARRAY(json) || JB_ROOT_IS_SCALAR(json))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("jobs must be a JSON array of objects"));
 	if (graph.count > AP_MAX_GRAPH_JOBS)
-		ereport(
-			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			errmsg("a graph cannot have more than %d jobs", AP_MAX_GRAPH_JOBS));
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a graph cannot have more than %d jobs",
+					   AP_MAX_GRAPH_JOBS));
 
 	graph.jobs = palloc0(sizeof(ApGraphJob) * graph.count);
 	graph.order = palloc(sizeof(int) * graph.count);

@@ -14,14 +14,15 @@
 #include "base/duration.h"
 #include "base/typography.h"
 #include "catalog/pg_type.h"
+#include "commit/attempt.h"
+#include "commit/database.h"
 #include "funcapi.h"
-#include "journal/values.h"
 #include "miscadmin.h"
-#include "txn/attempt.h"
-#include "txn/database.h"
-#include "txn/submit.h"
+#include "operations/submit.h"
+#include "upkeep/enter.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "values/arrays.h"
 
 enum
 {
@@ -63,7 +64,8 @@ parameter_named(const JsonbValue *key)
 			name[key->val.string.len] == '\0')
 			return i == AP_PARAM_ARGS ? AP_PARAM_ARGS_JSON : i;
 	}
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unknown key \"%.*s\" in a job", key->val.string.len,
 				   key->val.string.val),
 			errhint("The keys are the parameters of asyncpool.schedule()."));
@@ -88,11 +90,12 @@ read_text_as(ApParameter parameter, char *string)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context);
 		FlushErrorState();
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid %s \"%s\"", ap_parameters[parameter].name, string),
-			errdetail("It must be of type %s.",
-					  format_type_be(ap_parameters[parameter].type)));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid %s \"%s\"", ap_parameters[parameter].name,
+					   string),
+				errdetail("It must be of type %s.",
+						  format_type_be(ap_parameters[parameter].type)));
 	}
 	PG_END_TRY();
 	return value;
@@ -106,13 +109,12 @@ read_duration(ApParameter parameter, char *string)
 	const char *doubt = ap_duration_doubt(string);
 
 	if (doubt != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("%s \"%s\" is ambiguous", ap_parameters[parameter].name,
-				   string),
-			errdetail_internal("%s", doubt),
-			errhint(
-				"Write a string with a unit after each number, such as \"500 ms\", \"30 seconds\" or \"1 hour 30 minutes\"."));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s \"%s\" is ambiguous", ap_parameters[parameter].name,
+					   string),
+				errdetail_internal("%s", doubt),
+				errhint("Write a string with a unit after each number, such as \"500 ms\", \"30 seconds\" or \"1 hour 30 minutes\"."));
 	return value;
 }
 
@@ -128,21 +130,24 @@ read_value(ApParameter parameter, JsonbValue *value)
 		return PointerGetDatum(cstring_to_text_with_len(value->val.string.val,
 														value->val.string.len));
 	if (value->type == jbvBinary)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be an array or an object",
 					   ap_parameters[parameter].name));
 
 	/* No parameter is a switch, and "true" would pass for a key or a name. */
 	if (value->type == jbvBool)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("%s must not be a boolean", ap_parameters[parameter].name),
-			errdetail("It must be of type %s.", format_type_be(type)));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be a boolean",
+					   ap_parameters[parameter].name),
+				errdetail("It must be of type %s.", format_type_be(type)));
 	if (type == TIMESTAMPTZOID && value->type == jbvNumeric)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("%s must not be a number", ap_parameters[parameter].name),
-			errhint("Write a string such as \"2030-01-31T09:00:00Z\"."));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be a number",
+					   ap_parameters[parameter].name),
+				errhint("Write a string such as \"2030-01-31T09:00:00Z\"."));
 
 	string = ap_plain_text(ap_json_scalar_text(value));
 	return type == INTERVALOID ? read_duration(parameter, string) :
@@ -167,7 +172,8 @@ read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 		if (value.type == jbvNull || parameter == AP_PARAM_DEPENDS_ON)
 			continue;
 		if (parameter == AP_PARAM_ARGS_JSON && !spec->values[parameter].isnull)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("cannot give both args and args_json"));
 		spec->values[parameter] =
 			(NullableDatum){read_value(parameter, &value), false};
@@ -200,7 +206,7 @@ submit_job(const Call *call, const ApGraphJob *job)
 
 	task = ap_row_text(&row, JOB_TASK);
 	if (task && ap_spec_joins_own_run(&row))
-		ap_row_set(&row, JOB_RUN, ap_attempt.row.values[JOB_RUN]);
+		ap_row_set(&row, JOB_RUN, ap_own_job_row()->values[JOB_RUN]);
 	else if (task)
 		return ap_submit_in_new_run(&row, &how);
 	return ap_submit(&row, &how);

@@ -16,14 +16,14 @@
 #include "access/xact.h"
 #include "api/result_json.h"
 #include "catalog/pg_type.h"
-#include "journal/json.h"
-#include "journal/value_io.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
+#include "values/json.h"
+#include "values/value_io.h"
 
 typedef enum Method
 {

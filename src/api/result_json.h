@@ -9,7 +9,7 @@
 #define AP_API_RESULT_JSON_H
 
 #include "journal/shape_set.h"
-#include "journal/values.h"
+#include "values/arrays.h"
 
 typedef struct ApResult
 {

@@ -13,14 +13,14 @@
 #include "base/errors.h"
 #include "base/rights.h"
 #include "catalog/pg_type.h"
+#include "commit/attempt.h"
 #include "exec/environment.h"
 #include "exec/parameters.h"
 #include "exec/syntax.h"
 #include "journal/state.h"
-#include "journal/values.h"
 #include "miscadmin.h"
-#include "txn/attempt.h"
 #include "utils/timestamp.h"
+#include "values/arrays.h"
 
 const ApParameterInfo ap_parameters[AP_PARAMS] = {
 	[AP_PARAM_COMMAND] = {"command", TEXTOID},
@@ -88,15 +88,15 @@ default_to(ApSpec *spec, ApParameter parameter, Datum value, bool isnull)
 void
 ap_spec_inherit(ApSpec *spec)
 {
-	const ApRow *parent = &ap_attempt.row;
+	const ApRow *parent = ap_own_job_row();
 
-	if (ap_attempt.job == NULL)
+	if (ap_own_job() == NULL)
 		return;
 	default_to(spec, AP_PARAM_TASK, parent->values[JOB_TASK],
 			   parent->nulls[JOB_TASK]);
 	default_to(spec, AP_PARAM_POOL,
-			   CStringGetTextDatum(ap_job_pool(ap_attempt.job)->name), false);
-	default_to(spec, AP_PARAM_PRIORITY, Int32GetDatum(ap_attempt.job->priority),
+			   CStringGetTextDatum(ap_job_pool(ap_own_job())->name), false);
+	default_to(spec, AP_PARAM_PRIORITY, Int32GetDatum(ap_own_job()->priority),
 			   false);
 }
 
@@ -104,9 +104,9 @@ ap_spec_inherit(ApSpec *spec)
 bool
 ap_spec_joins_own_run(const ApRow *row)
 {
-	const ApRow *parent = &ap_attempt.row;
+	const ApRow *parent = ap_own_job_row();
 
-	return ap_attempt.job && ap_row_has(parent, JOB_TASK) &&
+	return ap_own_job() && ap_row_has(parent, JOB_TASK) &&
 		   ap_row_oid(parent, JOB_OWNER) == ap_row_oid(row, JOB_OWNER) &&
 		   strcmp(ap_row_text(parent, JOB_TASK), ap_row_text(row, JOB_TASK)) ==
 			   0;
@@ -133,10 +133,12 @@ read_arguments(const ApSpec *spec, ApRow *row)
 		AP_MAX_ARGUMENT_BYTES);
 	json = DatumGetJsonbP(value_of(spec, AP_PARAM_ARGS_JSON));
 	if (count > 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot give both args and args_json"));
 	if (!JB_ROOT_IS_ARRAY(json) || JB_ROOT_IS_SCALAR(json))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be a JSON array",
 					   OidIsValid(spec->args_type) ? "args_json" : "args"));
 	if (JB_ROOT_COUNT(json) > 0)
@@ -151,7 +153,8 @@ read_command(const ApSpec *spec, ApRow *row)
 	int supplied;
 
 	if (!given(spec, AP_PARAM_COMMAND))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("command must not be null"));
 	ap_check_size(
 		"command",
@@ -165,13 +168,14 @@ read_command(const ApSpec *spec, ApRow *row)
 	needed = ap_check_command(ap_row_text(row, JOB_COMMAND));
 	supplied = read_arguments(spec, row);
 	if (supplied != needed)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg_plural("command takes %d argument, but args has %d",
 							  "command takes %d arguments, but args has %d",
 							  needed, needed, supplied),
 				supplied == 1 && needed > 1 && ap_row_has(row, JOB_ARGS) ?
-					errhint("Pass several values as args => ROW(...).") :
-					0);
+				errhint("Pass several values as args => ROW(...).") :
+				0);
 }
 
 static void
@@ -199,7 +203,8 @@ read_run_if(const char *word)
 		if (pg_strcasecmp(word, ap_run_if_name(run_if)) == 0)
 			return run_if;
 	}
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("invalid run_if \"%s\"", word),
 			errhint("Valid values are \"ok\", \"failed\" and \"always\"."));
 }
@@ -213,7 +218,8 @@ read_dependencies(const ApSpec *spec, ApRow *row)
 		ids =
 			ap_read_id_array(value_of(spec, AP_PARAM_DEPENDS_ON), "depends_on");
 	if (ids.count > AP_MAX_DEPENDENCIES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("depends_on cannot have more than %d jobs",
 					   AP_MAX_DEPENDENCIES));
 	if (ids.count > 0)
@@ -230,7 +236,8 @@ read_timing(const ApSpec *spec, ApRow *row)
 	{
 		if (TIMESTAMP_IS_NOEND(
 				DatumGetTimestampTz(value_of(spec, AP_PARAM_RUN_AT))))
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("run_at must not be infinity"));
 		ap_row_set(row, JOB_RUN_AT, value_of(spec, AP_PARAM_RUN_AT));
 	}

@@ -28,7 +28,8 @@ static inline void
 ap_check_size(const char *what, int64 bytes, int64 limit)
 {
 	if (bytes > limit)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("%s is too long", what),
 				errdetail("The limit is %lld bytes.", (long long) limit));
 }

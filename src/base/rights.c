@@ -45,11 +45,10 @@ void
 ap_check_control(Oid owner, int64 id)
 {
 	if (!ap_may_control(owner))
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied for job %lld", (long long) id),
-			errdetail(
-				"Only roles with the privileges of a job's owner may do this."));
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for job %lld", (long long) id),
+				errdetail("Only roles with the privileges of a job's owner may do this."));
 }
 
 static void
@@ -116,21 +115,19 @@ ap_role_can_run(Oid role, bool needs_login, bool raise)
 		return false;
 
 	if (!known->exists)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("cannot run a job whose owner has been dropped"));
 	if (!login_suffices)
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg(
-				"cannot run a job as role \"%s\", which is not permitted to log in",
-				GetUserNameFromId(role, false)),
-			errhint(
-				"A job runs in a session of its owner. Give the role LOGIN; it needs no password."));
-	ereport(
-		ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		errmsg(
-			"cannot run a job as role \"%s\", which lacks CONNECT on this database",
-			GetUserNameFromId(role, false)));
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot run a job as role \"%s\", which is not permitted to log in",
+					   GetUserNameFromId(role, false)),
+				errhint("A job runs in a session of its owner. Give the role LOGIN; it needs no password."));
+	ereport(ERROR,
+			errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("cannot run a job as role \"%s\", which lacks CONNECT on this database",
+				   GetUserNameFromId(role, false)));
 }
 
 /* As a value of type name; null if the role has been dropped */

@@ -14,6 +14,7 @@
 
 #include "access/xact.h"
 #include "base/compat.h"
+#include "commit/attempt.h"
 #include "exec/command.h"
 #include "exec/parameters.h"
 #include "exec/plans.h"
@@ -23,7 +24,6 @@
 #include "pgstat.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
-#include "txn/attempt.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
@@ -61,7 +61,9 @@ log_if_asked(Run *run, RawStmt *statement)
 		(int) GetCommandLogLevel(statement->stmt) > log_statement)
 		return;
 	run->logged = true;
-	ereport(LOG, errmsg("statement: %s", run->command), errhidestmt(true));
+	ereport(LOG,
+			errmsg("statement: %s", run->command),
+			errhidestmt(true));
 }
 
 static void
@@ -72,9 +74,10 @@ log_duration_if_asked(const Run *run)
 
 	if (wanted != 0)
 		ereport(LOG,
-				wanted == 1 ? errmsg("duration: %s ms", milliseconds) :
-							  errmsg("duration: %s ms  statement: %s",
-									 milliseconds, run->command),
+				wanted == 1 ?
+				errmsg("duration: %s ms", milliseconds) :
+				errmsg("duration: %s ms  statement: %s", milliseconds,
+					   run->command),
 				errhidestmt(true));
 }
 
@@ -274,7 +277,8 @@ commit_with_outcome(Run *run)
 	if (ap_attempt.phase == AP_PHASE_RECORDED)
 		return;
 	if (IsTransactionOrTransactionBlock())
-		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+		ereport(ERROR,
+				errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("job ended with a transaction still open"),
 				errhint("End the command with COMMIT."));
 

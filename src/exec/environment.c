@@ -17,13 +17,13 @@
 #include "base/errors.h"
 #include "base/settings.h"
 #include "catalog/namespace.h"
+#include "commit/attempt.h"
 #include "exec/environment.h"
 #include "exec/withheld.h"
-#include "journal/values.h"
 #include "miscadmin.h"
 #include "pgtime.h"
-#include "txn/attempt.h"
 #include "utils/varlena.h"
+#include "values/arrays.h"
 
 #define INHERIT_SETTING "asyncpool.inherit_settings"
 
@@ -155,17 +155,16 @@ static void
 check_given(const char *name, const char *value)
 {
 	if (is_personal(name))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("settings cannot include \"%s\"", name),
-			errhint(
-				"Use SET in the job's command, or a default_transaction_* setting."));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("settings cannot include \"%s\"", name),
+				errhint("Use SET in the job's command, or a default_transaction_* setting."));
 	if (strchr(name, '=') ||
 		(!strchr(name, '.') && GetConfigOption(name, true, false) == NULL))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unrecognized configuration parameter \"%s\" in settings",
-				   name));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unrecognized configuration parameter \"%s\" in settings",
+					   name));
 	(void) set_config_option(name, value, own_rights(), PGC_S_TEST,
 							 GUC_ACTION_SET, false, ERROR, false);
 }
@@ -179,7 +178,8 @@ read_given(Jsonb *given)
 	JsonbValue value;
 
 	if (!JB_ROOT_IS_OBJECT(given))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("settings must be a JSON object"));
 	ap_check_size("settings", VARSIZE(given), AP_MAX_SETTINGS_BYTES);
 
@@ -194,11 +194,10 @@ read_given(Jsonb *given)
 		if (value.type == jbvNull)
 			continue;
 		if (value.type == jbvBinary)
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg(
-					"value of \"%s\" in settings must be a string, a number or a boolean",
-					name));
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("value of \"%s\" in settings must be a string, a number or a boolean",
+						   name));
 		string = ap_json_scalar_text(&value);
 		check_given(name, string);
 		settings = add_setting(settings, name, string);
@@ -249,9 +248,9 @@ settings_to_hand_on(const List *given)
 	List *handed = NIL;
 	ApTexts entries;
 
-	if (!ap_attempt.job || !ap_row_has(&ap_attempt.row, JOB_SETTINGS))
+	if (!ap_own_job() || !ap_row_has(ap_own_job_row(), JOB_SETTINGS))
 		return NIL;
-	entries = ap_texts_unpack(ap_attempt.row.values[JOB_SETTINGS]);
+	entries = ap_texts_unpack(ap_own_job_row()->values[JOB_SETTINGS]);
 	for (int i = 0; i < entries.count; i++)
 	{
 		char *name = ap_texts_get(&entries, i);
@@ -291,7 +290,7 @@ add_withheld_from_job(List *withheld, const List *settings,
 	List *more = NIL;
 	ListCell *cell;
 
-	foreach(cell, ap_withheld_read(&ap_attempt.row))
+	foreach(cell, ap_withheld_read(ap_own_job_row()))
 	{
 		const ApWithheld *setting = lfirst(cell);
 
@@ -357,7 +356,7 @@ capture_others(ApRow *row, const List *given)
 	}
 
 	settings = list_concat(settings, given);
-	if (ap_attempt.job)
+	if (ap_own_job())
 		withheld = add_withheld_from_job(withheld, settings, patterns);
 	ap_withheld_store(row, withheld);
 	return settings;

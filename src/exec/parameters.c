@@ -15,12 +15,12 @@
 #include "exec/parameters.h"
 #include "executor/executor.h"
 #include "funcapi.h"
-#include "journal/value_io.h"
-#include "journal/values.h"
 #include "utils/fmgroids.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
+#include "values/arrays.h"
+#include "values/value_io.h"
 
 typedef struct Arguments
 {
@@ -69,7 +69,8 @@ make_storable(Arguments *arguments, int i)
 	if (*type == UNKNOWNOID || (*type == RECORDOID && isnull))
 		*type = TEXTOID;
 	if (get_typtype(*type) == TYPTYPE_PSEUDO)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("argument $%d has pseudo-type %s", i + 1,
 					   format_type_be(*type)),
 				errhint("Cast it to a named type, or pass it as jsonb."));
@@ -121,11 +122,10 @@ check_types_exist(int count, const Oid *types)
 	{
 		if (!OidIsValid(types[i]) ||
 			(types[i] >= FirstGenbkiObjectId && get_typtype(types[i]) == '\0'))
-			ereport(
-				ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("the type of argument $%d has been dropped", i + 1),
-				errhint(
-					"The view asyncpool.jobs still has the argument's text."));
+			ereport(ERROR,
+					errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("the type of argument $%d has been dropped", i + 1),
+					errhint("The view asyncpool.jobs still has the argument's text."));
 	}
 }
 

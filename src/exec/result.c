@@ -11,11 +11,11 @@
 #include "catalog/pg_type.h"
 #include "exec/result.h"
 #include "executor/tuptable.h"
-#include "journal/value_io.h"
-#include "journal/values.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "values/arrays.h"
+#include "values/value_io.h"
 
 typedef struct Receiver
 {

@@ -78,7 +78,8 @@ highest_parameter(const char *command, const List *statements)
 		if (command[at] != '$' || !isdigit((unsigned char) command[at + 1]))
 			continue;
 		if (value.ival < 1)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
+			ereport(ERROR,
+					errcode(ERRCODE_UNDEFINED_PARAMETER),
 					errmsg("there is no parameter $%d", value.ival));
 		while (
 			current + 1 < list_length(statements) &&
@@ -98,11 +99,10 @@ ap_refuse_client_copy(const Node *statement)
 {
 	if (IsA(statement, CopyStmt) &&
 		((const CopyStmt *) statement)->filename == NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("a job cannot COPY to or from the client"),
-			errhint(
-				"Use a file on the server, or a query and asyncpool.result()."));
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a job cannot COPY to or from the client"),
+				errhint("Use a file on the server, or a query and asyncpool.result()."));
 }
 
 static int
@@ -119,14 +119,13 @@ check(const char *command)
 
 	/* More likely a variable that was never set than a job meant to be idle */
 	if (statements == NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("command must not be empty"),
-			command[0] != '\0' ?
-				errdetail(
-					"It has nothing but white space, semicolons and comments.") :
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("command must not be empty"),
+				command[0] != '\0' ?
+				errdetail("It has nothing but white space, semicolons and comments.") :
 				0,
-			errhint("For a job that does nothing, write \"SELECT\"."));
+				errhint("For a job that does nothing, write \"SELECT\"."));
 	foreach(cell, statements)
 		ap_refuse_client_copy(lfirst_node(RawStmt, cell)->stmt);
 	return strchr(command, '$') ? highest_parameter(command, statements) : 0;

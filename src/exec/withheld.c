@@ -21,12 +21,12 @@
 
 #include "base/compat.h"
 #include "base/errors.h"
+#include "commit/attempt.h"
 #include "exec/mentions.h"
 #include "exec/plans.h"
 #include "exec/withheld.h"
 #include "miscadmin.h"
 #include "rewrite/rowsecurity.h"
-#include "txn/attempt.h"
 #include "utils/rel.h"
 
 /* These are a stored format. */
@@ -119,7 +119,7 @@ ap_withheld_among_others(const ApRow *row)
 static List *
 still_lacking(void)
 {
-	List *list = ap_withheld_read(&ap_attempt.row);
+	List *list = ap_withheld_read(ap_own_job_row());
 	ListCell *cell;
 
 	foreach(cell, list)
@@ -199,38 +199,33 @@ check_policy(const RowSecurityPolicy *policy, Relation table,
 	}
 
 	if (read.len > 0)
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg(
-				"policy \"%s\" for table \"%s\" reads a setting that the job lacks",
-				policy->policy_name, RelationGetRelationName(table)),
-			errhint(
-				"The policy reads %s, which the submitting session had set. "
-				"List that in asyncpool.inherit_settings, after any item that excludes it, or give it in settings.%s",
-				read.data,
-				others.len > 0 ?
-					psprintf(" The job also lacks %s.", others.data) :
-					""));
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("policy \"%s\" for table \"%s\" reads a setting that the job lacks",
+					   policy->policy_name, RelationGetRelationName(table)),
+				errhint("The policy reads %s, which the submitting session had set. "
+						"List that in asyncpool.inherit_settings, after any item that excludes it, or give it in settings.%s",
+						read.data,
+						others.len > 0 ?
+						psprintf(" The job also lacks %s.", others.data) :
+						""));
 	if (in_doubt)
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg(
-				"policy \"%s\" for table \"%s\" may read a setting that the job lacks",
-				policy->policy_name, RelationGetRelationName(table)),
-			errdetail(
-				"It computes the name of a setting, or calls a function that cannot be examined."),
-			errhint(
-				"The submitting session had set %s. "
-				"List those that the policy reads in asyncpool.inherit_settings, and the others with a leading \"-\".",
-				others.data));
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("policy \"%s\" for table \"%s\" may read a setting that the job lacks",
+					   policy->policy_name, RelationGetRelationName(table)),
+				errdetail("It computes the name of a setting, or calls a function that cannot be examined."),
+				errhint("The submitting session had set %s. "
+						"List those that the policy reads in asyncpool.inherit_settings, and the others with a leading \"-\".",
+						others.data));
 }
 
 /* The server calls this as it applies a table's policies.  We add none. */
 static List *
 check_policies(CmdType command, Relation table)
 {
-	if (ap_attempt.job && ap_attempt.has_row &&
-		ap_row_has(&ap_attempt.row, JOB_WITHHELD))
+	if (ap_own_job() && (ap_own_job_row() != NULL) &&
+		ap_row_has(ap_own_job_row(), JOB_WITHHELD))
 	{
 		List *lacking = still_lacking();
 		ListCell *cell;

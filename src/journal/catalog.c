@@ -131,7 +131,8 @@ ap_journal_if_installed(void)
 void
 ap_report_extension_dropped(void)
 {
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("extension \"asyncpool\" has been dropped"));
 }
 
@@ -189,11 +190,10 @@ ap_table_open(ApTable table, bool writing)
 	if (ap_journal()->tables[AP_TABLE_JOB] != identity)
 		ap_report_extension_dropped();
 	if (!OidIsValid(oid) || journal.tables[table] != oid)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("table asyncpool.%s is missing", ap_tables[table].name),
-			errhint(
-				"Run ALTER EXTENSION asyncpool UPDATE or, if the table was renamed, give it its name back."));
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table asyncpool.%s is missing", ap_tables[table].name),
+				errhint("Run ALTER EXTENSION asyncpool UPDATE or, if the table was renamed, give it its name back."));
 	return table_open(oid, NoLock);
 }
 

@@ -103,11 +103,11 @@ fill_defaults(ApTable table, const Writer *writer, TupleTableSlot *slot)
 				ExecPrepareExpr((Expr *) expression, writer->estate), context,
 				&slot->tts_isnull[i]);
 		if (slot->tts_isnull[i] && attribute->attnotnull)
-			ereport(
-				ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-				errmsg("column \"%s\" of table asyncpool.%s needs a default",
-					   NameStr(attribute->attname),
-					   RelationGetRelationName(heap)));
+			ereport(ERROR,
+					errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("column \"%s\" of table asyncpool.%s needs a default",
+						   NameStr(attribute->attname),
+						   RelationGetRelationName(heap)));
 	}
 }
 
@@ -182,11 +182,10 @@ fire_triggers_safely(Relation heap, TupleTableSlot *inserted,
 	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
 	fire_triggers(heap, inserted, deleted, true);
-	ereport(
-		WARNING, errcode(error->sqlerrcode),
-		errmsg(
-			"a trigger on table asyncpool.%s failed, and the row was written without it: %s",
-			RelationGetRelationName(heap), error->message));
+	ereport(WARNING,
+			errcode(error->sqlerrcode),
+			errmsg("a trigger on table asyncpool.%s failed, and the row was written without it: %s",
+				   RelationGetRelationName(heap), error->message));
 }
 
 /*

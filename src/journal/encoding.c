@@ -13,8 +13,8 @@
 
 #include "catalog/pg_type.h"
 #include "journal/encoding.h"
-#include "journal/values.h"
 #include "mb/pg_wchar.h"
+#include "values/arrays.h"
 
 /* Returns the very same datum if the text is valid. */
 static Datum
@@ -117,7 +117,8 @@ ap_row_check_encoding(ApRow *row)
 		mended = ap_mend_encoding(row->values[column],
 								  definition->columns[column].type);
 		if (mended != row->values[column] && row->table != AP_TABLE_STATE)
-			ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+			ereport(ERROR,
+					errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 					errmsg("%s is not valid in encoding \"%s\"",
 						   definition->columns[column].name,
 						   GetDatabaseEncodingName()));

@@ -69,10 +69,10 @@ find_columns(const ApTableDefinition *definition, Relation heap,
 			continue;
 		}
 		if (!has_expected_type(attribute, definition->columns[column].type))
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("column \"%s\" of table asyncpool.%s has the wrong type",
-					   NameStr(attribute->attname), definition->name));
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("column \"%s\" of table asyncpool.%s has the wrong type",
+						   NameStr(attribute->attname), definition->name));
 		layout->attributes[column] = attribute->attnum;
 		if (definition->columns[column].type == AP_TYPE_TYPES)
 			layout->type_element = get_element_type(attribute->atttypid);
@@ -179,13 +179,12 @@ ap_layout_index(ApTable table, Relation heap, ApIndex index)
 	Oid oid = ap_layout(table, heap)->indexes[index];
 
 	if (!OidIsValid(oid))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"table asyncpool.%s lacks its index on column \"%s\"",
-				definition->name,
-				definition->columns[definition->indexes[index].keys[0]].name),
-			errhint("Create it again, as the extension's script does."));
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table asyncpool.%s lacks its index on column \"%s\"",
+					   definition->name,
+					   definition->columns[definition->indexes[index].keys[0]].name),
+				errhint("Create it again, as the extension's script does."));
 	return oid;
 }
 

@@ -12,7 +12,7 @@
  *rolled back its marker, which is how adopt() knows that the journal is
  *incomplete.
  * - "parked-job" and "parked-job_state": some of those rows were parked, as
- *   txn/arrival.c describes.
+ *   upkeep/arrival.c describes.
  * - "id": a job with this id once existed, so it must not be given out again.
  *
  * Until the extension is updated there is no such table, and nothing is known.

@@ -13,11 +13,11 @@
  */
 #include "postgres.h"
 
-#include "journal/json.h"
 #include "journal/layout.h"
 #include "journal/read.h"
 #include "journal/shape_set.h"
-#include "journal/values.h"
+#include "values/arrays.h"
+#include "values/json.h"
 
 static ApShapeSet *
 empty_set(int count)

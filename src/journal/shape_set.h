@@ -10,8 +10,8 @@
 #define AP_JOURNAL_SHAPE_SET_H
 
 #include "journal/row.h"
-#include "journal/shape_guess.h"
 #include "nodes/pg_list.h"
+#include "values/shape_guess.h"
 
 typedef struct ApShapeSet
 {

@@ -173,10 +173,35 @@ ap_job_row_notify(const ApRow *row, ApJobState state)
 		Async_Notify(channel, psprintf("{\"id\": %lld, \"status\": \"%s\"}", id,
 									   ap_status_name(state)));
 	else
-		ereport(
-			WARNING, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			errmsg(
-				"could not notify channel \"%s\" of job %lld: the NOTIFY queue is full",
-				channel, id),
-			errhint("End the transaction of the session that is listening."));
+		ereport(WARNING,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("could not notify channel \"%s\" of job %lld: the NOTIFY queue is full",
+					   channel, id),
+				errhint("End the transaction of the session that is listening."));
+}
+
+/* Returns how messages refer to a job: by its id, and its name if it has one. */
+char *
+ap_job_label(int64 id, const ApRow *row)
+{
+	if (ap_row_has(row, JOB_NAME))
+		return psprintf("job %lld (\"%s\")", (long long) id,
+						ap_row_text(row, JOB_NAME));
+	return psprintf("job %lld", (long long) id);
+}
+
+/* Returns true if the table has a foreign row or, as asked, one of our own. */
+bool
+ap_table_has_rows(ApTable table, bool foreign)
+{
+	bool found = false;
+	ApScan scan;
+	ApRow row;
+
+	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
+	scan.consistent = true;
+	while (!found && ap_scan_next(&scan, &row))
+		found = ap_row_is_foreign(&row) == foreign;
+	ap_scan_end(&scan);
+	return found;
 }

@@ -8,8 +8,8 @@
 #ifndef AP_JOURNAL_STATE_H
 #define AP_JOURNAL_STATE_H
 
-#include "core/records.h"
 #include "journal/row.h"
+#include "scheduler/records.h"
 
 #define AP_DEFAULT_POOL "default"
 
@@ -21,6 +21,8 @@ extern const char *ap_status_name(ApJobState state);
 extern bool ap_status_name_exists(const char *name);
 
 extern bool ap_job_has_final_row(int64 id);
+extern char *ap_job_label(int64 id, const ApRow *row);
+extern bool ap_table_has_rows(ApTable table, bool foreign);
 extern bool ap_table_has_origin(ApTable table);
 extern void ap_row_make_foreign(ApRow *row);
 extern bool ap_row_is_foreign(const ApRow *row);

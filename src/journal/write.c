@@ -6,7 +6,7 @@
  * Rows go straight to the heap and its indexes, at a third of the cost of a
  * query, and so with no check of privileges.  A row is changed by deleting it
  * and inserting another.  No two transactions write the same row: see
- * txn/actions.h.  The table stays locked until the transaction ends.
+ * commit/actions.h.  The table stays locked until the transaction ends.
  *
  * This file is enough for the tables as installed.  Whatever a DBA has added to
  * one is left to the executor, through customized.c.

@@ -10,13 +10,15 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "base/compat.h"
-#include "core/pool.h"
-#include "core/worker.h"
+#include "commit/attempt.h"
+#include "commit/database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
 #include "process/patience.h"
+#include "scheduler/pool.h"
+#include "scheduler/worker.h"
 #include "shared/handover.h"
 #include "shared/latch.h"
 #include "shared/orders.h"
@@ -25,8 +27,6 @@
 #include "storage/pmsignal.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
-#include "txn/attempt.h"
-#include "txn/database.h"
 
 /* What the scheduler must be told of a process that exits */
 typedef struct Departure
@@ -205,7 +205,8 @@ ap_child_start(void)
 	worker = ap_attempt.worker;
 	lane = worker ? ap_at(worker->lane) : NULL;
 	if (lane && !OidIsValid(launch.role))
-		ereport(FATAL, errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
+		ereport(FATAL,
+				errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
 				errmsg("the owner of a job does not exist"));
 	BackgroundWorkerInitializeConnectionByOid(launch.database, launch.role,
 											  AP_WORKER_CONNECT_FLAGS);

@@ -13,14 +13,15 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/settings.h"
-#include "core/job.h"
-#include "core/pool.h"
+#include "commit/actions.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
+#include "process/gauges.h"
 #include "process/overrides.h"
-#include "process/sizing.h"
 #include "process/staffing.h"
+#include "scheduler/job.h"
+#include "scheduler/pool.h"
 #include "shared/blob.h"
 #include "shared/handover.h"
 #include "shared/latch.h"
@@ -31,7 +32,6 @@
 #include "storage/ipc.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
-#include "txn/actions.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
@@ -99,8 +99,8 @@ fire_timers(void)
 	pass->scheduler->launcher_at = AP_NEVER;
 	while (ap_job_fire_timer(pass))
 	{
-		ap_finish_chores(true);
-		ap_breathe(true);
+		ap_finish_chores_relocking(true);
+		ap_relock_if_due(true);
 	}
 	ap_unlock();
 }
@@ -125,15 +125,15 @@ tend_databases(void)
 
 		while (database->dropped && ap_database_sweep(pass, database, &cursor))
 		{
-			ap_finish_chores(true);
-			ap_breathe(true);
+			ap_finish_chores_relocking(true);
+			ap_relock_if_due(true);
 		}
 		if (audit && database->scheduled.count + database->spawned.count > 0)
 			database->suspect = true;
 		next = ap_tree_next(&database->node);
 		while (ap_database_tidy(pass, database) &&
 			   (database->dropped || ++steps < TIDY_STEPS))
-			ap_breathe(true);
+			ap_relock_if_due(true);
 	}
 	ap_unlock();
 }

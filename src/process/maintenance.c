@@ -14,9 +14,9 @@
 #include "access/xact.h"
 #include "base/clock.h"
 #include "base/errors.h"
-#include "core/job.h"
-#include "core/pool.h"
-#include "core/worker.h"
+#include "commit/attempt.h"
+#include "commit/database.h"
+#include "cron/entries.h"
 #include "journal/catalog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -25,10 +25,11 @@
 #include "process/maintenance.h"
 #include "process/overrides.h"
 #include "process/refusal.h"
-#include "txn/attempt.h"
-#include "txn/cron.h"
-#include "txn/database.h"
-#include "txn/history.h"
+#include "scheduler/job.h"
+#include "scheduler/pool.h"
+#include "scheduler/worker.h"
+#include "upkeep/enter.h"
+#include "upkeep/history.h"
 #include "utils/memutils.h"
 
 /* Short, since a cron entry that fires every second must not hold a slot. */
@@ -135,8 +136,8 @@ unpark(void)
 	{
 		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
 		ap_job_review(pass, job);
-		ap_finish_chores(true);
-		ap_breathe(true);
+		ap_finish_chores_relocking(true);
+		ap_relock_if_due(true);
 	}
 
 	/* Our own settings may be out of date, too. */

@@ -8,7 +8,7 @@
 #ifndef AP_PROCESS_MAINTENANCE_H
 #define AP_PROCESS_MAINTENANCE_H
 
-#include "core/records.h"
+#include "scheduler/records.h"
 
 extern bool ap_maintenance_is_due(const ApPass *pass, ApDatabase *database);
 

@@ -21,12 +21,12 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "commit/attempt.h"
 #include "journal/catalog.h"
 #include "miscadmin.h"
 #include "process/patience.h"
 #include "shared/orders.h"
 #include "storage/proc.h"
-#include "txn/attempt.h"
 #include "utils/timeout.h"
 
 /* Milliseconds between looks at whether our slot is wanted */
@@ -111,10 +111,9 @@ wait_for_journal(const LOCKTAG *tag, LOCKMODE mode)
 	{
 		stop_waiting(lock_timeout);
 		if (giving_way && is_maintainer())
-			ereport(
-				FATAL, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg(
-					"asyncpool maintenance is giving up its worker slot while the journal is locked"));
+			ereport(FATAL,
+					errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					errmsg("asyncpool maintenance is giving up its worker slot while the journal is locked"));
 		ran_out = job_can_start_over() &&
 				  (giving_way || job_is_out_of_time() ||
 				   geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED);

@@ -18,12 +18,12 @@
 
 #include "base/errors.h"
 #include "base/rights.h"
-#include "core/job.h"
-#include "core/pool.h"
+#include "commit/database.h"
 #include "mb/pg_wchar.h"
 #include "process/refusal.h"
+#include "scheduler/job.h"
+#include "scheduler/pool.h"
 #include "shared/segment.h"
-#include "txn/database.h"
 
 /* With the pauses between them, these take six seconds and five minutes. */
 #define EXAMINATIONS 8
@@ -53,7 +53,7 @@ refuse_jobs(ApPass *pass, ApPool *pool, Oid role, ApCutoff cutoff)
 		job->cutoff = cutoff;
 		job->attempts += cutoff == AP_CUTOFF_NO_WORKER;
 		ap_job_review(pass, job);
-		ap_breathe(true);
+		ap_relock_if_due(true);
 	}
 }
 

@@ -8,7 +8,7 @@
 #ifndef AP_PROCESS_REFUSAL_H
 #define AP_PROCESS_REFUSAL_H
 
-#include "core/records.h"
+#include "scheduler/records.h"
 
 extern void ap_refusal_examine_lanes(void);
 extern ErrorData ap_refusal_error(const ApJob *job);

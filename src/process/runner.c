@@ -13,6 +13,8 @@
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/rights.h"
+#include "commit/attempt.h"
+#include "commit/database.h"
 #include "exec/command.h"
 #include "exec/environment.h"
 #include "exec/residue.h"
@@ -30,8 +32,6 @@
 #include "shared/strikes.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
-#include "txn/attempt.h"
-#include "txn/database.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/portal.h"
@@ -77,10 +77,12 @@ check_may_run(const ApRow *row, int strikes)
 {
 	may_retry = false;
 	if (!ap_row_has(row, JOB_COMMAND))
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		ereport(ERROR,
+				errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("job's row is missing from table asyncpool.job"));
 	if (strikes >= AP_MAX_STRIKES)
-		ereport(ERROR, errcode(ERRCODE_AP_CUT_OFF),
+		ereport(ERROR,
+				errcode(ERRCODE_AP_CUT_OFF),
 				errmsg("job has crashed the server %d times", strikes),
 				errhint("The server log says how its process died."));
 	ap_role_can_run(ap_attempt.job->role, ap_row_bool(row, JOB_NEEDS_LOGIN),
@@ -129,7 +131,8 @@ attempt(uint64 submissions)
 
 	/* A cancel may have come while signals were being ignored. */
 	if (ap_order_current() != AP_ORDER_RUN)
-		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+		ereport(ERROR,
+				errcode(ERRCODE_QUERY_CANCELED),
 				errmsg("canceling job"));
 	ap_run_command(command);
 	return AP_RUN_RECORDED;
@@ -245,11 +248,9 @@ record_failure(ErrorData *error)
 
 		/* A full disk, say.  Neither lose the outcome nor rerun the job. */
 		if (tries == 0)
-			ereport(
-				LOG,
-				errmsg(
-					"could not record the failure of asyncpool job %lld, and will keep trying: %s",
-					(long long) ap_attempt.id, trouble->message));
+			ereport(LOG,
+					errmsg("could not record the failure of asyncpool job %lld, and will keep trying: %s",
+						   (long long) ap_attempt.id, trouble->message));
 		HOLD_CANCEL_INTERRUPTS();
 		ap_latch_wait(AP_EVENT_JOURNAL, tries == 0 ? 0 : RECORD_RETRY_INTERVAL);
 		QueryCancelPending = false;

@@ -19,15 +19,15 @@
 #include "base/settings.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
-#include "core/dispatch.h"
-#include "core/pool.h"
-#include "core/slots.h"
-#include "core/worker.h"
+#include "commit/database.h"
 #include "process/maintenance.h"
 #include "process/staffing.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/pool.h"
+#include "scheduler/slots.h"
+#include "scheduler/worker.h"
 #include "shared/launch.h"
 #include "shared/segment.h"
-#include "txn/database.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -197,11 +197,10 @@ note_refusal(void)
 	if (!expected && tick >= next_complaint)
 	{
 		next_complaint = tick + COMPLAINT_INTERVAL;
-		ereport(
-			LOG, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-			errmsg(
-				"asyncpool is out of background worker slots, and will share those that it has"),
-			errhint("Consider increasing max_worker_processes."));
+		ereport(LOG,
+				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("asyncpool is out of background worker slots, and will share those that it has"),
+				errhint("Consider increasing max_worker_processes."));
 	}
 }
 
@@ -321,9 +320,9 @@ check_databases_exist(void)
 	bool any = pass->tick >= check_tick;
 	List *existing;
 
-	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases) any |=
-		database->suspect && !database->dropped && !database->maintainer &&
-		database->maintain_tick <= pass->tick;
+	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
+		any |= database->suspect && !database->dropped &&
+			   !database->maintainer && database->maintain_tick <= pass->tick;
 	ap_unlock();
 	if (!any)
 		return;
@@ -336,7 +335,7 @@ check_databases_exist(void)
 		if (database->number <= known &&
 			!list_member_oid(existing, ap_database_oid(database)))
 			database->dropped = true;
-		ap_breathe(true);
+		ap_relock_if_due(true);
 	}
 	ap_unlock();
 }

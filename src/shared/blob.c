@@ -19,7 +19,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
-#include "core/job.h"
+#include "scheduler/job.h"
 #include "shared/blob.h"
 #include "shared/segment.h"
 
@@ -149,7 +149,7 @@ forget_oldest_if_due(ApPass *pass)
 			has_expired(pass, job)))
 	{
 		ap_job_promise(pass, job, 0);
-		ap_breathe(true);
+		ap_relock_if_due(true);
 	}
 
 	job = first_of(&pass->scheduler->kept);
@@ -184,7 +184,7 @@ ap_blobs_evict(int64 bytes, bool even_promised)
 			break;
 		ap_job_forget(pass, job);
 		bytes -= before - scheduler->kept_bytes - scheduler->promised_bytes;
-		ap_breathe(true);
+		ap_relock_if_due(true);
 	}
 	ap_unlock();
 	ap_blobs_collect();

@@ -8,7 +8,7 @@
 #ifndef AP_SHARED_BLOB_H
 #define AP_SHARED_BLOB_H
 
-#include "core/records.h"
+#include "scheduler/records.h"
 #include "utils/dsa.h"
 
 extern void ap_memory_reserve(int64 bytes);

@@ -19,8 +19,8 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "core/dispatch.h"
 #include "miscadmin.h"
+#include "scheduler/dispatch.h"
 #include "shared/blob.h"
 #include "shared/handover.h"
 #include "shared/launch.h"
@@ -72,13 +72,11 @@ ap_try_or_strand(void (*step)(void *arg), void *arg)
 		/* The client must not take this for the failure of its commit. */
 		MemoryContextSwitchTo(context);
 		FlushErrorState();
-		ereport(
-			WARNING, errcode(ERRCODE_OUT_OF_MEMORY),
-			errmsg(
-				"ending this session because it could not map the shared memory of asyncpool"),
-			errdetail("The outcome of its transaction stands."),
-			errhint(
-				"Check the limits on the memory and the open files of server processes."));
+		ereport(WARNING,
+				errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("ending this session because it could not map the shared memory of asyncpool"),
+				errdetail("The outcome of its transaction stands."),
+				errhint("Check the limits on the memory and the open files of server processes."));
 	}
 	PG_END_TRY();
 	proc_exit_inprogress = exiting;
@@ -171,11 +169,10 @@ ap_handover_init(void)
 	ap_unlock_header(false);
 
 	if (lost)
-		ereport(
-			PANIC, errcode(ERRCODE_OUT_OF_MEMORY),
-			errmsg("asyncpool must reload its jobs"),
-			errdetail(
-				"A process could not map shared memory, and no launcher was able to finish its work."));
+		ereport(PANIC,
+				errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("asyncpool must reload its jobs"),
+				errdetail("A process could not map shared memory, and no launcher was able to finish its work."));
 }
 
 /* Completes the long operations that stranded processes broke off. */
@@ -197,7 +194,7 @@ resume_orphaned_work(void)
 			ap_tree_foreach(ApPool, pool, &database->pools)
 			{
 				ap_pool_touch(pass, pool);
-				ap_breathe(true);
+				ap_relock_if_due(true);
 			}
 		}
 	}

@@ -81,14 +81,11 @@ ap_launch_launcher_if_missing(void)
 	if (!warned)
 	{
 		warned = true;
-		ereport(
-			WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-			errmsg(
-				"could not start the asyncpool launcher: out of background worker slots"),
-			errdetail(
-				"Jobs will wait until a call of an asyncpool function finds a free slot."),
-			errhint(
-				"Increase max_worker_processes, or add asyncpool to shared_preload_libraries."));
+		ereport(WARNING,
+				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("could not start the asyncpool launcher: out of background worker slots"),
+				errdetail("Jobs will wait until a call of an asyncpool function finds a free slot."),
+				errhint("Increase max_worker_processes, or add asyncpool to shared_preload_libraries."));
 	}
 }
 

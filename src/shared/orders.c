@@ -19,8 +19,8 @@
 #include <signal.h>
 
 #include "base/clock.h"
-#include "core/pool.h"
 #include "miscadmin.h"
+#include "scheduler/pool.h"
 #include "shared/orders.h"
 #include "shared/segment.h"
 #include "storage/ipc.h"

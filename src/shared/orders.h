@@ -8,7 +8,7 @@
 #ifndef AP_SHARED_ORDERS_H
 #define AP_SHARED_ORDERS_H
 
-#include "core/records.h"
+#include "scheduler/records.h"
 
 typedef enum ApOrder
 {

@@ -10,7 +10,7 @@
  * One LWLock guards the scheduler.  Nothing that can fail, allocate or do I/O
  * happens under it: ap_lock() maps every chunk of the arena first, and
  * ap_lock_to_allocate() also makes sure of room for a few records.  Long
- * operations call ap_breathe() as they go, and ap_unlock() does what they
+ * operations call ap_relock_if_due() as they go, and ap_unlock() does what they
  * left on the agenda in the same way.  Interrupts are held throughout, so an
  * operation that has begun is completed.
  *
@@ -24,10 +24,10 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "core/dispatch.h"
-#include "core/graph.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/graph.h"
 #include "shared/segment.h"
 #include "shared/strikes.h"
 #include "storage/proclist.h"
@@ -94,7 +94,8 @@ create_segment(Anchor *anchor)
 static void
 report_other_build(void)
 {
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("another build of asyncpool is in use in this server"),
 			errhint("Restart the server to finish installing the new build."));
 }
@@ -186,10 +187,9 @@ map_chunks(int count)
 	ResourceOwner owner = CurrentResourceOwner;
 
 	if (ap_stranded)
-		ereport(
-			ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
-			errmsg(
-				"this process could not map the shared memory of asyncpool"));
+		ereport(ERROR,
+				errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("this process could not map the shared memory of asyncpool"));
 
 	/* The current owner may be past releasing a half-made mapping. */
 	CurrentResourceOwner = NULL;
@@ -279,7 +279,8 @@ add_chunk(void)
 
 	/* Leaves room for the chunks that others may be adding just now. */
 	if (arena->chunks > AP_MAX_CHUNKS - Min(MaxBackends, AP_MAX_CHUNKS / 8))
-		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+		ereport(ERROR,
+				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("too many jobs in shared memory"));
 	chunk = dsa_allocate(ap_area, AP_CHUNK_SIZE);
 
@@ -318,7 +319,7 @@ ap_lock_to_submit(size_t size)
  * then choose among all the jobs that the operation made ready.
  */
 void
-ap_breathe(bool dispatch)
+ap_relock_if_due(bool dispatch)
 {
 	bool contended;
 
@@ -337,20 +338,20 @@ ap_breathe(bool dispatch)
 }
 
 void
-ap_finish_chores(bool dispatch)
+ap_finish_chores_relocking(bool dispatch)
 {
 	while (pass.agenda)
 	{
 		ap_graph_work(&pass, 4);
 		steps_taken += 3;
-		ap_breathe(dispatch);
+		ap_relock_if_due(dispatch);
 	}
 }
 
 void
 ap_unlock(void)
 {
-	ap_finish_chores(true);
+	ap_finish_chores_relocking(true);
 	ap_dispatch(&pass);
 	RESUME_INTERRUPTS();
 	release();

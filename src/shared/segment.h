@@ -8,8 +8,8 @@
 #ifndef AP_SHARED_SEGMENT_H
 #define AP_SHARED_SEGMENT_H
 
-#include "core/records.h"
 #include "port/atomics.h"
+#include "scheduler/records.h"
 #include "storage/lwlock.h"
 #include "storage/proc.h"
 #include "utils/dsa.h"
@@ -158,8 +158,8 @@ extern int64 ap_memory_in_use(void);
 extern ApPass *ap_lock(void);
 extern ApPass *ap_lock_to_allocate(void);
 extern ApPass *ap_lock_to_submit(size_t size);
-extern void ap_breathe(bool dispatch);
-extern void ap_finish_chores(bool dispatch);
+extern void ap_relock_if_due(bool dispatch);
+extern void ap_finish_chores_relocking(bool dispatch);
 extern void ap_unlock(void);
 
 extern void ap_lock_header(void);

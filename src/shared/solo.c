@@ -18,7 +18,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "core/dispatch.h"
+#include "scheduler/dispatch.h"
 #include "shared/latch.h"
 #include "shared/segment.h"
 #include "shared/solo.h"

@@ -111,7 +111,8 @@ file_size(void)
 static void
 complain(void)
 {
-	ereport(LOG, errcode_for_file_access(),
+	ereport(LOG,
+			errcode_for_file_access(),
 			errmsg("could not use file \"%s\": %m", STRIKES_FILE),
 			errdetail("Jobs that crash the server will not be recognized."));
 }

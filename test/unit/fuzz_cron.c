@@ -12,7 +12,7 @@
 
 #include <time.h>
 
-#include "core/cron.h"
+#include "calendar/cron_fields.h"
 
 typedef struct Scene
 {

@@ -8,10 +8,10 @@
 #include "postgres_fe.h"
 
 #include "common/hashfn.h"
-#include "core/dispatch.h"
-#include "core/pool.h"
 #include "invariants.h"
 #include "rig_crew.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/pool.h"
 
 #define invariant(cond) require(cond, "%s() found false: %s", __func__, #cond)
 

@@ -8,7 +8,7 @@
 #ifndef INVARIANTS_H
 #define INVARIANTS_H
 
-#include "core/tree.h"
+#include "scheduler/tree.h"
 
 /* Returns the tree's height. */
 extern int check_tree(const ApTree *tree);

@@ -17,8 +17,8 @@
  */
 #include "c.h"
 
-#include "core/job.h"
 #include "model.h"
+#include "scheduler/job.h"
 
 typedef struct Job
 {

@@ -7,11 +7,11 @@
  */
 #include "postgres_fe.h"
 
-#include "core/dispatch.h"
-#include "core/graph.h"
-#include "core/job.h"
-#include "core/pool.h"
 #include "rig.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "scheduler/pool.h"
 #include "tap.h"
 
 Rig rig;

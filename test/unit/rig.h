@@ -17,7 +17,7 @@
 #ifndef RIG_H
 #define RIG_H
 
-#include "core/records.h"
+#include "scheduler/records.h"
 
 #define RIG_POOLS 12
 #define RIG_SECOND INT64CONST(1000000)

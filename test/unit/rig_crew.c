@@ -7,12 +7,12 @@
  */
 #include "c.h"
 
-#include "core/job.h"
-#include "core/pool.h"
-#include "core/slots.h"
-#include "core/worker.h"
 #include "rig_crew.h"
 #include "rig_session.h"
+#include "scheduler/job.h"
+#include "scheduler/pool.h"
+#include "scheduler/slots.h"
+#include "scheduler/worker.h"
 
 #define STARTUP_TIME (3 * RIG_MILLISECOND)
 #define HANG_LIMIT (60 * RIG_SECOND)

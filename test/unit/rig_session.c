@@ -10,11 +10,11 @@
  */
 #include "postgres_fe.h"
 
-#include "core/graph.h"
-#include "core/job.h"
-#include "core/keys.h"
-#include "core/pool.h"
 #include "rig_session.h"
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "scheduler/keys.h"
+#include "scheduler/pool.h"
 
 typedef enum EntryKind
 {

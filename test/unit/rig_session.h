@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * rig_session.h
- *	  Transactions for the rig, after src/txn/actions.c.
+ *	  Transactions for the rig, after src/commit/actions.c.
  *
  *-------------------------------------------------------------------------
  */

@@ -8,7 +8,7 @@
 #ifndef SCALING_SIM_H
 #define SCALING_SIM_H
 
-#include "core/scaling.h"
+#include "sizing/scaling.h"
 
 #define SIM_MIN_WORKERS 2
 #define SIM_MAX_WORKERS 64

@@ -16,7 +16,7 @@
 
 #include <time.h>
 
-#include "core/cron.h"
+#include "calendar/cron_fields.h"
 
 #include "tap.h"
 

@@ -11,11 +11,11 @@
 #include "postgres_fe.h"
 
 #include "common/pg_prng.h"
-#include "core/pool.h"
 #include "invariants.h"
 #include "model.h"
 #include "rig_crew.h"
 #include "rig_session.h"
+#include "scheduler/pool.h"
 #include "tap.h"
 
 #define SEEDS 400

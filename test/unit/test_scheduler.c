@@ -10,11 +10,11 @@
  */
 #include "postgres_fe.h"
 
-#include "core/dispatch.h"
-#include "core/pool.h"
-#include "core/worker.h"
 #include "rig_crew.h"
 #include "rig_session.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/pool.h"
+#include "scheduler/worker.h"
 #include "tap.h"
 
 #define HUGE_GRAPH 500000

@@ -1,0 +1,260 @@
+/*-------------------------------------------------------------------------
+ *
+ * load.c
+ *	  Bringing the journal into shared memory.
+ *
+ * After a restart, the first process to enter a database loads it, and others
+ * wait for that: nobody writes a journal that has not been loaded.  Unfinished
+ * jobs are submitted again under their ids, past any limit.  What follows from
+ * their dependencies is derived again, so a cascade that was not yet recorded
+ * happens anew.
+ *
+ * Rows with another origin belong to the database that this one is a copy of,
+ * which may be running them.  They stay out of memory until adopted.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "admission/admit.h"
+#include "admission/load.h"
+#include "admission/pool_config.h"
+#include "commit/actions.h"
+#include "commit/database.h"
+#include "commit/job_ids.h"
+#include "commit/locks.h"
+#include "journal/origin.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "scheduler/job.h"
+#include "scheduler/keys.h"
+#include "scheduler/pool.h"
+#include "shared/launch.h"
+#include "shared/segment.h"
+#include "utils/memutils.h"
+
+/* What a pass over the whole journal found */
+typedef struct Survey
+{
+	int restored;
+	int64 last_id;
+	int64 last_turn;
+	int64 last_foreign_id;
+	int64 history[AP_JOB_STATES];
+	int64 oldest_at;
+	bool has_removed;
+} Survey;
+
+static bool
+is_in_memory(int64 id)
+{
+	bool found;
+
+	ap_lock();
+	found = ap_job_find(ap_db, id) != NULL;
+	ap_unlock();
+	return found;
+}
+
+static void
+restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
+{
+	const char *pool_name = ap_job_row_pool(row);
+	int64 id = ap_row_int64(row, JOB_ID);
+	ApPass *pass;
+	ApPool *pool;
+	ApJob *job;
+
+	ap_actions_reserve(2);
+	pass = ap_lock_to_allocate();
+	pool = ap_pool_visible(pool_name);
+	job = ap_job_find(ap_db, id);
+	if (job == NULL)
+		job = ap_action_create_job(pass, ap_db, id, ap_row_oid(row, JOB_OWNER),
+								   AP_JOB_NEW, xid);
+	else
+	{
+		/* A stand-in from before promotion, for a job that was retried since */
+		ap_action_reference(job, AP_ACTION_REFERENCE);
+		ap_action_hold(pass, xid);
+		ap_action_intend(job, AP_INTENT_REVIVE);
+	}
+	job->recovered = true;
+	job->changed_at = ap_row_int64(row, JOB_SUBMITTED_AT);
+	job->has_state_row = ap_row_has(state, STATE_ID);
+	job->attempts = ap_row_int32(state, STATE_ATTEMPTS, 0);
+	if (ap_state_row_status(state) == AP_JOB_CUT_OFF)
+		job->cutoff = AP_CUTOFF_LOST;
+	ap_admit_to_pool(pass, job, pool ? pool : ap_pool_visible(AP_DEFAULT_POOL),
+					 row);
+	if (ap_row_has(state, STATE_RETRY_AT))
+		job->run_at = ap_row_int64(state, STATE_RETRY_AT);
+	ap_unlock();
+
+	job->payload = ap_row_locator(row);
+	ap_admit_relations(job, row, false);
+	if (job->turn)
+	{
+		ap_serial_line_up(ap_lock(), job);
+		ap_unlock();
+	}
+}
+
+static void
+visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
+{
+	int64 id = ap_row_int64(row, JOB_ID);
+	ApJobState status = ap_state_row_status(state);
+
+	survey->last_id = id;
+	survey->last_turn = Max(survey->last_turn, ap_row_int64(row, JOB_TURN));
+	if (ap_state_is_final(status))
+	{
+		survey->history[status]++;
+		survey->oldest_at =
+			Min(survey->oldest_at, ap_row_int64(state, STATE_FINISHED_AT));
+		survey->has_removed |= ap_row_bool(state, STATE_REMOVED);
+	}
+	else if (!adopting && ap_row_is_foreign(row))
+		survey->last_foreign_id = Max(survey->last_foreign_id, Max(id, -id));
+	else if (!adopting)
+		restore_job(row, state, InvalidTransactionId);
+	else if (!is_in_memory(id) && !ap_job_has_final_row(id))
+	{
+		/* In that order, since one of ours may have ended under the scan */
+		ap_row_make_ours(row);
+		ap_row_replace(row);
+		restore_job(row, state, GetCurrentTransactionId());
+		survey->restored++;
+	}
+}
+
+/* Merges the two tables in order of id, in which dependencies come first. */
+static Survey
+restore_jobs(bool adopting)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext per_job =
+		AllocSetContextCreate(caller, "asyncpool load", ALLOCSET_DEFAULT_SIZES);
+	Survey survey = {.oldest_at = AP_NEVER};
+	ApScan jobs;
+	ApScan states;
+	ApRow row;
+	ApRow state;
+	ApRow no_state;
+	bool more_states;
+
+	ap_row_init(&no_state, AP_TABLE_STATE);
+	ap_scan_init(&jobs, AP_TABLE_JOB, AP_INDEX_PRIMARY);
+	ap_scan_init(&states, AP_TABLE_STATE, AP_INDEX_PRIMARY);
+	jobs.writing = adopting;
+	more_states = ap_scan_next(&states, &state);
+	while (ap_scan_next(&jobs, &row))
+	{
+		int64 id = ap_row_int64(&row, JOB_ID);
+
+		while (more_states && ap_row_int64(&state, STATE_ID) < id)
+			more_states = ap_scan_next(&states, &state);
+
+		MemoryContextSwitchTo(per_job);
+		visit(&survey, &row,
+			  more_states && ap_row_int64(&state, STATE_ID) == id ? &state :
+																	&no_state,
+			  adopting);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_job);
+	}
+	ap_scan_end(&states);
+	ap_scan_end(&jobs);
+	MemoryContextDelete(per_job);
+
+	ap_lock();
+	ap_db->next_id =
+		Max(ap_db->next_id, Max(survey.last_id, survey.last_turn) + 1);
+	ap_db->last_foreign_id =
+		Max(ap_db->last_foreign_id, survey.last_foreign_id);
+	memcpy(ap_db->history, survey.history, sizeof(survey.history));
+	ap_db->oldest_at = survey.oldest_at;
+	ap_db->has_removed = survey.has_removed;
+	ap_unlock();
+	return survey;
+}
+
+/*
+ * Asks for a maintainer, which loads the journal if we do not get to the end.
+ * A statement_timeout shorter than the load would otherwise undo it each time.
+ */
+static void
+call_understudy(void)
+{
+	ApPass *pass;
+
+	if (MyBackendType != B_BACKEND || ap_job_ids_highest_stored() == 0)
+		return;
+
+	pass = ap_lock();
+	ap_db->suspect = true;
+	ap_database_call_maintainer(pass, ap_db);
+	ap_unlock();
+	ap_launch_launcher_if_missing();
+}
+
+/*
+ * Loads the journal, unless another process gets there first; that one is then
+ * waited for.  A server that must not run jobs, such as a standby, loads only
+ * the pools, and ap_db->loaded stays false.  The jobs are published at once,
+ * whatever becomes of the caller's transaction.
+ */
+void
+ap_load(void)
+{
+	int mark = ap_actions_count();
+	XLogRecPtr flushed;
+	bool has_own_entries;
+	bool has_foreign_entries;
+
+	if (RecoveryInProgress() || ap_server_is_becoming_a_subscriber())
+	{
+		ap_pools_follow_primary();
+		return;
+	}
+
+	call_understudy();
+	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
+	if (!ap_db->loaded)
+	{
+		ap_origin_note_cluster(ap_journal()->origin_seed);
+		ap_pools_load();
+		restore_jobs(false);
+		has_own_entries = ap_table_has_rows(AP_TABLE_CRON, false);
+		has_foreign_entries = ap_table_has_rows(AP_TABLE_CRON, true);
+		flushed = GetFlushRecPtr(NULL);
+
+		/* Through the log, so that no job is published without the rest. */
+		ap_actions_reserve(1);
+		HOLD_INTERRUPTS();
+		ap_lock();
+		ap_action_note(ap_db, AP_ACTION_LOAD);
+		ap_db->commit_lsn = Max(ap_db->commit_lsn, flushed);
+		ap_db->cron_at = has_own_entries ? 0 : AP_NEVER;
+		ap_db->awaits_adoption =
+			ap_db->last_foreign_id != 0 || has_foreign_entries;
+		ap_unlock();
+		ap_actions_commit(mark, InvalidXLogRecPtr);
+		RESUME_INTERRUPTS();
+	}
+	ap_heavy_unlock(AP_LOCK_LOAD, NULL, InvalidOid);
+}
+
+/*
+ * Stamps the unfinished foreign jobs as ours, and brings them into memory as
+ * held by this transaction.  Returns their number.  The caller has AP_LOCK_LOAD
+ * and AP_LOCK_HISTORY.
+ */
+int
+ap_load_foreign_jobs(void)
+{
+	return restore_jobs(true).restored;
+}

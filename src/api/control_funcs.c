@@ -1,0 +1,138 @@
+/*-------------------------------------------------------------------------
+ *
+ * control_funcs.c
+ *	  status(), task(), and the functions that change jobs.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "api/arguments.h"
+#include "base/rights.h"
+#include "commit/database.h"
+#include "journal/state.h"
+#include "lookup/lookup.h"
+#include "lookup/task.h"
+#include "miscadmin.h"
+#include "operations/control.h"
+#include "operations/retry.h"
+#include "upkeep/adopt.h"
+#include "upkeep/enter.h"
+#include "utils/memutils.h"
+#include "values/arrays.h"
+
+AP_SQL_FUNCTION(asyncpool_status)
+{
+	ApJobInfo info;
+
+	ap_database_enter();
+	ap_job_require(ap_arg_id(fcinfo, 0), 0, &info);
+	if (!ap_may_see(info.role))
+		ap_check_control(info.role, info.id);
+	PG_RETURN_TEXT_P(cstring_to_text(ap_status_name(info.state)));
+}
+
+/* Leaves those that have the status, if one is given; false if none exists. */
+static bool
+filter_members(ApIds *members, const char *status)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "asyncpool task", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool any = false;
+	int kept = 0;
+
+	for (int i = 0; i < members->count; i++)
+	{
+		ApJobInfo info;
+
+		CHECK_FOR_INTERRUPTS();
+		if (ap_job_inspect(members->ids[i], 0, &info))
+		{
+			any = true;
+			if (status == NULL ||
+				pg_strcasecmp(status, ap_status_name(info.state)) == 0)
+				members->ids[kept++] = info.id;
+		}
+		MemoryContextReset(scratch);
+	}
+	members->count = kept;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return any;
+}
+
+AP_SQL_FUNCTION(asyncpool_task)
+{
+	const char *name = ap_arg_text(fcinfo, 0, "name");
+	const char *status =
+		PG_ARGISNULL(2) ? NULL : ap_arg_text(fcinfo, 2, "status");
+	bool latest = PG_ARGISNULL(1);
+	int64 run = latest ? AP_NEVER : PG_GETARG_INT64(1);
+
+	if (status && !ap_status_name_exists(status))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid status \"%s\"", status),
+				errhint("Valid values are blocked, delayed, ready, running, ok, failed, canceled and skipped."));
+	ap_database_enter();
+
+	/* A run whose jobs have all been removed is no run. */
+	while (!latest || (run = ap_task_run_before(name, GetUserId(), run)) != 0)
+	{
+		ApIds members = ap_task_members(name, GetUserId(), run);
+
+		if (filter_members(&members, status))
+			return ap_ids_pack(members.count, members.ids);
+		if (!latest)
+			ereport(ERROR,
+					errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("run %lld of task \"%s\" does not exist",
+						   (long long) run, name));
+	}
+	ereport(ERROR,
+			errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("task \"%s\" does not exist", name),
+			errhint("Each role has its own tasks; use SET ROLE to reach another's."));
+}
+
+static ApIds
+enter_with_ids(FunctionCallInfo fcinfo)
+{
+	ap_database_enter();
+	return ap_arg_ids(fcinfo, 0);
+}
+
+AP_SQL_FUNCTION(asyncpool_prioritize)
+{
+	ap_arg_require(fcinfo, 1, "priority");
+	PG_RETURN_INT32(ap_prioritize(enter_with_ids(fcinfo), PG_GETARG_INT32(1)));
+}
+
+AP_SQL_FUNCTION(asyncpool_cancel)
+{
+	PG_RETURN_INT32(ap_cancel(enter_with_ids(fcinfo)));
+}
+
+AP_SQL_FUNCTION(asyncpool_remove)
+{
+	PG_RETURN_INT32(ap_remove(enter_with_ids(fcinfo)));
+}
+
+AP_SQL_FUNCTION(asyncpool_retry)
+{
+	PG_RETURN_INT32(ap_retry(enter_with_ids(fcinfo)));
+}
+
+AP_SQL_FUNCTION(asyncpool_detach)
+{
+	ap_detach(enter_with_ids(fcinfo));
+	PG_RETURN_VOID();
+}
+
+AP_SQL_FUNCTION(asyncpool_adopt)
+{
+	PreventCommandIfReadOnly("asyncpool.adopt()");
+	ap_database_enter();
+	PG_RETURN_INT32(ap_adopt());
+}

@@ -1,0 +1,176 @@
+/*-------------------------------------------------------------------------
+ *
+ * current_funcs.c
+ *	  The functions that a job calls about itself.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "api/arguments.h"
+#include "commit/attempt.h"
+#include "lookup/lookup.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+typedef struct NamedJob
+{
+	const char *name;
+	int64 id;
+} NamedJob;
+
+/*
+ * The named dependencies of the last job that asked for one, sorted by name.
+ * Neither a job's dependencies nor their names ever change.
+ */
+static struct
+{
+	MemoryContext context;
+	int64 dependent; /* 0 while the rest is not valid */
+	int count;
+	NamedJob *jobs;
+} named;
+
+static void
+require_job(const char *function)
+{
+	if (ap_own_job() == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s can only be called inside a job", function));
+}
+
+AP_SQL_FUNCTION(asyncpool_current_job)
+{
+	if (ap_own_job() == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(ap_job_id(ap_own_job()));
+}
+
+AP_SQL_FUNCTION(asyncpool_current_priority)
+{
+	if (ap_own_job() == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(((volatile ApJob *) ap_own_job())->priority);
+}
+
+static int
+compare_names(const void *a, const void *b)
+{
+	return strcmp(((const NamedJob *) a)->name, ((const NamedJob *) b)->name);
+}
+
+/* Fills in "named" for the current job. */
+static void
+index_dependencies(void)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "asyncpool dependency", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller;
+	const int64 *ids;
+	int count = ap_row_ids(ap_own_job_row(), JOB_DEPENDS_ON, &ids);
+
+	if (named.context == NULL)
+		named.context = AllocSetContextCreate(TopMemoryContext,
+											  "asyncpool dependency names",
+											  ALLOCSET_DEFAULT_SIZES);
+	named.dependent = 0;
+	named.count = 0;
+	MemoryContextReset(named.context);
+	named.jobs = MemoryContextAlloc(named.context, sizeof(NamedJob) * count);
+
+	caller = MemoryContextSwitchTo(scratch);
+	for (int i = 0; i < count; i++)
+	{
+		ApJobInfo info;
+
+		CHECK_FOR_INTERRUPTS();
+		if (ap_job_inspect(ids[i], AP_INSPECT_ROW | AP_INSPECT_REMOVED,
+						   &info) &&
+			ap_row_has(&info.row, JOB_NAME))
+			named.jobs[named.count++] =
+				(NamedJob){MemoryContextStrdup(
+							   named.context, ap_row_text(&info.row, JOB_NAME)),
+						   ids[i]};
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+
+	qsort(named.jobs, named.count, sizeof(NamedJob), compare_names);
+	named.dependent = ap_job_id(ap_own_job());
+}
+
+/* Returns the position of the first name that does not sort before this one. */
+static int
+first_named(const char *name)
+{
+	int low = 0;
+	int high = named.count;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (strcmp(named.jobs[middle].name, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+AP_SQL_FUNCTION(asyncpool_dependency)
+{
+	const char *name = ap_arg_text(fcinfo, 0, "name");
+	int64 found = 0;
+
+	require_job("asyncpool.dependency()");
+	if (named.dependent != ap_job_id(ap_own_job()))
+		index_dependencies();
+
+	for (int i = first_named(name);
+		 i < named.count && strcmp(named.jobs[i].name, name) == 0; i++)
+	{
+		ApJobInfo info;
+
+		/* It may have been removed, or have expired. */
+		if (!ap_job_inspect(named.jobs[i].id, 0, &info))
+			continue;
+		if (found != 0)
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("job has more than one dependency named \"%s\"",
+						   name));
+		found = info.id;
+	}
+	if (found == 0)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("job has no dependency named \"%s\"", name));
+	PG_RETURN_INT64(found);
+}
+
+/* Outside a job it does nothing, so a procedure can also be called by hand. */
+AP_SQL_FUNCTION(asyncpool_report_progress)
+{
+	ApProgress progress = {.reported = true, .has_total = !PG_ARGISNULL(1)};
+
+	ap_arg_require(fcinfo, 0, "done");
+	progress.done = PG_GETARG_INT64(0);
+	progress.total = progress.has_total ? PG_GETARG_INT64(1) : 0;
+	ap_check_at_least("done", progress.done, 0);
+	ap_check_at_least("total", progress.total, 0);
+	if (!PG_ARGISNULL(2))
+		text_to_cstring_buffer(PG_GETARG_TEXT_PP(2), progress.message,
+							   sizeof(progress.message));
+
+	if (ap_own_job())
+	{
+		ap_lock();
+		ap_my_process()->progress = progress;
+		ap_unlock();
+	}
+	PG_RETURN_VOID();
+}

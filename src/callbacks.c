@@ -1,0 +1,166 @@
+/*-------------------------------------------------------------------------
+ *
+ * callbacks.c
+ *	  Tying shared memory to the end of transactions.
+ *
+ * XACT_EVENT_COMMIT is too early to publish jobs: catalog invalidations have
+ * not been sent, so a warm worker could run the old body of a function that
+ * this transaction replaced.  After the locks are gone is too late: whoever
+ * waited for us would find our jobs still held.  The release of a child of the
+ * transaction's resource owner falls between the two.
+ *
+ * An error while a transaction ends would restart the server.  A process that
+ * cannot reach the scheduler then hands its log to the launcher instead.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "callbacks.h"
+#include "commit/actions.h"
+#include "commit/attempt.h"
+#include "journal/write.h"
+#include "operations/control.h"
+#include "scheduler/keys.h"
+#include "shared/blob.h"
+#include "shared/handover.h"
+#include "shared/segment.h"
+#include "utils/resowner.h"
+#include "waiting/sleep.h"
+
+static ResourceOwner publisher = NULL;
+
+/* Fixes the job's place among those with its serial key. */
+static void
+take_turn(ApJob *job)
+{
+	int64 turn = ap_serial_commit(ap_lock(), job);
+	ApRow row;
+
+	ap_unlock();
+	if (turn != 0 && ap_row_fetch_job(&row, ap_job_id(job), job->payload))
+	{
+		ap_row_set_int64(&row, JOB_TURN, turn);
+		ap_row_replace(&row);
+		job->payload = ap_row_locator(&row);
+	}
+}
+
+static void
+before_commit(void)
+{
+	int count = ap_actions_count();
+	ApJob *job;
+
+	/* The log may still have entries of aborted subtransactions. */
+	if (ap_stranded && count > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("cannot commit after failing to map the shared memory of asyncpool"));
+
+	for (int i = count - 1; i >= 0; i--)
+	{
+		if ((job = ap_action_job(i, AP_ACTION_SCOPE)) != NULL && job->scoped)
+			ap_remove_spawned(job);
+	}
+
+	/* Before what follows, since a trigger on the journal may submit jobs */
+	ap_attempt_before_commit();
+	count = ap_actions_count();
+	for (int i = 0; i < count; i++)
+	{
+		if ((job = ap_action_job(i, AP_ACTION_HOLD)) != NULL && job->turn &&
+			job->state == AP_JOB_NEW)
+			take_turn(job);
+	}
+	if (count > 0)
+		publisher =
+			ResourceOwnerCreate(TopTransactionResourceOwner, "asyncpool");
+}
+
+static void
+undo_subtransaction(void *subtransaction)
+{
+	ap_memory_unreserve();
+	ap_sleep_abandon();
+	ap_actions_undo_subtransaction(*(SubTransactionId *) subtransaction);
+}
+
+static void
+publish(void *arg)
+{
+	ap_actions_commit(0, XactLastCommitEnd);
+}
+
+static void
+on_abort(void)
+{
+	SubTransactionId all = InvalidSubTransactionId;
+
+	publisher = NULL;
+	if (!ap_try_or_strand(undo_subtransaction, &all))
+		ap_actions_hand_over(false, InvalidXLogRecPtr);
+	ap_attempt_after_transaction(false);
+}
+
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	if (ap_shared == NULL)
+		return;
+
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+		case XACT_EVENT_PARALLEL_PRE_COMMIT:
+			before_commit();
+			break;
+		case XACT_EVENT_PRE_PREPARE:
+			if (ap_actions_count() > 0 || ap_own_job())
+				ereport(ERROR,
+						errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot PREPARE a transaction that has submitted, controlled or run asyncpool jobs"));
+			break;
+		case XACT_EVENT_COMMIT:
+			ap_attempt_after_transaction(true);
+			break;
+		case XACT_EVENT_ABORT:
+		case XACT_EVENT_PARALLEL_ABORT:
+			on_abort();
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
+				  SubTransactionId parent, void *arg)
+{
+	/* If this fails, the abort of the whole transaction soon follows. */
+	if (ap_shared != NULL && event == SUBXACT_EVENT_ABORT_SUB)
+		(void) ap_try_or_strand(undo_subtransaction, &subtransaction);
+}
+
+static void
+on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
+		   void *arg)
+{
+	if (publisher != NULL && publisher == CurrentResourceOwner &&
+		phase == RESOURCE_RELEASE_LOCKS)
+	{
+		publisher = NULL;
+		if (!ap_try_or_strand(publish, NULL))
+			ap_actions_hand_over(true, XactLastCommitEnd);
+	}
+}
+
+void
+ap_commit_register_callbacks(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+	RegisterResourceReleaseCallback(on_release, NULL);
+}

@@ -1,0 +1,334 @@
+/*-------------------------------------------------------------------------
+ *
+ * picture.c
+ *	  graph(): reads a set of jobs, finds their critical path, and has them
+ *	  drawn.
+ *
+ * The jobs come from the view asyncpool.jobs, read as the caller, so the view
+ * alone decides who sees what, and no lock is taken here.  Time and memory are
+ * linear in jobs plus dependencies.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "upkeep/enter.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/timestamp.h"
+
+#include "api/arguments.h"
+#include "base/rights.h"
+#include "commit/database.h"
+#include "drawing/picture.h"
+#include "lookup/lookup.h"
+
+/* A job without a name goes by the beginning of its command. */
+#define JOBS_QUERY \
+	"SELECT id, COALESCE(name, pg_catalog.left(command, 60)), status, " \
+	"started_at, finished_at, depends_on " \
+	"FROM asyncpool.jobs WHERE id OPERATOR(pg_catalog.=) ANY ($1)"
+
+enum
+{
+	COLUMN_ID,
+	COLUMN_LABEL,
+	COLUMN_STATUS,
+	COLUMN_STARTED_AT,
+	COLUMN_FINISHED_AT,
+	COLUMN_DEPENDS_ON,
+	NUM_COLUMNS
+};
+
+#define FETCH_ROWS 1000
+
+typedef void (*Renderer)(const ApPicture *picture, StringInfo out);
+
+typedef struct IndexEntry
+{
+	int64 id; /* hash key */
+	ApPictureJob *job;
+} IndexEntry;
+
+static Renderer
+arg_format(FunctionCallInfo fcinfo, int argno)
+{
+	char *format =
+		PG_ARGISNULL(argno) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argno));
+
+	if (format != NULL && strcmp(format, "text") == 0)
+		return ap_picture_timeline;
+	if (format != NULL && strcmp(format, "mermaid") == 0)
+		return ap_picture_mermaid;
+
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			format == NULL ?
+			errmsg("format must not be null") :
+			errmsg("unrecognized format \"%s\"", format),
+			errhint("Use \"text\" or \"mermaid\"."));
+	pg_unreachable();
+}
+
+/* Could this character move the cursor, end the line or reverse the text? */
+static bool
+is_control(const char *character)
+{
+	int encoding = GetDatabaseEncoding();
+	pg_wchar c = (unsigned char) *character;
+
+	if (encoding == PG_UTF8)
+		c = utf8_to_unicode((const unsigned char *) character);
+	else if (!(encoding >= PG_LATIN1 && encoding <= PG_LATIN10) &&
+			 !(encoding >= PG_ISO_8859_5 && encoding <= PG_ISO_8859_8))
+		return c < 0x20 || c == 0x7F;
+
+	return c < 0x20 || (c >= 0x7F && c <= 0x9F) || c == 0x061C || c == 0x200E ||
+		   c == 0x200F || (c >= 0x2028 && c <= 0x202E) ||
+		   (c >= 0x2066 && c <= 0x2069);
+}
+
+/*
+ * Trims white space, turns each inner run of it into one space, and replaces
+ * the other control characters with question marks.
+ */
+static char *
+make_printable(const char *raw)
+{
+	char *label = palloc(strlen(raw) + 1);
+	char *end = label;
+	bool space = false;
+	int length;
+
+	for (; *raw != '\0'; raw += length)
+	{
+		length = (int) strnlen(raw, pg_mblen(raw));
+		if (strchr(" \t\n\r\f\v", *raw) != NULL)
+		{
+			space = end > label;
+			continue;
+		}
+		if (space)
+			*end++ = ' ';
+		space = false;
+
+		if (is_control(raw))
+			*end++ = '?';
+		else
+			end = (char *) memcpy(end, raw, length) + length;
+	}
+	*end = '\0';
+	return label;
+}
+
+/* Gives each job its id, and returns a table that finds jobs by id. */
+static HTAB *
+index_jobs(ApPicture *picture, const ApIds *ids)
+{
+	HASHCTL control = {.keysize = sizeof(int64),
+					   .entrysize = sizeof(IndexEntry),
+					   .hcxt = CurrentMemoryContext};
+	HTAB *index = hash_create("asyncpool picture", ids->count, &control,
+							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	for (int i = 0; i < ids->count; i++)
+	{
+		IndexEntry *entry = hash_search(index, &ids->ids[i], HASH_ENTER, NULL);
+
+		entry->job = &picture->jobs[i];
+		entry->job->id = ids->ids[i];
+	}
+	return index;
+}
+
+static ApPictureJob *
+find_job(HTAB *index, Datum id)
+{
+	int64 key = DatumGetInt64(id);
+	IndexEntry *entry = hash_search(index, &key, HASH_FIND, NULL);
+
+	return entry != NULL ? entry->job : NULL;
+}
+
+static void
+read_dependencies(ApPictureJob *job, ArrayType *depends_on, HTAB *index)
+{
+	Datum *ids;
+	int count;
+
+	deconstruct_array(depends_on, INT8OID, sizeof(int64), FLOAT8PASSBYVAL,
+					  TYPALIGN_DOUBLE, &ids, NULL, &count);
+	job->dependencies = palloc(count * sizeof(ApPictureJob *));
+	for (int i = 0; i < count; i++)
+	{
+		ApPictureJob *dependency = find_job(index, ids[i]);
+
+		if (dependency != NULL && dependency < job)
+			job->dependencies[job->ndependencies++] = dependency;
+	}
+	pfree(ids);
+}
+
+static void
+read_job(HeapTuple row, TupleDesc desc, HTAB *index, TimestampTz now)
+{
+	Datum values[NUM_COLUMNS];
+	bool nulls[NUM_COLUMNS];
+	ApPictureJob *job;
+	char *label;
+
+	heap_deform_tuple(row, desc, values, nulls);
+	job = find_job(index, values[COLUMN_ID]);
+
+	label = nulls[COLUMN_LABEL] ? pstrdup("") :
+								  TextDatumGetCString(values[COLUMN_LABEL]);
+	job->label = make_printable(label);
+	pfree(label);
+	job->status = TextDatumGetCString(values[COLUMN_STATUS]);
+
+	/* Between attempts a job has a start but no end, and gets no bar. */
+	job->started =
+		!nulls[COLUMN_STARTED_AT] &&
+		(!nulls[COLUMN_FINISHED_AT] || strcmp(job->status, "running") == 0);
+	job->dropped = !job->started && !nulls[COLUMN_FINISHED_AT];
+	if (job->started)
+	{
+		TimestampTz end = nulls[COLUMN_FINISHED_AT] ?
+							  now :
+							  DatumGetTimestampTz(values[COLUMN_FINISHED_AT]);
+
+		job->start = DatumGetTimestampTz(values[COLUMN_STARTED_AT]);
+		job->duration = Max(end - job->start, 0);
+	}
+
+	if (!nulls[COLUMN_DEPENDS_ON])
+		read_dependencies(job, DatumGetArrayTypeP(values[COLUMN_DEPENDS_ON]),
+						  index);
+}
+
+static Portal
+open_jobs(const ApIds *ids)
+{
+	Oid type = INT8ARRAYOID;
+	Datum *elements = palloc(ids->count * sizeof(Datum));
+	Datum array;
+
+	for (int i = 0; i < ids->count; i++)
+		elements[i] = Int64GetDatum(ids->ids[i]);
+	array = PointerGetDatum(construct_array(elements, ids->count, INT8OID,
+											sizeof(int64), FLOAT8PASSBYVAL,
+											TYPALIGN_DOUBLE));
+
+	/* Not "read only", so as to see jobs that this statement submitted. */
+	return SPI_cursor_open_with_args(NULL, JOBS_QUERY, 1, &type, &array, NULL,
+									 false, CURSOR_OPT_NO_SCROLL);
+}
+
+/* Everything is allocated in the current context, which must be SPI's. */
+static void
+read_jobs(ApPicture *picture, const ApIds *ids)
+{
+	HTAB *index;
+	Portal cursor;
+	TimestampTz now = GetCurrentTimestamp();
+
+	picture->njobs = ids->count;
+	picture->jobs = palloc_extended(ids->count * sizeof(ApPictureJob),
+									MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	index = index_jobs(picture, ids);
+	ap_database_enter();
+
+	cursor = open_jobs(ids);
+	do
+	{
+		SPI_cursor_fetch(cursor, true, FETCH_ROWS);
+		for (uint64 i = 0; i < SPI_processed; i++)
+			read_job(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, index, now);
+		SPI_freetuptable(SPI_tuptable);
+	} while (SPI_processed == FETCH_ROWS);
+	SPI_cursor_close(cursor);
+
+	for (int i = 0; i < picture->njobs; i++)
+	{
+		ApJobInfo info;
+
+		if (picture->jobs[i].status != NULL)
+			continue;
+
+		/* It is someone else's, or else too new for our snapshot. */
+		ap_job_require(picture->jobs[i].id, 0, &info);
+		if (!ap_may_see(info.role))
+			ap_check_control(info.role, info.id);
+		ap_report_unknown_job(info.id);
+	}
+}
+
+/* By run time, then by jobs, which decides among those that have yet to run. */
+static bool
+ends_longer_chain(const ApPictureJob *job, const ApPictureJob *other)
+{
+	if (other == NULL)
+		return true;
+	if (job->chain_duration != other->chain_duration)
+		return job->chain_duration > other->chain_duration;
+	return job->chain_length > other->chain_length;
+}
+
+/*
+ * The critical path is the chain of dependencies with the most run time: no
+ * number of workers could have finished the jobs sooner.  It may lead through
+ * a job that was skipped or canceled, but such a job is no part of it.
+ */
+static void
+mark_critical_path(ApPicture *picture)
+{
+	picture->critical_end = NULL;
+	for (int i = 0; i < picture->njobs; i++)
+	{
+		ApPictureJob *job = &picture->jobs[i];
+		ApPictureJob *previous = NULL;
+
+		CHECK_FOR_INTERRUPTS();
+		for (int d = 0; d < job->ndependencies; d++)
+		{
+			if (ends_longer_chain(job->dependencies[d], previous))
+				previous = job->dependencies[d];
+		}
+		job->chain_previous = previous;
+		job->chain_duration =
+			job->duration + (previous ? previous->chain_duration : 0);
+		job->chain_length =
+			(job->dropped ? 0 : 1) + (previous ? previous->chain_length : 0);
+
+		if (ends_longer_chain(job, picture->critical_end))
+			picture->critical_end = job;
+	}
+
+	for (ApPictureJob *job = picture->critical_end; job != NULL;
+		 job = job->chain_previous)
+		job->critical = !job->dropped;
+}
+
+AP_SQL_FUNCTION(asyncpool_graph)
+{
+	ApIds ids = ap_arg_ids(fcinfo, 0);
+	Renderer render = arg_format(fcinfo, 1);
+	ApPicture picture;
+	StringInfoData out;
+
+	/* A string stays in the context that it began in, so it outlives SPI. */
+	initStringInfo(&out);
+
+	SPI_connect();
+	read_jobs(&picture, &ids);
+	mark_critical_path(&picture);
+	render(&picture, &out);
+	SPI_finish();
+
+	PG_RETURN_TEXT_P(cstring_to_text_with_len(out.data, out.len));
+}

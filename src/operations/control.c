@@ -1,0 +1,274 @@
+/*-------------------------------------------------------------------------
+ *
+ * control.c
+ *	  Canceling, removing and prioritizing jobs.
+ *
+ * All ids are checked before any job is touched, since much of this cannot be
+ * rolled back.  Jobs are then taken from the newest, so that each dependent is
+ * dealt with by name before a cascade from its dependency can reach it, and
+ * all are held before any row is written, so that few start meanwhile.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "commit/attempt.h"
+#include "commit/database.h"
+#include "commit/durability.h"
+#include "lookup/lookup.h"
+#include "miscadmin.h"
+#include "nodes/pg_list.h"
+#include "operations/control.h"
+#include "operations/hold.h"
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "shared/orders.h"
+#include "utils/memutils.h"
+#include "waiting/wait.h"
+
+/* One call of cancel() or remove() */
+typedef struct Call
+{
+	bool removing;
+	TransactionId xid;
+	MemoryContext scratch;
+	List *held;
+	List *running;
+	int count;
+} Call;
+
+static MemoryContext
+scratch_context(void)
+{
+	return AllocSetContextCreate(CurrentMemoryContext, "asyncpool control",
+								 ALLOCSET_DEFAULT_SIZES);
+}
+
+/* References those of the jobs that are in memory, and returns the mark. */
+static int
+resolve_all(ApIds ids)
+{
+	MemoryContext scratch = scratch_context();
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	int mark = ap_actions_count();
+
+	for (int i = 0; i < ids.count; i++)
+	{
+		ApJobInfo info;
+
+		if (!ap_job_resolve(ids.ids[i], AP_ACTION_REFERENCE, &info))
+			MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return mark;
+}
+
+/* Ends a spawned job at once, unless it is running; then returns false. */
+static bool
+end_spawned(ApJob *job, bool removing, int *count)
+{
+	ApPass *pass = ap_lock();
+	bool running = job->state == AP_JOB_RUNNING;
+	bool pending = !running && !ap_state_is_final(job->state);
+
+	if (pending)
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, false);
+	*count += removing ? !running && !job->removed : pending;
+	if (removing && !running)
+		ap_job_forget(pass, job);
+	ap_unlock();
+	return !running;
+}
+
+/* For a job that the caller has a reference to */
+bool
+ap_remove_spawned(ApJob *job)
+{
+	int count = 0;
+
+	while (!end_spawned(job, true, &count))
+		ap_wait_for_attempt(job, false);
+	return count > 0;
+}
+
+/* Is the job past canceling, whatever becomes of any other transaction? */
+static bool
+is_over(const ApJob *job)
+{
+	bool over;
+
+	ap_lock();
+	over = ap_state_is_final(job->state) && !(job->intent & AP_INTENT_REVIVE);
+	ap_unlock();
+	return over;
+}
+
+static ApJob *
+reference_again(Call *call, int64 id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(call->scratch);
+	ApJob *job =
+		call->removing ? ap_job_recall(id, false) : ap_job_reference(id);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(call->scratch);
+	return job;
+}
+
+/* Ends the job, or holds it, or notes that it is running. */
+static void
+seize(Call *call, int64 id)
+{
+	int mark = ap_actions_count();
+	ApJob *job = reference_again(call, id);
+
+	if (job == NULL || (!call->removing && is_over(job)) ||
+		(job->spawn && end_spawned(job, call->removing, &call->count)))
+		ap_actions_undo(mark);
+	else if (!job->spawn && ap_hold_take(job, call->xid))
+		call->held = lappend(call->held, job);
+	else if (!job->removed)
+		call->running = lappend(call->running, job);
+}
+
+static void
+write_held(Call *call)
+{
+	MemoryContext caller = MemoryContextSwitchTo(call->scratch);
+
+	for (int i = list_length(call->held) - 1; i >= 0; i--)
+	{
+		ApJob *job = list_nth(call->held, i);
+		ApJobState state = ap_held_state(job);
+		int intent = ap_state_is_final(state) ? job->intent : AP_INTENT_CANCEL;
+
+		if (call->removing ? job->intent & AP_INTENT_REMOVE :
+							 ap_state_is_final(state))
+			continue;
+		ap_hold_write_end(job,
+						  ap_state_is_final(state) ? state : AP_JOB_CANCELED,
+						  call->removing);
+		ap_hold_intend(job,
+					   call->removing ? intent | AP_INTENT_REMOVE : intent);
+		call->count++;
+		MemoryContextReset(call->scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	call->held = NIL;
+}
+
+static void
+interrupt_all(const List *jobs)
+{
+	ApPass *pass = ap_lock();
+	ListCell *cell;
+
+	foreach(cell, jobs)
+	{
+		if (((ApJob *) lfirst(cell))->state == AP_JOB_RUNNING)
+			ap_order_cancel(pass, lfirst(cell));
+	}
+	ap_unlock();
+}
+
+/* Sees the running jobs out.  One that is to be retried is seized again. */
+static void
+finish_running(Call *call)
+{
+	List *running = call->running;
+	ListCell *cell;
+
+	call->running = NIL;
+	if (!call->removing)
+		interrupt_all(running);
+
+	foreach(cell, running)
+	{
+		ApJob *job = lfirst(cell);
+
+		/* A job that cancels itself stops before it can tell. */
+		if (!call->removing && job == ap_own_job())
+			continue;
+		ap_wait_for_attempt(job, !call->removing);
+		if (!call->removing && job->state == AP_JOB_CANCELED)
+			call->count++;
+		else
+			seize(call, ap_job_id(job));
+	}
+}
+
+static int
+end_jobs(ApIds ids, bool removing)
+{
+	Call call = {removing, InvalidTransactionId, scratch_context()};
+	bool scheduled = ids.count > 0 && !ap_id_is_spawned(ids.ids[0]);
+	bool interrupted = false;
+
+	if (scheduled)
+		call.xid = ap_hold_transaction(removing ? "asyncpool.remove()" :
+												  "asyncpool.cancel()");
+	ap_actions_undo(resolve_all(ids));
+
+	for (int i = ids.count - 1; i >= 0; i--)
+		seize(&call, ids.ids[i]);
+	while (call.running != NIL)
+	{
+		interrupted = !removing;
+		finish_running(&call);
+	}
+	write_held(&call);
+	MemoryContextDelete(call.scratch);
+
+	/* Or a crash could undo the cancellation, and the job would run again. */
+	if (interrupted && scheduled)
+		ap_await_durability(true, false, AP_NEVER);
+	return call.count;
+}
+
+int
+ap_cancel(ApIds ids)
+{
+	return end_jobs(ids, false);
+}
+
+int
+ap_remove(ApIds ids)
+{
+	return end_jobs(ids, true);
+}
+
+int
+ap_prioritize(ApIds ids, int32 priority)
+{
+	int mark = resolve_all(ids);
+	ApPass *pass = ap_lock();
+	int count;
+
+	pass->raised = 0;
+	for (int i = mark; i < ap_actions_count(); i++)
+	{
+		ap_graph_raise(pass, ap_action_job(i, AP_ACTION_REFERENCE), priority);
+		ap_finish_chores_relocking(true);
+		ap_relock_if_due(true);
+	}
+	count = pass->raised;
+	ap_unlock();
+	ap_actions_undo(mark);
+	return count;
+}
+
+void
+ap_detach(ApIds ids)
+{
+	int mark = resolve_all(ids);
+
+	ap_lock();
+	for (int i = mark; i < ap_actions_count(); i++)
+	{
+		ap_action_job(i, AP_ACTION_REFERENCE)->scoped = false;
+		ap_relock_if_due(true);
+	}
+	ap_unlock();
+	ap_actions_undo(mark);
+}

@@ -1,0 +1,135 @@
+/*-------------------------------------------------------------------------
+ *
+ * hold.c
+ *	  Holding jobs, and writing the rows of jobs that are held.
+ *
+ * What the scheduler knows of a held job changes only at its holder's word,
+ * but for its priority, so the holder may read it without the lock.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "lookup/lookup.h"
+#include "miscadmin.h"
+#include "operations/hold.h"
+#include "storage/lmgr.h"
+#include "utils/timestamp.h"
+
+/*
+ * Fails in a parallel worker, whose part in a transaction ends before that
+ * does. It gets here only through a function that is wrongly marked as parallel
+ * safe.
+ */
+void
+ap_refuse_parallel_worker(const char *function)
+{
+	if (IsParallelWorker())
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("cannot execute %s in a parallel worker", function),
+				errhint("Mark the function that calls it as PARALLEL UNSAFE."));
+}
+
+/*
+ * Checks that the named function may write the journal, and returns the xid.
+ * The caller must not hold the lock.
+ */
+TransactionId
+ap_hold_transaction(const char *function)
+{
+	PreventCommandIfReadOnly(function);
+	ap_refuse_parallel_worker(function);
+	return GetCurrentTransactionId();
+}
+
+/*
+ * Holds the job that was just referenced, waiting for any other holder.  False
+ * if it is running or has been removed, and then the reference stays.
+ */
+bool
+ap_hold_take(ApJob *job, TransactionId xid)
+{
+	for (;;)
+	{
+		ApPass *pass = ap_lock();
+		TransactionId other = job->holder_xid;
+		bool held = job->holder == ap_my_proc();
+		bool hopeless = job->state == AP_JOB_RUNNING || job->removed;
+
+		/* A job is not revived while it is still being taken apart. */
+		if (!held && !hopeless && job->holder == AP_NO_PROC && !job->on_agenda)
+		{
+			ap_action_hold(pass, xid);
+			held = true;
+		}
+		else if (job->holder == AP_NO_PROC)
+			other = InvalidTransactionId;
+		ap_unlock();
+		if (held || hopeless)
+			return held;
+
+		if (TransactionIdIsValid(other))
+			XactLockTableWait(other, NULL, NULL, XLTW_None);
+		else
+			pg_usleep(100);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+/* The state that the job will have if this transaction commits, or BLOCKED */
+ApJobState
+ap_held_state(const ApJob *job)
+{
+	if (job->intent & AP_INTENT_CANCEL)
+		return AP_JOB_CANCELED;
+	return (job->intent & AP_INTENT_REVIVE) || !ap_state_is_final(job->state) ?
+			   AP_JOB_BLOCKED :
+			   job->state;
+}
+
+void
+ap_hold_intend(ApJob *job, int intent)
+{
+	ap_actions_reserve(1);
+	ap_lock();
+	ap_action_intend(job, intent);
+	ap_unlock();
+}
+
+/*
+ * Writes what is owed for a held job to end in the given state: its row,
+ * unless that says so already, and its notification.
+ */
+void
+ap_hold_write_end(ApJob *job, ApJobState state, bool removed)
+{
+	int64 id = ap_job_id(job);
+	bool was_final = ap_state_is_final(ap_held_state(job));
+	bool is_news = !was_final || (job->unrecorded && job->intent == 0);
+	ApJobInfo info;
+	ApRow row;
+
+	if (is_news && job->notifies &&
+		ap_job_inspect(id, AP_INSPECT_ROW | AP_INSPECT_REMOVED, &info))
+		ap_job_row_notify(&info.row, state);
+	if (job->spawn)
+		return;
+
+	if (is_news || !ap_row_fetch(&row, AP_TABLE_STATE, id, STATE_RESULT_NAMES))
+	{
+		ap_state_row_init(&row, id, state, job->attempts);
+		ap_row_set_int64(&row, STATE_FINISHED_AT,
+						 was_final ? job->changed_at : GetCurrentTimestamp());
+		if (was_final && job->cause != 0)
+			ap_row_set_int64(&row, STATE_CAUSE, job->cause);
+		if (job->priority != job->initial_priority)
+			ap_row_set(&row, STATE_PRIORITY, Int32GetDatum(job->priority));
+	}
+	ap_row_set(&row, STATE_REMOVED, BoolGetDatum(removed));
+	ap_row_replace(&row);
+}

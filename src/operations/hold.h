@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ *
+ * hold.h
+ *	  Holding jobs, and writing the rows of jobs that are held.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_OPERATIONS_HOLD_H
+#define AP_OPERATIONS_HOLD_H
+
+#include "scheduler/records.h"
+
+extern void ap_refuse_parallel_worker(const char *function);
+extern TransactionId ap_hold_transaction(const char *function);
+extern bool ap_hold_take(ApJob *job, TransactionId xid);
+extern ApJobState ap_held_state(const ApJob *job);
+extern void ap_hold_intend(ApJob *job, int intent);
+extern void ap_hold_write_end(ApJob *job, ApJobState state, bool removed);
+
+#endif /* AP_OPERATIONS_HOLD_H */

@@ -1,0 +1,24 @@
+/*-------------------------------------------------------------------------
+ *
+ * submit.h
+ *	  Submitting a job.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_OPERATIONS_SUBMIT_H
+#define AP_OPERATIONS_SUBMIT_H
+
+#include "journal/row.h"
+
+typedef struct ApSubmission
+{
+	bool spawn;
+	bool scoped;
+	bool may_refuse;	 /* when there is no room, return 0 and do not fail */
+	int64 deadline_tick; /* for room, or AP_NEVER */
+} ApSubmission;
+
+extern int64 ap_submit(ApRow *row, const ApSubmission *how);
+extern int64 ap_submit_in_new_run(ApRow *row, const ApSubmission *how);
+
+#endif /* AP_OPERATIONS_SUBMIT_H */

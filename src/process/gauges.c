@@ -1,0 +1,379 @@
+/*-------------------------------------------------------------------------
+ *
+ * gauges.c
+ *	  Measuring pools, and resizing them as the scaling policy says.
+ *
+ * The launcher looks at the wait events of a pool's workers several times a
+ * sample, and at their processor time once.  A pool is measured only while it
+ * has work, and has a gauge only while it has workers, so the cost does not
+ * grow with the number of pools.  All that is kept here is the launcher's own,
+ *and can be lost.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "miscadmin.h"
+#include "process/gauges.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/pool.h"
+#include "shared/segment.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/wait_event.h"
+
+#define PROBES_PER_SAMPLE 4
+
+/* Between probes, even of a pool whose samples are far apart */
+#define MAX_PROBE_INTERVAL (USECS_PER_SEC / 4)
+
+#define WAIT_CLASS_MASK 0xFF000000U
+
+typedef struct Gauge
+{
+	int64 pool; /* its number; the hash key */
+	ApKey database;
+	bool measuring;
+	ApScaler scaler;
+	int64 sampled_tick;
+	int64 attempts_ended;
+	double cpu_seconds;
+	int probes;
+	ApScalingSample sample; /* being added up */
+} Gauge;
+
+/* What the launcher last saw of a process */
+typedef struct Meter
+{
+	int pid;
+	int64 pool;
+	double cpu_seconds;
+} Meter;
+
+static HTAB *gauges = NULL;
+static Meter *meters = NULL; /* by proc */
+static int processors;
+
+static Gauge *
+find_gauge(int64 pool)
+{
+	return hash_search(gauges, &pool, HASH_FIND, NULL);
+}
+
+static int64
+pool_number(const ApPool *pool)
+{
+	return pool->node.key.major;
+}
+
+static double
+cpu_seconds_of(int pid)
+{
+#if defined(_POSIX_CPUTIME) && _POSIX_CPUTIME >= 0
+	clockid_t clock;
+	struct timespec used;
+
+	if (clock_getcpuclockid(pid, &clock) == 0 &&
+		clock_gettime(clock, &used) == 0)
+		return (double) used.tv_sec + (double) used.tv_nsec / 1e9;
+#endif
+	return -1;
+}
+
+/* Credits each pool with the processor time of its workers.  Makes system
+ * calls. */
+static void
+read_meters(const int *procs, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		Meter *meter = &meters[procs[i]];
+		Gauge *gauge = find_gauge(meter->pool);
+		double seconds = cpu_seconds_of(meter->pid);
+
+		if (gauge && seconds >= 0 && meter->cpu_seconds >= 0)
+			gauge->cpu_seconds =
+				Max(gauge->cpu_seconds, 0) + seconds - meter->cpu_seconds;
+		meter->cpu_seconds = seconds;
+	}
+}
+
+static void
+probe_worker(const ApWorker *worker, ApScalingSample *sample)
+{
+	uint32 wait_class =
+		((volatile PGPROC *) GetPGProcByNumber(worker->proc))->wait_event_info &
+		WAIT_CLASS_MASK;
+
+	/* Between two short jobs is as good as in one. */
+	if (wait_class == 0 || worker->state == AP_WORKER_AWAKE)
+		sample->computing++;
+	else if (wait_class == PG_WAIT_LOCK || wait_class == PG_WAIT_LWLOCK)
+		sample->contending++;
+	else
+		sample->sleeping++;
+}
+
+/* Under the lock.  Lists the processes whose meters are to be read. */
+static int
+probe_workers(ApPass *pass, int *procs)
+{
+	int count = 0;
+
+	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
+	{
+		Gauge *gauge =
+			worker->lane && worker->proc != AP_NO_PROC ?
+				find_gauge(pool_number(ap_lane_pool(ap_at(worker->lane)))) :
+				NULL;
+		Meter *meter;
+
+		if (gauge == NULL)
+			continue;
+		meter = &meters[worker->proc];
+		if (!gauge->measuring || worker->state == AP_WORKER_STARTING)
+		{
+			meter->pid = 0;
+			continue;
+		}
+		if (worker->state == AP_WORKER_RUNNING ||
+			worker->state == AP_WORKER_AWAKE)
+			probe_worker(worker, &gauge->sample);
+		if (meter->pid != ap_shared->processes[worker->proc].pid)
+			*meter = (Meter){ap_shared->processes[worker->proc].pid, 0, -1};
+		meter->pool = gauge->pool;
+		procs[count++] = worker->proc;
+	}
+	return count;
+}
+
+static void
+resize(ApPass *pass, ApPool *pool, int target, ApScalingReason reason,
+	   double throughput)
+{
+	ApScalingDecision *decision =
+		&ap_shared->scaling_log[ap_shared->decisions % AP_SCALING_LOG_SIZE];
+	int before = pool->target;
+
+	ap_pool_set_target(pass, pool, target);
+	if (pool->target == before)
+		return;
+	*decision = (ApScalingDecision){
+		pass->now,	  ((ApDatabase *) ap_at(pool->database))->node.key,
+		"",			  before,
+		pool->target, reason,
+		throughput};
+	strlcpy(decision->pool, pool->name, sizeof(decision->pool));
+	ap_shared->decisions++;
+}
+
+static void
+begin_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
+{
+	memset(&gauge->sample, 0, sizeof(gauge->sample));
+	gauge->probes = 0;
+	gauge->cpu_seconds = -1;
+	gauge->sampled_tick = pass->tick;
+	gauge->attempts_ended = pool->attempts_ended;
+	pool->found_full = false;
+}
+
+static void
+end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
+{
+	ApScalingSample *sample = &gauge->sample;
+	double seconds =
+		(double) (pass->tick - gauge->sampled_tick) / USECS_PER_SEC;
+	ApScalingReason reason;
+
+	sample->now = pass->tick;
+	sample->elapsed = pass->tick - gauge->sampled_tick;
+	sample->sample_interval = pool->config.sample_interval;
+	sample->cooldown = pool->config.cooldown;
+	sample->min_workers = pool->config.min_workers;
+	sample->max_workers = pool->config.max_workers;
+	sample->processors = processors;
+	sample->workers =
+		ap_crew_available(&pool->crew) - pool->crew.in[AP_WORKER_STARTING];
+	sample->busy =
+		pool->crew.in[AP_WORKER_RUNNING] + pool->crew.in[AP_WORKER_AWAKE];
+	sample->ready = pool->crew.in[AP_WORKER_RESTING] > 0 ?
+						0 :
+						Min(pool->jobs[AP_JOB_READY],
+							ap_pool_starts_allowed(pool, pass->tick));
+	sample->completed = pool->attempts_ended - gauge->attempts_ended;
+	sample->computing /= gauge->probes;
+	sample->sleeping /= gauge->probes;
+	sample->contending /= gauge->probes;
+	sample->cpu = gauge->cpu_seconds < 0 ? -1 : gauge->cpu_seconds / seconds;
+	sample->queue_full = pool->found_full;
+
+	reason = ap_scaler_step(&gauge->scaler, sample);
+	resize(pass, pool, gauge->scaler.target, reason,
+		   (double) sample->completed / seconds);
+	begin_sample(pass, pool, gauge);
+}
+
+/* Under the lock.  Returns when the pool should be looked at again. */
+static int64
+attend(ApPass *pass, ApPool *pool, Gauge *gauge)
+{
+	bool has_work = pool->jobs[AP_JOB_RUNNING] > 0 ||
+					(pool->jobs[AP_JOB_READY] > 0 && !ap_pool_is_stopped(pool));
+	int64 interval;
+
+	if (pool->shrank && ap_crew_available(&pool->crew) < pool->target)
+		resize(pass, pool,
+			   Max(ap_crew_available(&pool->crew), pool->config.min_workers),
+			   AP_SCALE_IDLE, 0);
+	pool->shrank = false;
+	if (gauge->scaler.target != pool->target)
+		ap_scaler_init(&gauge->scaler, pool->target);
+
+	/* A lull between two probes is not the end of the work. */
+	has_work |=
+		gauge->measuring && pool->attempts_ended != gauge->attempts_ended;
+	has_work &= pool->crew.total > 0;
+	if (has_work && !gauge->measuring)
+		begin_sample(pass, pool, gauge);
+	else if (has_work)
+		gauge->probes++;
+	gauge->measuring = pool->watched = has_work;
+	if (!has_work)
+	{
+		if (pool->target < pool->config.min_workers)
+			resize(pass, pool, pool->config.min_workers, AP_SCALE_SETTINGS, 0);
+		return AP_NEVER;
+	}
+
+	interval =
+		ap_scaler_next_sample(&gauge->scaler, pool->config.sample_interval);
+	if (gauge->probes > 0 && pass->tick - gauge->sampled_tick >= interval)
+		end_sample(pass, pool, gauge);
+	interval =
+		ap_scaler_next_sample(&gauge->scaler, pool->config.sample_interval);
+	return Min(pass->tick +
+				   Min(interval / PROBES_PER_SAMPLE, MAX_PROBE_INTERVAL),
+			   gauge->sampled_tick + interval);
+}
+
+static bool
+is_fixed(const ApPool *pool)
+{
+	return pool->config.min_workers == pool->config.max_workers;
+}
+
+/* Makes a gauge for each pool that has a worker, and a size to decide. */
+static void
+add_gauges(void)
+{
+	struct
+	{
+		ApKey database;
+		int64 pool;
+	} missing[64];
+	ApPass *pass = ap_lock();
+	int count = 0;
+
+	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
+	{
+		ApPool *pool = worker->lane ? ap_lane_pool(ap_at(worker->lane)) : NULL;
+
+		if (pool && is_fixed(pool))
+			pool->watched = true;
+		else if (pool && count < (int) lengthof(missing) &&
+				 find_gauge(pool_number(pool)) == NULL)
+		{
+			missing[count].database =
+				((ApDatabase *) ap_at(pool->database))->node.key;
+			missing[count++].pool = pool_number(pool);
+		}
+	}
+	ap_unlock();
+
+	for (int i = 0; i < count; i++)
+		*(Gauge *) hash_search(gauges, &missing[i].pool, HASH_ENTER, NULL) =
+			(Gauge){missing[i].pool, missing[i].database};
+}
+
+/* Under the lock.  NULL if the pool has gone. */
+static ApPool *
+pool_of(ApPass *pass, const Gauge *gauge)
+{
+	ApDatabase *database =
+		ap_tree_find(&pass->scheduler->databases, gauge->database);
+
+	return database ? ap_tree_find(&database->pools, ap_key(gauge->pool, 0)) :
+					  NULL;
+}
+
+static int
+count_processors(void)
+{
+#ifdef CPU_COUNT
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return CPU_COUNT(&allowed);
+#endif
+	return (int) Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+static void
+initialize(void)
+{
+	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(Gauge)};
+
+	gauges =
+		hash_create("asyncpool gauges", 16, &control, HASH_ELEM | HASH_BLOBS);
+	meters =
+		MemoryContextAllocZero(TopMemoryContext, sizeof(Meter) * MaxBackends);
+	processors = count_processors();
+}
+
+/*
+ * Probes the pools that have workers, resizes those whose sample is complete,
+ * and returns the tick at which to be called again.  The launcher calls it
+ * without the lock.
+ */
+int64
+ap_sizing_run(void)
+{
+	int *procs = palloc(sizeof(int) * MaxBackends);
+	int64 next_tick = AP_NEVER;
+	HASH_SEQ_STATUS status;
+	Gauge *gauge;
+	ApPass *pass;
+	int count;
+
+	if (gauges == NULL)
+		initialize();
+	add_gauges();
+
+	pass = ap_lock();
+	count = probe_workers(pass, procs);
+	ap_unlock();
+	read_meters(procs, count);
+
+	hash_seq_init(&status, gauges);
+	while ((gauge = hash_seq_search(&status)) != NULL)
+	{
+		ApPool *pool;
+		bool needed;
+
+		pass = ap_lock();
+		pool = pool_of(pass, gauge);
+		if (pool && !is_fixed(pool))
+			next_tick = ap_earlier(next_tick, attend(pass, pool, gauge));
+		needed = pool && !is_fixed(pool) && pool->crew.total > 0;
+		ap_unlock();
+
+		if (!needed)
+			hash_search(gauges, &gauge->pool, HASH_REMOVE, NULL);
+	}
+	return next_tick;
+}

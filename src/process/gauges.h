@@ -1,0 +1,13 @@
+/*-------------------------------------------------------------------------
+ *
+ * gauges.h
+ *	  Measuring pools, and resizing them as the scaling policy says.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_PROCESS_GAUGES_H
+#define AP_PROCESS_GAUGES_H
+
+extern int64 ap_sizing_run(void);
+
+#endif /* AP_PROCESS_GAUGES_H */

@@ -1,0 +1,279 @@
+/*-------------------------------------------------------------------------
+ *
+ * dispatch.c
+ *	  Deciding which of a pool's lanes and workers run next.
+ *
+ * A pool has "target" places.  Dispatch offers the open ones to its lanes in
+ * order of their best job's priority, and among equals in rotation.  A lane
+ * that has an idle worker fills the place at once; one that has none keeps
+ * the place open while the launcher finds it a process.
+ *
+ * Every change to a pool ends in dispatching it, which also files the pool by
+ * what it needs of the launcher.  So the launcher never has to search all
+ *pools.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include "scheduler/dispatch.h"
+#include "scheduler/pool.h"
+#include "scheduler/worker.h"
+
+/*
+ * How long a worker keeps its place while an equal lane waits.  Changing
+ * roles can cost a new process, about 3 ms.
+ */
+#define TURN_LENGTH 100000
+
+/* A rate-limited pool may catch up this much, for the launcher's lateness. */
+#define RATE_SLACK 5000
+
+/* Lanes that one dispatch looks at; the others move up as these are served. */
+#define MAX_LANES 256
+
+static ApLane *
+urgent_lane(ApNode *node)
+{
+	return ap_node_owner(ApLane, by_urgency, node);
+}
+
+static int64
+lane_urgency(const ApLane *lane)
+{
+	return lane->by_urgency.key.major;
+}
+
+static void
+requeue_lane(ApLane *lane, ApKey key)
+{
+	ApTree *urgent = &ap_lane_pool(lane)->urgent;
+
+	/* The stamp is zero exactly while the lane is out of the tree. */
+	if (lane->by_urgency.key.minor != 0)
+		ap_tree_remove(urgent, &lane->by_urgency);
+	lane->by_urgency.key = key;
+	if (key.minor != 0)
+		ap_tree_insert(urgent, &lane->by_urgency, key);
+}
+
+/* Updates a lane's standing after a change to its ready jobs. */
+void
+ap_lane_rank(ApPass *pass, ApLane *lane)
+{
+	ApJob *best = ap_queued_job(ap_tree_first(&lane->ready));
+	ApKey key = ap_key(0, 0);
+
+	if (best)
+	{
+		key = ap_key(-(int64) best->priority, lane->by_urgency.key.minor);
+		if (key.minor == 0)
+			key.minor = ++pass->scheduler->counter;
+	}
+	if (!ap_key_equal(key, lane->by_urgency.key))
+	{
+		requeue_lane(lane, key);
+		ap_pool_touch(pass, ap_lane_pool(lane));
+	}
+}
+
+/* Puts a lane behind the others of its priority.  The caller holds the lock. */
+void
+ap_lane_yield(ApPass *pass, ApLane *lane)
+{
+	if (lane->ready.count > 0)
+		requeue_lane(lane,
+					 ap_key(lane_urgency(lane), ++pass->scheduler->counter));
+}
+
+/* May a worker that has ended a job take the next without asking dispatch? */
+bool
+ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker)
+{
+	ApPool *pool = ap_lane_pool(lane);
+
+	if (pool->urgent.count == 1)
+		return true;
+	if (pass->tick - worker->state_tick < TURN_LENGTH)
+		return lane_urgency(lane) ==
+			   lane_urgency(urgent_lane(ap_tree_first(&pool->urgent)));
+
+	ap_lane_yield(pass, lane);
+	return false;
+}
+
+/* Sorts first the lane with the best claim to a worker slot. */
+static ApKey
+claim_of(const ApLane *lane)
+{
+	return ap_key(ap_crew_available(&lane->crew), lane->served_tick);
+}
+
+static int64
+start_interval(const ApPool *pool)
+{
+	/* Bounded so that sums of it cannot overflow */
+	return (int64) Min(1e6 / pool->config.rate_limit + 0.5, 1e17);
+}
+
+/* How many jobs the pool may start at this moment, whatever its size */
+int
+ap_pool_starts_allowed(const ApPool *pool, int64 tick)
+{
+	if (ap_pool_is_stopped(pool) ||
+		((ApDatabase *) ap_at(pool->database))->dropped)
+		return 0;
+	if (pool->config.rate_limit == 0)
+		return PG_INT32_MAX;
+	if (tick < pool->next_start_tick)
+		return 0;
+	return 1 + (int) (Min(tick - pool->next_start_tick, RATE_SLACK) /
+					  Max(start_interval(pool), 1));
+}
+
+void
+ap_pool_count_start(ApPool *pool, int64 tick)
+{
+	if (pool->config.rate_limit != 0)
+		pool->next_start_tick = Max(pool->next_start_tick, tick - RATE_SLACK) +
+								start_interval(pool);
+}
+
+/* Notes that the pool is to be dispatched before the pass ends. */
+void
+ap_pool_touch(ApPass *pass, ApPool *pool)
+{
+	for (int i = 0; i < pass->touched; i++)
+	{
+		if (pass->pools[i] == pool)
+			return;
+	}
+	if (pass->touched == AP_PASS_POOLS)
+		ap_dispatch(pass);
+	pool->references++;
+	pass->pools[pass->touched++] = pool;
+}
+
+/* Files a pool by its need, and tells the launcher if that is a new one. */
+static void
+set_need(ApPass *pass, ApPool *pool, ApNeed need, ApKey key)
+{
+	ApTree *needs = pass->scheduler->needs;
+
+	if (need == pool->need &&
+		(need == AP_NEED_NOTHING || ap_key_equal(key, pool->by_need.key)))
+		return;
+
+	if (pool->need != AP_NEED_NOTHING)
+		ap_tree_remove(&needs[pool->need], &pool->by_need);
+	if (need != AP_NEED_NOTHING)
+	{
+		ap_tree_insert(&needs[need], &pool->by_need, key);
+		pass->wake_launcher |= need != pool->need;
+	}
+	pool->need = need;
+	pool->needy = need != AP_NEED_NOTHING;
+}
+
+/*
+ * Wakes idle workers for that many places.  Returns the lane most in need of a
+ * new worker, leaving aside those that slots.c has passed over, and those that
+ * are pausing.  Brings *retry_tick forward to when the first such pause ends.
+ */
+static ApLane *
+offer_places(ApPass *pass, ApPool *pool, int places, int64 *retry_tick)
+{
+	ApLane *lane = urgent_lane(ap_tree_first(&pool->urgent));
+	ApLane *neediest = NULL;
+	ApLane *next;
+
+	for (int seen = 0; lane && places > 0 && seen < MAX_LANES;
+		 seen++, lane = next)
+	{
+		int demand = lane->ready.count - lane->crew.in[AP_WORKER_AWAKE];
+
+		next = urgent_lane(ap_tree_next(&lane->by_urgency));
+		for (; demand > 0 && places > 0 && lane->idle; demand--, places--)
+			ap_worker_wake(pass, ap_at(lane->idle));
+
+		demand -= lane->crew.in[AP_WORKER_STARTING];
+		if (demand <= 0 || places == 0)
+			continue;
+		if (lane->retry_tick > pass->tick)
+		{
+			*retry_tick = Min(*retry_tick, lane->retry_tick);
+			continue;
+		}
+
+		if (lane->passed_over != pass->scheduler->round + 1 &&
+			(neediest == NULL ||
+			 ap_key_precedes(claim_of(lane), claim_of(neediest))))
+			neediest = lane;
+		if (next && lane_urgency(next) != lane_urgency(lane))
+			places -= Min(demand, places);
+		else if (ap_crew_available(&lane->crew) == 0)
+			places--;
+	}
+	return neediest;
+}
+
+/*
+ * Wakes idle workers for the pool's open places, and files it by what it still
+ * needs.  If that is a new worker, returns the lane to give it to, and
+ * otherwise NULL.  The caller holds the lock.
+ */
+ApLane *
+ap_pool_dispatch(ApPass *pass, ApPool *pool)
+{
+	int claims =
+		pool->crew.in[AP_WORKER_AWAKE] + pool->crew.in[AP_WORKER_STARTING];
+	int starts = ap_pool_starts_allowed(pool, pass->tick);
+	int places =
+		Min(pool->target - ap_crew_placed(&pool->crew), starts - claims);
+	int64 retry_tick = AP_NEVER;
+	ApNeed need = AP_NEED_NOTHING;
+	ApLane *neediest = NULL;
+
+	if (starts == 0)
+	{
+		if (pool->urgent.count > 0 && !ap_pool_is_stopped(pool) &&
+			pool->next_start_tick > pass->tick)
+			retry_tick = pool->next_start_tick;
+	}
+	else if (pool->urgent.count > 0 && ap_solo_is_on(pass))
+		need = AP_NEED_SOLO_END;
+	else if (places > 0)
+		neediest = offer_places(pass, pool, places, &retry_tick);
+
+	if (pool->passed_over)
+		neediest = NULL;
+	if (neediest)
+		set_need(pass, pool, AP_NEED_WORKER, claim_of(neediest));
+	else
+		set_need(pass, pool, retry_tick != AP_NEVER ? AP_NEED_TIME : need,
+				 ap_key(retry_tick, 0));
+
+	/* A backlog is a reason to start measuring the pool's workers. */
+	if (!pool->watched && starts > 0 && pool->crew.total > 0 &&
+		pool->jobs[AP_JOB_READY] > pool->crew.in[AP_WORKER_AWAKE])
+		pass->wake_launcher = true;
+
+	if (pool->quiet_sleepers &&
+		(ap_pool_is_drained(pool) ||
+		 (pool->jobs[AP_JOB_RUNNING] == 0 && ap_pool_is_stopped(pool))))
+		ap_pass_wake(pass, &pool->quiet_sleepers);
+	return neediest;
+}
+
+/* Dispatches every pool that the pass has touched. */
+void
+ap_dispatch(ApPass *pass)
+{
+	while (pass->touched > 0)
+	{
+		ApPool *pool = pass->pools[--pass->touched];
+
+		pool->references--;
+		ap_pool_dispatch(pass, pool);
+	}
+}

@@ -1,0 +1,56 @@
+/*-------------------------------------------------------------------------
+ *
+ * dispatch.h
+ *	  Deciding which of a pool's lanes and workers run next.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_SCHEDULER_DISPATCH_H
+#define AP_SCHEDULER_DISPATCH_H
+
+#include "scheduler/records.h"
+
+/* Sorts first what has the highest priority, then the highest initial one. */
+static inline int64
+ap_urgency(int32 priority, int32 initial_priority)
+{
+	return ~((int64) priority * (INT64CONST(1) << 32) +
+			 ((int64) initial_priority - PG_INT32_MIN));
+}
+
+/* Workers that can run a job now or soon */
+static inline int
+ap_crew_available(const ApCrew *crew)
+{
+	return crew->total - crew->in[AP_WORKER_WAITING] -
+		   crew->in[AP_WORKER_LEAVING];
+}
+
+/* Workers that take up one of the pool's "target" places */
+static inline int
+ap_crew_placed(const ApCrew *crew)
+{
+	return ap_crew_available(crew) - crew->in[AP_WORKER_IDLE];
+}
+
+/* Is a job running alone?  If it waits for others, they must be let run. */
+static inline bool
+ap_solo_is_on(const ApPass *pass)
+{
+	const ApWorker *soloist = ap_at(pass->scheduler->soloist);
+
+	return soloist && soloist->state != AP_WORKER_WAITING &&
+		   pass->tick < pass->scheduler->solo_until;
+}
+
+extern void ap_lane_rank(ApPass *pass, ApLane *lane);
+extern void ap_lane_yield(ApPass *pass, ApLane *lane);
+extern bool ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker);
+
+extern int ap_pool_starts_allowed(const ApPool *pool, int64 tick);
+extern void ap_pool_count_start(ApPool *pool, int64 tick);
+extern void ap_pool_touch(ApPass *pass, ApPool *pool);
+extern ApLane *ap_pool_dispatch(ApPass *pass, ApPool *pool);
+extern void ap_dispatch(ApPass *pass);
+
+#endif /* AP_SCHEDULER_DISPATCH_H */

@@ -1,0 +1,309 @@
+/*-------------------------------------------------------------------------
+ *
+ * graph.c
+ *	  Dependencies between jobs, and what spreads along them.
+ *
+ * A job may have a million dependents and a chain may be a million deep, so
+ * nothing spreads at once.  A change leaves chores on the job and puts it on
+ * the pass's agenda; ap_graph_work() then does them an edge at a time, and the
+ * caller may let go of the lock between calls.  A job that is already on
+ * another pass's agenda stays there, and that pass does the new chores too.
+ *
+ * Each edge remembers what its child was last told, so telling it again is
+ * harmless.  That is what makes diamonds, late additions and revivals safe.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "scheduler/keys.h"
+
+#define PREFETCHED_EDGES 4
+
+typedef enum Verdict
+{
+	VERDICT_PENDING,
+	VERDICT_OK,
+	VERDICT_BAD,
+	VERDICT_SKIPPED
+} Verdict;
+
+static Verdict
+verdict_on(const ApJob *job)
+{
+	if (!ap_state_is_final(job->state))
+		return VERDICT_PENDING;
+	if (job->state == AP_JOB_OK)
+		return VERDICT_OK;
+	return job->state == AP_JOB_SKIPPED ? VERDICT_SKIPPED : VERDICT_BAD;
+}
+
+static ApList *
+list_for(ApJob *child, Verdict verdict)
+{
+	if (verdict == VERDICT_PENDING)
+		return &child->awaited;
+	return verdict == VERDICT_OK ? &child->satisfied : &child->spoiled;
+}
+
+static void
+file_edge(ApJob *child, ApEdge *edge, Verdict verdict)
+{
+	ApJob *parent = ap_at(edge->parent);
+
+	if (child->recovered && verdict != VERDICT_PENDING &&
+		!ap_state_is_final(child->state))
+		child->changed_at = Max(child->changed_at, parent->changed_at);
+	edge->verdict = verdict;
+	ap_list_add(list_for(child, verdict), edge, &edge->of_child,
+				verdict == VERDICT_BAD);
+}
+
+static void
+unfile_edge(ApJob *child, ApEdge *edge)
+{
+	if (child->inherit_cursor == edge->self)
+		child->inherit_cursor = edge->of_child.next;
+	ap_list_remove(list_for(child, edge->verdict), edge, of_child);
+}
+
+/* Makes "child", which the caller holds, depend on "parent". */
+void
+ap_graph_link(ApPass *pass, ApJob *parent, ApJob *child)
+{
+	ApEdge *edge = ap_new(pass, ApEdge);
+
+	edge->parent = ap_ref(parent);
+	edge->child = ap_ref(child);
+	ap_list_append(&parent->dependents, edge, of_parent);
+	file_edge(child, edge, verdict_on(parent));
+	ap_job_settle(pass, parent);
+}
+
+/* Do the job's dependencies rule out its running?  If so, how does it end? */
+bool
+ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause)
+{
+	ApEdge *worst = ap_at(job->spoiled);
+	bool any_bad = worst && worst->verdict == VERDICT_BAD;
+
+	*fate = AP_JOB_SKIPPED;
+	if (job->run_if == AP_RUN_IF_FAILED)
+		return !job->awaited && !any_bad;
+	if (job->run_if == AP_RUN_ALWAYS || worst == NULL)
+		return false;
+
+	if (any_bad)
+	{
+		ApJob *parent = ap_at(worst->parent);
+
+		*fate = AP_JOB_CANCELED;
+		*cause = parent->cause ? parent->cause : ap_job_id(parent);
+	}
+	return true;
+}
+
+/*
+ * Returns the dependency whose failure would cancel the job, if a transaction
+ * holds that dependency and may be retrying it; otherwise NULL.  The retry
+ * cannot bring back jobs that are canceled after it has looked for them, so
+ * this one must wait for the release.  The caller holds the lock.
+ */
+ApJob *
+ap_graph_retried_blocker(const ApJob *job)
+{
+	ApEdge *worst = ap_at(job->spoiled);
+	ApJob *parent;
+
+	if (worst == NULL || worst->verdict != VERDICT_BAD ||
+		job->run_if != AP_RUN_IF_OK)
+		return NULL;
+	parent = ap_at(worst->parent);
+	if (parent->holder == AP_NO_PROC || parent->intent == AP_INTENT_RECORD ||
+		parent->intent == AP_INTENT_REMOVE)
+		return NULL;
+	return parent;
+}
+
+/* Raises a job's priority (later its dependencies'); false if no change. */
+bool
+ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
+{
+	ApWorker *worker = ap_at(job->worker);
+
+	if (priority <= job->priority || ap_state_is_final(job->state))
+		return false;
+
+	job->priority = priority;
+	pass->raised++;
+	if (job->awaited && job->state != AP_JOB_NEW)
+		ap_graph_add_chores(pass, job, AP_CHORE_INHERIT);
+
+	/* A job that waits lends its priority, and now has more to lend. */
+	if (worker && worker->state == AP_WORKER_WAITING)
+		pass->wake |= ap_channel(worker->proc);
+	ap_job_settle(pass, job);
+	return true;
+}
+
+/* One of the jobs that must end before this one can start, or NULL */
+ApJob *
+ap_graph_blocker(const ApJob *job)
+{
+	ApEdge *edge = ap_at(job->awaited);
+
+	return edge ? ap_at(edge->parent) : ap_serial_blocker(job);
+}
+
+/*
+ * For a job that is starting.  Its end will touch neighbors that lie anywhere
+ * in memory; this lets the first few arrive while it runs, and not under the
+ * lock.
+ */
+void
+ap_graph_prefetch(const ApJob *job)
+{
+	ApEdge *edge = ap_at(job->satisfied);
+
+	ap_prefetch(job->dependents, sizeof(ApEdge));
+	for (int i = 0; edge && i < PREFETCHED_EDGES; i++)
+	{
+		ap_prefetch(edge->parent, sizeof(ApJob));
+		ap_prefetch(edge->of_parent.prev, sizeof(ApEdge));
+		ap_prefetch(edge->of_parent.next, sizeof(ApEdge));
+		edge = ap_at(edge->of_child.next);
+	}
+}
+
+void
+ap_graph_add_chores(ApPass *pass, ApJob *job, int chores)
+{
+	job->chores |= chores;
+	if (chores & AP_CHORE_NOTIFY)
+		job->notify_cursor = job->dependents;
+	if (chores & AP_CHORE_INHERIT)
+		job->inherit_cursor = job->awaited;
+
+	if (!job->on_agenda)
+	{
+		job->on_agenda = true;
+		job->agenda_next = pass->agenda;
+		pass->agenda = ap_ref(job);
+		((ApDatabase *) ap_at(job->database))->chores++;
+	}
+}
+
+/* Each of these does one step of a chore, or returns false if none is left. */
+
+static bool
+notify_step(ApPass *pass, ApJob *job)
+{
+	ApEdge *edge = ap_at(job->notify_cursor);
+	ApJob *child;
+
+	if (edge == NULL)
+		return false;
+	job->notify_cursor = edge->of_parent.next;
+	ap_prefetch(job->notify_cursor, sizeof(ApEdge));
+	ap_prefetch(edge->child, sizeof(ApJob));
+	child = ap_at(edge->child);
+	if (edge->verdict == verdict_on(job))
+	{
+		/* The child may have been waiting for a retry that did not come. */
+		if (edge->verdict == VERDICT_BAD)
+			ap_job_review(pass, child);
+		return true;
+	}
+
+	unfile_edge(child, edge);
+	file_edge(child, edge, verdict_on(job));
+	if (edge->verdict == VERDICT_PENDING && child->state != AP_JOB_NEW &&
+		!ap_state_is_final(child->state))
+		ap_graph_raise(pass, job, child->priority);
+	ap_job_review(pass, child);
+	return true;
+}
+
+static bool
+inherit_step(ApPass *pass, ApJob *job)
+{
+	ApEdge *edge = ap_at(job->inherit_cursor);
+
+	if (edge == NULL || ap_state_is_final(job->state))
+		return false;
+	job->inherit_cursor = edge->of_child.next;
+	ap_graph_raise(pass, ap_at(edge->parent), job->priority);
+	return true;
+}
+
+static bool
+detach_step(ApPass *pass, ApJob *job)
+{
+	ApEdge *edge = ap_at(job->awaited	? job->awaited :
+						 job->satisfied ? job->satisfied :
+										  job->spoiled);
+	ApJob *parent;
+
+	if (job->lane)
+	{
+		ap_serial_leave(pass, job);
+		ap_dedupe_give_up(job);
+		((ApLane *) ap_at(job->lane))->jobs--;
+		ap_job_pool(job)->assigned--;
+		job->lane = 0;
+	}
+
+	/* Until its own row is written, recovery needs its dependencies' rows. */
+	if (edge == NULL || job->unrecorded)
+		return false;
+
+	parent = ap_at(edge->parent);
+	unfile_edge(job, edge);
+	if (parent->notify_cursor == edge->self)
+		parent->notify_cursor = edge->of_parent.next;
+	ap_list_remove(&parent->dependents, edge, of_parent);
+	ap_delete(pass, edge);
+	ap_job_settle(pass, parent);
+	return true;
+}
+
+static void
+leave_agenda(ApPass *pass, ApJob *job)
+{
+	ApDatabase *database = ap_at(job->database);
+
+	pass->agenda = job->agenda_next;
+	job->on_agenda = false;
+	database->chores--;
+	ap_job_settle(pass, job);
+}
+
+/* Does up to that many steps of the agenda, each of constant cost. */
+void
+ap_graph_work(ApPass *pass, int steps)
+{
+	for (; pass->agenda && steps > 0; steps--)
+	{
+		ApJob *job = ap_at(pass->agenda);
+
+		if (job->chores & AP_CHORE_NOTIFY)
+		{
+			if (!notify_step(pass, job))
+				job->chores &= ~AP_CHORE_NOTIFY;
+		}
+		else if (job->chores & AP_CHORE_INHERIT)
+		{
+			if (!inherit_step(pass, job))
+				job->chores &= ~AP_CHORE_INHERIT;
+		}
+		else if (job->chores & AP_CHORE_DETACH)
+		{
+			if (!detach_step(pass, job))
+				job->chores &= ~AP_CHORE_DETACH;
+		}
+		else
+			leave_agenda(pass, job);
+	}
+}

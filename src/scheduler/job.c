@@ -1,0 +1,525 @@
+/*-------------------------------------------------------------------------
+ *
+ * job.c
+ *	  The life of a job.
+ *
+ *	 NEW --> waiting: BLOCKED, DELAYED, READY, PARKED, CUT_OFF
+ *	 waiting --> RUNNING, CANCELED, SKIPPED
+ *	 RUNNING --> OK, FAILED, CANCELED, or waiting for another attempt
+ *
+ * The state of a job that waits is a function of its facts (holder,
+ * dependencies, keys, time), and whoever changes one calls ap_job_review().
+ * Which tree it is in follows from its state: see ap_job_settle().
+ *
+ * One transaction at a time may hold a job, in order to write its rows.  A
+ * held job stays as it is, whatever happens around it, until its release.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include "scheduler/dispatch.h"
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "scheduler/keys.h"
+#include "scheduler/pool.h"
+
+typedef enum Home
+{
+	HOME_NONE,
+	HOME_TIMERS,
+	HOME_READY,
+	HOME_PARKED,
+	HOME_CUT_OFF,
+	HOME_UNRECORDED,
+	HOME_KEPT,
+	HOME_PROMISED
+} Home;
+
+static ApTree *
+id_tree(ApDatabase *database, int64 id)
+{
+	return ap_id_is_spawned(id) ? &database->spawned : &database->scheduled;
+}
+
+ApJob *
+ap_job_find(ApDatabase *database, int64 id)
+{
+	ApTree *tree = id_tree(database, id);
+	ApJob *newest = ap_at(tree->last);
+
+	if (newest && ap_job_id(newest) == id)
+		return newest;
+	return ap_tree_find(tree, ap_key(id, 0));
+}
+
+/*
+ * Makes a job that is NEW, or a stand-in for one that ended and left memory.
+ * It comes with one reference.
+ */
+ApJob *
+ap_job_create(ApPass *pass, ApDatabase *database, int64 id, uint32 role,
+			  ApJobState state)
+{
+	ApJob *job = ap_new(pass, ApJob);
+
+	Assert(state == AP_JOB_NEW || ap_state_is_final(state));
+	ap_node_init(job, queued);
+	ap_tree_insert(id_tree(database, id), &job->by_id, ap_key(id, 0));
+	job->database = ap_ref(database);
+	job->role = role;
+	job->state = state;
+	job->holder = AP_NO_PROC;
+	job->references = 1;
+	if (ap_id_is_spawned(id))
+		job->spawn = ap_ref(ap_new(pass, ApSpawn));
+	return job;
+}
+
+static void
+tally(ApJob *job, int change)
+{
+	ApPool *pool = ap_job_pool(job);
+
+	if (ap_state_is_final(job->state))
+		return;
+	pool->depth += change;
+	pool->jobs[job->state] += change;
+	if (job->state == AP_JOB_DELAYED && job->attempts > 0)
+		pool->retrying += change;
+}
+
+/* Gives a lane to a job that is new, or that may be revived. */
+void
+ap_job_assign(ApJob *job, ApLane *lane)
+{
+	Assert(job->lane == 0);
+	job->lane = ap_ref(lane);
+	lane->jobs++;
+	ap_lane_pool(lane)->assigned++;
+	tally(job, 1);
+}
+
+void
+ap_job_join_task(ApJob *job, int64 task_hash, int64 run)
+{
+	ApDatabase *database = ap_at(job->database);
+	ApSpawn *spawn = ap_at(job->spawn);
+
+	spawn->run = run;
+	ap_tree_insert(&database->tasks, &spawn->by_task,
+				   ap_key(task_hash, ap_job_id(job)));
+}
+
+static bool
+is_in_use(const ApJob *job)
+{
+	return job->references > 0 || job->dependents || job->on_agenda ||
+		   job->holder != AP_NO_PROC;
+}
+
+static int64
+promised_until(const ApJob *job)
+{
+	return ((ApSpawn *) ap_at_nonnull(job->spawn))->promised_until;
+}
+
+static Home
+home_of(const ApJob *job)
+{
+	switch ((ApJobState) job->state)
+	{
+		case AP_JOB_NEW:
+		case AP_JOB_BLOCKED:
+		case AP_JOB_RUNNING:
+			return HOME_NONE;
+		case AP_JOB_DELAYED:
+			return HOME_TIMERS;
+		case AP_JOB_READY:
+			return HOME_READY;
+		case AP_JOB_PARKED:
+			return HOME_PARKED;
+		case AP_JOB_CUT_OFF:
+			return HOME_CUT_OFF;
+		default:
+			break;
+	}
+	if (job->unrecorded)
+		return job->holder == AP_NO_PROC ? HOME_UNRECORDED : HOME_NONE;
+	if (!job->spawn || job->removed || is_in_use(job))
+		return HOME_NONE;
+	return promised_until(job) != 0 ? HOME_PROMISED : HOME_KEPT;
+}
+
+static ApKey
+key_at_home(const ApJob *job)
+{
+	switch ((Home) job->home)
+	{
+		case HOME_TIMERS:
+			return ap_key(job->run_at, 0);
+		case HOME_READY:
+			return ap_key(ap_urgency(job->priority, job->initial_priority),
+						  job->sequence);
+		case HOME_PARKED:
+		case HOME_KEPT:
+			return ap_key(job->sequence, 0);
+		case HOME_PROMISED:
+			return ap_key(promised_until(job), job->sequence);
+		default:
+			return ap_key(ap_job_id(job), 0);
+	}
+}
+
+static ApTree *
+home_tree(ApPass *pass, const ApJob *job)
+{
+	ApDatabase *database = ap_at(job->database);
+
+	switch ((Home) job->home)
+	{
+		case HOME_NONE:
+			break;
+		case HOME_TIMERS:
+			return &pass->scheduler->timers;
+		case HOME_READY:
+			return &((ApLane *) ap_at(job->lane))->ready;
+		case HOME_PARKED:
+			return &database->parked;
+		case HOME_CUT_OFF:
+			return &database->cut_off;
+		case HOME_UNRECORDED:
+			return &database->unrecorded;
+		case HOME_KEPT:
+			return &pass->scheduler->kept;
+		case HOME_PROMISED:
+			return &pass->scheduler->promised;
+	}
+	return NULL;
+}
+
+/* The memory that forgetting a spawned job would free */
+static int64
+spawned_size(const ApJob *job)
+{
+	return (int64) (sizeof(ApJob) + sizeof(ApSpawn)) +
+		   ((ApSpawn *) ap_at(job->spawn))->bytes;
+}
+
+/* Tells whoever cares that a job has entered (+1) or left (-1) its home. */
+static void
+announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
+{
+	if (job->home == HOME_READY)
+		ap_lane_rank(pass, ap_at(job->lane));
+	else if (job->home == HOME_KEPT)
+		pass->scheduler->kept_bytes += change * spawned_size(job);
+	else if (job->home == HOME_PROMISED)
+		pass->scheduler->promised_bytes += change * spawned_size(job);
+	else if (change < 0)
+		return;
+	else if (job->home == HOME_TIMERS)
+		ap_launcher_call_by(pass, job->run_at);
+	else if (tree->count == 1)
+		ap_database_call_maintainer(pass, ap_at(job->database));
+}
+
+static void
+destroy(ApPass *pass, ApJob *job)
+{
+	ApDatabase *database = ap_at(job->database);
+	ApSpawn *spawn = ap_at(job->spawn);
+
+	Assert(!job->lane && !job->turn && !job->awaited && !job->satisfied &&
+		   !job->spoiled);
+	ap_dedupe_destroy(pass, job);
+	if (spawn)
+	{
+		if (spawn->run > 0)
+			ap_tree_remove(&database->tasks, &spawn->by_task);
+		spawn->payload = job->payload;
+		ap_list_append(&pass->scheduler->trash, spawn, in_trash);
+	}
+	ap_tree_remove(id_tree(database, ap_job_id(job)), &job->by_id);
+	ap_delete(pass, job);
+}
+
+/*
+ * Puts a job in the tree where it now belongs, or frees it if it is of no
+ * further use.  To be called after any change to it.
+ */
+void
+ap_job_settle(ApPass *pass, ApJob *job)
+{
+	Home home = home_of(job);
+
+	if (home != job->home ||
+		(home != HOME_NONE && !ap_key_equal(job->queued.key, key_at_home(job))))
+	{
+		ApTree *tree = home_tree(pass, job);
+
+		if (tree)
+		{
+			ap_tree_remove(tree, &job->queued);
+			announce(pass, job, tree, -1);
+		}
+		job->home = home;
+		tree = home_tree(pass, job);
+		if (tree)
+		{
+			ap_tree_insert(tree, &job->queued, key_at_home(job));
+			announce(pass, job, tree, 1);
+		}
+	}
+
+	if (home == HOME_NONE && ap_state_is_final(job->state) && !is_in_use(job))
+		destroy(pass, job);
+}
+
+void
+ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
+{
+	ApPool *pool = ap_job_pool(job);
+
+	if (job->state == state)
+		return;
+	Assert(state != AP_JOB_NEW);
+	Assert(state != AP_JOB_RUNNING || job->state == AP_JOB_READY ||
+		   job->state == AP_JOB_CUT_OFF);
+	Assert(state != AP_JOB_OK || job->state == AP_JOB_RUNNING);
+	Assert(!ap_state_is_final(job->state) || job->holder != AP_NO_PROC);
+
+	if (job->state == AP_JOB_RUNNING || ap_state_is_final(state))
+		ap_pass_wake(pass, &job->sleepers);
+	tally(job, -1);
+	job->state = state;
+	tally(job, 1);
+	ap_pool_touch(pass, pool);
+	ap_job_settle(pass, job);
+}
+
+static void
+count_history(ApJob *job, int state, int change)
+{
+	if (!job->spawn)
+		((ApDatabase *) ap_at(job->database))->history[state] += change;
+}
+
+/* Ends a job.  "recorded" says that nothing remains to be written or sent. */
+void
+ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state, bool recorded)
+{
+	ApPool *pool = ap_job_pool(job);
+
+	Assert(ap_state_is_final(state) && !ap_state_is_final(job->state));
+	if (job->state != AP_JOB_NEW)
+	{
+		pool->stats.ended[state]++;
+		count_history(job, state, 1);
+	}
+	ap_pass_wake(pass, &pool->room_sleepers);
+
+	job->unrecorded = !recorded && (!job->spawn || job->notifies);
+	job->changed_at = pass->now;
+	job->sequence = ++pass->scheduler->counter;
+	ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY | AP_CHORE_DETACH);
+	ap_job_set_state(pass, job, state);
+}
+
+/*
+ * A job read from the journal may have been ruled out before the restart, with
+ * no row to say so yet.  Its "changed_at" is the later of its submission and
+ * its dependencies' ends, and stands as the time of its own end.
+ */
+static void
+rule_out(ApPass *pass, ApJob *job, ApJobState fate)
+{
+	int64 ended_at = job->recovered ? job->changed_at : pass->now;
+
+	ap_job_conclude(pass, job, fate, false);
+	job->changed_at = ended_at;
+}
+
+/* Brings the state of a waiting job up to date with its facts. */
+void
+ap_job_review(ApPass *pass, ApJob *job)
+{
+	ApJobState fate;
+
+	if (job->state == AP_JOB_NEW || job->state == AP_JOB_RUNNING ||
+		ap_state_is_final(job->state))
+		return;
+
+	if (job->holder != AP_NO_PROC)
+		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+	else if (job->cutoff != AP_CUTOFF_NONE)
+		ap_job_set_state(pass, job, AP_JOB_CUT_OFF);
+	else if (!ap_graph_retried_blocker(job) &&
+			 ap_graph_dooms(job, &fate, &job->cause))
+		rule_out(pass, job, fate);
+	else if (job->awaited || ap_graph_retried_blocker(job) ||
+			 ap_serial_blocker(job) || ap_dedupe_holds_back(job))
+		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+	else if (job->run_at > pass->now)
+	{
+		job->sequence = 0;
+		ap_job_set_state(pass, job, AP_JOB_DELAYED);
+	}
+	else if (job->state != AP_JOB_PARKED)
+	{
+		/* A job that was ready before has its old place back. */
+		if (job->sequence == 0)
+		{
+			job->sequence = ++pass->scheduler->counter;
+			job->changed_at = pass->now;
+		}
+		job->run_at = 0;
+		ap_job_set_state(pass, job, AP_JOB_READY);
+	}
+}
+
+/* Makes a job unknown to users.  The journal is not this function's concern. */
+void
+ap_job_forget(ApPass *pass, ApJob *job)
+{
+	job->removed = true;
+	ap_job_settle(pass, job);
+}
+
+/*
+ * Notes that a waiter may come for a spawned job's outcome until the given
+ * tick, or with 0 that none will.  Once it has ended and nothing refers to it,
+ * such a job is kept apart from the others.  The caller holds the lock.
+ */
+void
+ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick)
+{
+	((ApSpawn *) ap_at_nonnull(job->spawn))->promised_until = until_tick;
+	ap_job_settle(pass, job);
+}
+
+/*
+ * Takes a reference, which keeps the job in memory until ap_job_unreference().
+ * A finished spawned job thereby leaves the tree from which such jobs are
+ * collected.  That gives no other process anything to do, so the caller, who
+ * holds the lock, need not pass on its ApPass.
+ */
+void
+ap_job_retain(ApScheduler *scheduler, ApJob *job)
+{
+	job->references++;
+	if (ap_state_is_final(job->state) && job->spawn && !job->unrecorded)
+	{
+		ApPass pass = {.scheduler = scheduler};
+
+		ap_job_settle(&pass, job);
+		Assert(job->home == HOME_NONE);
+	}
+}
+
+/* Gives back a reference, under the lock.  This may free the job. */
+void
+ap_job_unreference(ApPass *pass, ApJob *job)
+{
+	Assert(job->references > 0);
+	job->references--;
+	ap_job_settle(pass, job);
+}
+
+void
+ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
+{
+	Assert(job->holder == AP_NO_PROC && job->state != AP_JOB_RUNNING);
+	job->holder = proc;
+	job->holder_xid = xid;
+	ap_job_review(pass, job);
+	ap_job_settle(pass, job);
+}
+
+/*
+ * Carries out AP_INTENT_REVIVE on a job that is still held.  A transaction
+ * revives all its jobs before it releases any, lest one be doomed anew by a
+ * dependency whose turn has not come.
+ */
+void
+ap_job_revive(ApPass *pass, ApJob *job)
+{
+	Assert(job->intent & AP_INTENT_REVIVE);
+	job->attempts = 0;
+	job->cutoff = AP_CUTOFF_NONE;
+	if (!ap_state_is_final(job->state))
+		return;
+
+	count_history(job, job->state, -1);
+	ap_job_pool(job)->stats.retried++;
+	job->cause = 0;
+	job->sequence = 0;
+	job->unrecorded = job->recovered = false;
+	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+	ap_serial_line_up(pass, job);
+	ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY);
+}
+
+static void
+carry_out_intent(ApPass *pass, ApJob *job)
+{
+	if (job->state == AP_JOB_NEW)
+	{
+		if (!job->recovered)
+			ap_job_pool(job)->stats.submitted++;
+		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+	}
+	if (job->intent == 0)
+		return;
+
+	job->has_state_row = true;
+	job->unrecorded = false;
+	if (job->intent & AP_INTENT_REMOVE)
+		job->removed = true;
+	if (!(job->intent & AP_INTENT_CANCEL))
+		return;
+
+	job->cause = 0;
+	if (!ap_state_is_final(job->state))
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, true);
+	else
+	{
+		/* It was retried, then canceled. */
+		count_history(job, job->state, -1);
+		count_history(job, AP_JOB_CANCELED, 1);
+		job->state = AP_JOB_CANCELED;
+	}
+}
+
+/* Ends a hold.  The caller has a reference, so the job outlives this call. */
+void
+ap_job_release(ApPass *pass, ApJob *job, bool commit)
+{
+	Assert(job->holder != AP_NO_PROC && job->references > 0);
+	if (commit)
+		carry_out_intent(pass, job);
+	else if (job->state == AP_JOB_NEW)
+	{
+		job->removed = true;
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, true);
+	}
+
+	job->holder = AP_NO_PROC;
+	job->intent = 0;
+	if (ap_state_is_final(job->state))
+		ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY | AP_CHORE_DETACH);
+	ap_job_review(pass, job);
+	ap_job_settle(pass, job);
+}
+
+/* Lets one job whose time has come go on; false if there is none. */
+bool
+ap_job_fire_timer(ApPass *pass)
+{
+	ApJob *job = ap_queued_job(ap_tree_first(&pass->scheduler->timers));
+
+	if (job == NULL || job->run_at > pass->now)
+		return false;
+	ap_job_review(pass, job);
+	return true;
+}

@@ -1,0 +1,35 @@
+/*-------------------------------------------------------------------------
+ *
+ * job.h
+ *	  The life of a job.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_SCHEDULER_JOB_H
+#define AP_SCHEDULER_JOB_H
+
+#include "scheduler/records.h"
+
+extern ApJob *ap_job_find(ApDatabase *database, int64 id);
+extern ApJob *ap_job_create(ApPass *pass, ApDatabase *database, int64 id,
+							uint32 role, ApJobState state);
+extern void ap_job_assign(ApJob *job, ApLane *lane);
+extern void ap_job_join_task(ApJob *job, int64 task_hash, int64 run);
+
+extern void ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state);
+extern void ap_job_settle(ApPass *pass, ApJob *job);
+extern void ap_job_review(ApPass *pass, ApJob *job);
+extern void ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state,
+							bool recorded);
+extern void ap_job_forget(ApPass *pass, ApJob *job);
+extern void ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick);
+extern void ap_job_retain(ApScheduler *scheduler, ApJob *job);
+extern void ap_job_unreference(ApPass *pass, ApJob *job);
+
+extern void ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid);
+extern void ap_job_revive(ApPass *pass, ApJob *job);
+extern void ap_job_release(ApPass *pass, ApJob *job, bool commit);
+
+extern bool ap_job_fire_timer(ApPass *pass);
+
+#endif /* AP_SCHEDULER_JOB_H */

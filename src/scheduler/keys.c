@@ -1,0 +1,280 @@
+/*-------------------------------------------------------------------------
+ *
+ * keys.c
+ *	  Serial keys and dedupe keys.
+ *
+ * Jobs with one serial key stand in a line, ordered by their turns.  A turn is
+ * the job's id, unless it commits after a job with a later one.
+ *
+ * A job offers its dedupe key until it reaches the front of the queue.  A
+ * match pins it.  If it is pinned when it gets there, it gives up the key and
+ * waits for the pins to go, so that a stream of matches cannot starve it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include "scheduler/job.h"
+#include "scheduler/keys.h"
+
+typedef struct SerialKey
+{
+	ApNode node;
+	ApTree line;
+	ApRef running;
+	int32 members; /* in line or not */
+	int64 last_turn;
+} SerialKey;
+
+typedef struct Turn
+{
+	ApNode node;
+	ApRef job;
+	ApRef key;
+	bool in_line;
+} Turn;
+
+typedef struct Offer
+{
+	ApNode node;
+	ApRef job;
+	ApList pins;
+	bool open;
+} Offer;
+
+static ApDatabase *
+database_of(const ApJob *job)
+{
+	return ap_at(job->database);
+}
+
+static ApJob *
+first_in_line(const SerialKey *key)
+{
+	Turn *turn = ap_tree_first(&key->line);
+
+	return turn ? ap_at(turn->job) : NULL;
+}
+
+static void
+review_first(ApPass *pass, const SerialKey *key)
+{
+	if (key->line.count > 0)
+		ap_job_review(pass, first_in_line(key));
+}
+
+/* Allocates all that the job will need; it is not in line yet. */
+void
+ap_serial_join(ApPass *pass, ApJob *job, ApKey digest, int64 turn)
+{
+	ApTree *keys = &database_of(job)->serial_keys;
+	SerialKey *key = ap_tree_find(keys, digest);
+	Turn *place = ap_new(pass, Turn);
+
+	if (key == NULL)
+	{
+		key = ap_new(pass, SerialKey);
+		ap_tree_insert(keys, &key->node, digest);
+	}
+	key->members++;
+	place->node.key = ap_key(turn, 0);
+	place->job = ap_ref(job);
+	place->key = ap_ref(key);
+	job->turn = ap_ref(place);
+}
+
+/* Puts a job in line at the turn that it has. */
+void
+ap_serial_line_up(ApPass *pass, ApJob *job)
+{
+	Turn *turn = ap_at(job->turn);
+	SerialKey *key;
+	ApJob *displaced;
+
+	if (turn == NULL || turn->in_line)
+		return;
+	key = ap_at(turn->key);
+	displaced = first_in_line(key);
+	key->last_turn = Max(key->last_turn, turn->node.key.major);
+	turn->in_line = true;
+	ap_tree_insert(&key->line, &turn->node, turn->node.key);
+	if (displaced && displaced != first_in_line(key))
+		ap_job_review(pass, displaced);
+}
+
+/*
+ * Puts a job whose transaction is about to commit at the end of its line.
+ * Returns its turn if that had to change, and otherwise 0.
+ */
+int64
+ap_serial_commit(ApPass *pass, ApJob *job)
+{
+	Turn *turn = ap_at(job->turn);
+	int64 changed = 0;
+
+	if (turn == NULL || turn->in_line)
+		return 0;
+	if (turn->node.key.major < ((SerialKey *) ap_at(turn->key))->last_turn)
+		turn->node.key.major = changed = database_of(job)->next_id++;
+	ap_serial_line_up(pass, job);
+	return changed;
+}
+
+ApJob *
+ap_serial_blocker(const ApJob *job)
+{
+	Turn *turn = ap_at(job->turn);
+	SerialKey *key;
+	ApJob *owner;
+
+	if (turn == NULL)
+		return NULL;
+	key = ap_at(turn->key);
+	owner = key->running ? ap_at(key->running) : first_in_line(key);
+	return owner == job ? NULL : owner;
+}
+
+/* A running job keeps the key even if an earlier one is revived. */
+void
+ap_serial_started(ApJob *job)
+{
+	Turn *turn = ap_at(job->turn);
+
+	if (turn)
+		((SerialKey *) ap_at(turn->key))->running = ap_ref(job);
+}
+
+void
+ap_serial_stopped(ApPass *pass, ApJob *job)
+{
+	Turn *turn = ap_at(job->turn);
+	SerialKey *key = turn ? ap_at(turn->key) : NULL;
+
+	if (key && key->running == ap_ref(job))
+	{
+		key->running = 0;
+		review_first(pass, key);
+	}
+}
+
+void
+ap_serial_leave(ApPass *pass, ApJob *job)
+{
+	Turn *turn = ap_at(job->turn);
+	SerialKey *key;
+
+	if (turn == NULL)
+		return;
+	key = ap_at(turn->key);
+	if (turn->in_line)
+		ap_tree_remove(&key->line, &turn->node);
+	ap_delete(pass, turn);
+	job->turn = 0;
+
+	if (--key->members > 0)
+		review_first(pass, key);
+	else
+	{
+		ap_tree_remove(&database_of(job)->serial_keys, &key->node);
+		ap_delete(pass, key);
+	}
+}
+
+void
+ap_dedupe_offer(ApPass *pass, ApJob *job, ApKey digest)
+{
+	Offer *offer = ap_new(pass, Offer);
+
+	offer->job = ap_ref(job);
+	offer->open = true;
+	ap_tree_insert(&database_of(job)->dedupe_keys, &offer->node, digest);
+	job->dedupe = ap_ref(offer);
+}
+
+/* A job with this key that the given process's transaction can rely on */
+ApJob *
+ap_dedupe_match(ApDatabase *database, ApKey digest, int proc)
+{
+	for (Offer *offer = ap_tree_find(&database->dedupe_keys, digest);
+		 offer && ap_key_equal(offer->node.key, digest);
+		 offer = ap_tree_next(&offer->node))
+	{
+		ApJob *job = ap_at(offer->job);
+
+		if (ap_state_is_final(job->state) || job->cutoff != AP_CUTOFF_NONE)
+			continue;
+		if (job->holder == AP_NO_PROC ||
+			(job->holder == proc && !(job->intent & AP_INTENT_CANCEL)))
+			return job;
+	}
+	return NULL;
+}
+
+void
+ap_dedupe_give_up(ApJob *job)
+{
+	Offer *offer = ap_at(job->dedupe);
+
+	if (offer && offer->open)
+	{
+		offer->open = false;
+		ap_tree_remove(&database_of(job)->dedupe_keys, &offer->node);
+	}
+}
+
+void
+ap_dedupe_destroy(ApPass *pass, ApJob *job)
+{
+	Offer *offer = ap_at(job->dedupe);
+
+	if (offer)
+		ap_delete(pass, offer);
+}
+
+ApList
+ap_dedupe_pins(const ApJob *job)
+{
+	return job->dedupe ? ((Offer *) ap_at(job->dedupe))->pins : 0;
+}
+
+bool
+ap_dedupe_holds_back(const ApJob *job)
+{
+	return ap_dedupe_pins(job) && !((Offer *) ap_at(job->dedupe))->open;
+}
+
+bool
+ap_dedupe_pinned_by(const ApJob *job, int proc)
+{
+	ap_list_foreach(ApPin, pin, ap_dedupe_pins(job), link)
+	{
+		if (pin->proc == proc)
+			return true;
+	}
+	return false;
+}
+
+ApPin *
+ap_dedupe_pin(ApPass *pass, ApJob *job, int proc)
+{
+	Offer *offer = ap_at(job->dedupe);
+	ApPin *pin = ap_new(pass, ApPin);
+
+	pin->job = ap_ref(job);
+	pin->proc = proc;
+	ap_list_append(&offer->pins, pin, link);
+	ap_job_retain(pass->scheduler, job);
+	return pin;
+}
+
+void
+ap_dedupe_unpin(ApPass *pass, ApPin *pin)
+{
+	ApJob *job = ap_at(pin->job);
+	Offer *offer = ap_at(job->dedupe);
+
+	ap_list_remove(&offer->pins, pin, link);
+	ap_delete(pass, pin);
+	ap_job_review(pass, job);
+	ap_job_unreference(pass, job);
+}

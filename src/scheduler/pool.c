@@ -1,0 +1,293 @@
+/*-------------------------------------------------------------------------
+ *
+ * pool.c
+ *	  Databases, pools and lanes: finding, making and freeing them.
+ *
+ * These are made on first use and freed only by ap_database_tidy(), so a
+ * pointer to one is good for as long as the lock is held, and beyond that if
+ * it has a job, a worker or a reference.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifdef FRONTEND
+#include "postgres_fe.h"
+#else
+#include "postgres.h"
+#endif
+
+#include "common/hashfn.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "scheduler/pool.h"
+
+StaticAssertDecl(sizeof(ApPool) <= AP_MAX_RECORD &&
+					 sizeof(ApDatabase) <= AP_MAX_RECORD,
+				 "record too large for the arena");
+
+/* Finds or makes a database, and takes a reference to it. */
+ApDatabase *
+ap_database_open(ApPass *pass, ApKey key)
+{
+	ApTree *databases = &pass->scheduler->databases;
+	ApDatabase *database = ap_tree_find(databases, key);
+
+	if (database == NULL)
+	{
+		database = ap_new(pass, ApDatabase);
+		ap_tree_insert(databases, &database->node, key);
+		database->number = ++pass->scheduler->counter;
+		database->cron_at = database->oldest_at = AP_NEVER;
+	}
+	database->references++;
+	return database;
+}
+
+void
+ap_database_call_maintainer(ApPass *pass, ApDatabase *database)
+{
+	ApWorker *maintainer = ap_at(database->maintainer);
+
+	if (maintainer)
+		pass->wake |= ap_channel(maintainer->proc);
+	else
+		pass->wake_launcher = true;
+}
+
+/* Makes sure that the launcher is awake at the given time. */
+void
+ap_launcher_call_by(ApPass *pass, int64 time)
+{
+	if (time < pass->scheduler->launcher_at)
+	{
+		pass->scheduler->launcher_at = time;
+		pass->wake_launcher = true;
+	}
+}
+
+/*
+ * Discards the next job of a dropped database, unless a worker or a
+ * transaction still has it.  False once the cursor has passed the last.
+ */
+bool
+ap_database_sweep(ApPass *pass, ApDatabase *database, int64 *cursor)
+{
+	ApJob *job = ap_tree_seek(&database->scheduled, ap_key(*cursor, 0));
+
+	if (job == NULL)
+		job = ap_tree_seek(&database->spawned, ap_key(*cursor, 0));
+	if (job == NULL)
+		return false;
+
+	*cursor = ap_job_id(job) + 1;
+	if (job->holder != AP_NO_PROC || job->state == AP_JOB_RUNNING)
+		return true;
+	if (!ap_state_is_final(job->state))
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, true);
+	job->unrecorded = false;
+	ap_graph_add_chores(pass, job, AP_CHORE_DETACH);
+	ap_job_forget(pass, job);
+	return true;
+}
+
+static void
+tidy_lane(ApPass *pass, ApPool *pool, ApLane *lane)
+{
+	if (lane->jobs > 0 || lane->crew.total > 0)
+		return;
+	ap_lane_set_suspect(lane, false);
+	ap_tree_remove(&pool->lanes, &lane->by_role);
+	ap_delete(pass, lane);
+}
+
+static void
+tidy_pool(ApPass *pass, ApDatabase *database, ApPool *pool)
+{
+	/* Among other things, this takes a pool without jobs out of line. */
+	ap_pool_dispatch(pass, pool);
+
+	if ((database->dropped || !pool->config.exists) && pool->lanes.count == 0 &&
+		pool->references == 0)
+	{
+		ap_tree_remove(&database->pools, &pool->node);
+		ap_tree_remove(&database->pool_names, &pool->by_name);
+		ap_delete(pass, pool);
+	}
+}
+
+/*
+ * Looks at the database's next lane or pool, and frees it if it is unused.
+ * After the last one it returns false and starts over, and it may then have
+ * freed the database itself.  Only the launcher calls this, under the lock.
+ */
+bool
+ap_database_tidy(ApPass *pass, ApDatabase *database)
+{
+	ApPool *pool =
+		ap_tree_seek(&database->pools, ap_key(database->tidy_pool, 0));
+
+	if (pool)
+	{
+		ApLane *lane =
+			ap_tree_seek(&pool->lanes, ap_key(database->tidy_role, 0));
+
+		database->tidy_pool = pool->node.key.major + (lane ? 0 : 1);
+		database->tidy_role = lane ? lane->by_role.key.major + 1 : 0;
+		if (lane)
+			tidy_lane(pass, pool, lane);
+		else
+			tidy_pool(pass, database, pool);
+		return true;
+	}
+
+	database->tidy_pool = 0;
+	if (database->dropped && database->references == 0 &&
+		database->pools.count == 0 && database->scheduled.count == 0 &&
+		database->spawned.count == 0)
+	{
+		ap_tree_remove(&pass->scheduler->databases, &database->node);
+		ap_delete(pass, database);
+	}
+	return false;
+}
+
+static ApKey
+name_key(const char *name)
+{
+	return ap_key((int64) hash_bytes_extended((const unsigned char *) name,
+											  (int) strlen(name), 0),
+				  0);
+}
+
+/*
+ * Returns the record of that name, or NULL; its configuration says whether the
+ * pool exists.  The caller holds the lock.
+ */
+ApPool *
+ap_pool_find(ApDatabase *database, const char *name)
+{
+	ApKey key = name_key(name);
+
+	for (ApNode *node = ap_tree_seek(&database->pool_names, key);
+		 node && ap_key_equal(node->key, key); node = ap_tree_next(node))
+	{
+		ApPool *pool = ap_node_owner(ApPool, by_name, node);
+
+		if (strcmp(pool->name, name) == 0)
+			return pool;
+	}
+	return NULL;
+}
+
+/* Finds or makes that record, under a lock that allows allocating. */
+ApPool *
+ap_pool_open(ApPass *pass, ApDatabase *database, const char *name)
+{
+	ApPool *pool = ap_pool_find(database, name);
+
+	if (pool == NULL)
+	{
+		pool = ap_new(pass, ApPool);
+		ap_tree_insert(&database->pools, &pool->node,
+					   ap_key(++pass->scheduler->counter, 0));
+		strlcpy(pool->name, name, sizeof(pool->name));
+		ap_node_init(pool, by_name);
+		ap_node_init(pool, by_need);
+		ap_tree_insert(&database->pool_names, &pool->by_name,
+					   name_key(pool->name));
+		pool->database = ap_ref(database);
+		pool->editor = AP_NO_PROC;
+		pool->stats.reset_at = pass->now;
+	}
+	return pool;
+}
+
+/* The configuration as the given process's transaction sees it */
+const ApPoolConfig *
+ap_pool_config(const ApPool *pool, int proc)
+{
+	return pool->editor == proc ? &pool->edited : &pool->config;
+}
+
+void
+ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
+{
+	if (!config->exists)
+	{
+		pool->stats = (ApPoolStats){.reset_at = pass->now};
+		pool->target = 0;
+	}
+	if (config->rate_limit != pool->config.rate_limit)
+		pool->next_start_tick = 0;
+	pool->config = *config;
+	ap_pool_set_target(pass, pool, Max(pool->target, config->min_workers));
+
+	/* Anything that anyone waits for may have changed. */
+	pass->wake = PG_UINT64_MAX;
+	pass->wake_launcher = true;
+}
+
+/* The caller sees to min_workers, which the scaling policy may waive. */
+void
+ap_pool_set_target(ApPass *pass, ApPool *pool, int target)
+{
+	pool->target = Min(Max(target, 1), pool->config.max_workers);
+	ap_pool_touch(pass, pool);
+}
+
+/* Stopping takes effect at once, starting at commit. */
+bool
+ap_pool_is_stopped(const ApPool *pool)
+{
+	return pool->config.stopped ||
+		   (pool->editor != AP_NO_PROC && pool->edited.stopped);
+}
+
+/* Counts jobs that a transaction is about to revive, unlike "depth". */
+bool
+ap_pool_has_jobs(const ApPool *pool)
+{
+	return pool->assigned > 0;
+}
+
+/* Unless the database has chores pending, which may make more jobs ready. */
+bool
+ap_pool_is_drained(const ApPool *pool)
+{
+	return pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED] +
+			   pool->jobs[AP_JOB_RUNNING] + pool->jobs[AP_JOB_CUT_OFF] +
+			   pool->retrying ==
+		   0;
+}
+
+ApLane *
+ap_lane_open(ApPass *pass, ApPool *pool, uint32 role)
+{
+	ApLane *lane = ap_tree_find(&pool->lanes, ap_key(role, 0));
+
+	if (lane == NULL)
+	{
+		lane = ap_new(pass, ApLane);
+		ap_node_init(lane, by_urgency);
+		ap_tree_insert(&pool->lanes, &lane->by_role, ap_key(role, 0));
+		lane->pool = ap_ref(pool);
+		lane->served_tick = pass->tick;
+	}
+	return lane;
+}
+
+/*
+ * Adds a lane to those that its database's maintainer is to look into, or takes
+ * it off that list.  The caller holds the lock.
+ */
+void
+ap_lane_set_suspect(ApLane *lane, bool suspect)
+{
+	ApDatabase *database = ap_at(ap_lane_pool(lane)->database);
+
+	if (suspect && !lane->suspect)
+		ap_list_append(&database->suspect_lanes, lane, in_suspects);
+	else if (!suspect && lane->suspect)
+		ap_list_remove(&database->suspect_lanes, lane, in_suspects);
+	lane->suspect = suspect;
+}

@@ -1,0 +1,398 @@
+/*-------------------------------------------------------------------------
+ *
+ * worker.c
+ *	  Workers, as the scheduler sees them.
+ *
+ *	 STARTING --> AWAKE <--> RUNNING <--> WAITING
+ *				  |   ^
+ *				  v   |			 from any but RUNNING and WAITING:
+ *				  IDLE, RESTING		 --> LEAVING
+ *
+ * A worker that ends a job is AWAKE and keeps its place, so the dependent
+ * that this makes ready goes to it and no other process is woken.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include "scheduler/dispatch.h"
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "scheduler/keys.h"
+#include "scheduler/pool.h"
+#include "scheduler/slots.h"
+#include "scheduler/worker.h"
+
+/* Before starting another process after one failed; doubles each time */
+#define FIRST_PAUSE 50000
+#define LONGEST_PAUSE 10000000
+
+static void
+count_in_crew(ApCrew *crew, ApWorkerState from, ApWorkerState to)
+{
+	crew->in[from]--;
+	crew->in[to]++;
+	crew->total = -crew->in[AP_WORKER_GONE];
+}
+
+/* Does not dispatch, so that dispatch may use it. */
+static void
+change_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
+{
+	ApLane *lane = ap_at(worker->lane);
+
+	if (lane)
+	{
+		if (worker->state == AP_WORKER_IDLE)
+			ap_list_remove(&lane->idle, worker, idling);
+		if (state == AP_WORKER_IDLE)
+			ap_list_prepend(&lane->idle, worker, idling);
+		count_in_crew(&lane->crew, worker->state, state);
+		count_in_crew(&ap_lane_pool(lane)->crew, worker->state, state);
+		count_in_crew(&pass->scheduler->crew, worker->state, state);
+	}
+	if (state == AP_WORKER_IDLE || worker->state == AP_WORKER_IDLE ||
+		worker->state == AP_WORKER_STARTING)
+		worker->state_tick = pass->tick;
+	worker->state = state;
+}
+
+void
+ap_worker_set_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
+{
+	ApLane *lane = ap_at(worker->lane);
+
+	change_state(pass, worker, state);
+	if (lane)
+		ap_pool_touch(pass, ap_lane_pool(lane));
+}
+
+static void
+join_lane(ApPass *pass, ApWorker *worker, ApLane *lane, ApWorkerState state)
+{
+	worker->lane = ap_ref(lane);
+	worker->tenure_tick = lane->served_tick = pass->tick;
+	worker->granted = true;
+	ap_worker_set_state(pass, worker, state);
+}
+
+static void
+leave_lane(ApPass *pass, ApWorker *worker)
+{
+	((ApLane *) ap_at(worker->lane))->served_tick = pass->tick;
+	ap_worker_set_state(pass, worker, AP_WORKER_GONE);
+}
+
+/* Makes a worker for a lane or, given none, the database's maintainer. */
+ApWorker *
+ap_worker_create(ApPass *pass, ApDatabase *database, ApLane *lane)
+{
+	ApWorker *worker = ap_new(pass, ApWorker);
+
+	ap_tree_insert(&pass->scheduler->workers, &worker->node,
+				   ap_key(++pass->scheduler->counter, 0));
+	worker->database = ap_ref(database);
+	worker->proc = AP_NO_PROC;
+	worker->launched_at = pass->now;
+	database->references++;
+
+	if (lane)
+		join_lane(pass, worker, lane, AP_WORKER_STARTING);
+	else
+	{
+		worker->state = AP_WORKER_STARTING;
+		database->maintainer = ap_ref(worker);
+	}
+	return worker;
+}
+
+/* Gives an idle worker to another lane of the same database and role. */
+void
+ap_worker_move(ApPass *pass, ApWorker *worker, ApLane *lane)
+{
+	Assert(worker->state == AP_WORKER_IDLE);
+	leave_lane(pass, worker);
+	join_lane(pass, worker, lane, AP_WORKER_AWAKE);
+	worker->state_tick = pass->tick;
+	pass->wake |= ap_channel(worker->proc);
+}
+
+void
+ap_worker_wake(ApPass *pass, ApWorker *worker)
+{
+	Assert(worker->state == AP_WORKER_IDLE);
+	change_state(pass, worker, AP_WORKER_AWAKE);
+	worker->granted = true;
+	pass->wake |= ap_channel(worker->proc);
+}
+
+void
+ap_worker_dismiss(ApPass *pass, ApWorker *worker)
+{
+	Assert(worker->job == 0);
+	ap_worker_set_state(pass, worker, AP_WORKER_LEAVING);
+	pass->wake |= ap_channel(worker->proc);
+}
+
+static void
+start_job(ApPass *pass, ApWorker *worker, ApJob *job)
+{
+	worker->job = ap_ref(job);
+	worker->job_started_at = pass->now;
+	worker->job_started_tick = pass->tick;
+	job->worker = ap_ref(worker);
+	change_state(pass, worker, AP_WORKER_RUNNING);
+	ap_job_set_state(pass, job, AP_JOB_RUNNING);
+}
+
+/* Parts a worker from its job, whose state is for the caller to change. */
+static ApJob *
+stop_job(ApPass *pass, ApWorker *worker)
+{
+	ApJob *job = ap_at(worker->job);
+
+	worker->job = job->worker = 0;
+	change_state(pass, worker, AP_WORKER_AWAKE);
+	ap_serial_stopped(pass, job);
+	return job;
+}
+
+static void
+resume_waiting(ApPass *pass, ApJob *job)
+{
+	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+	ap_job_review(pass, job);
+}
+
+/* Frees the record of a worker that is gone, or never came. */
+void
+ap_worker_destroy(ApPass *pass, ApWorker *worker, ApCutoff cutoff)
+{
+	ApDatabase *database = ap_at(worker->database);
+
+	if (worker->job)
+	{
+		ApJob *job = stop_job(pass, worker);
+
+		if (worker->lane)
+			job->cutoff = cutoff;
+		job->changed_at = pass->now;
+		resume_waiting(pass, job);
+	}
+
+	if (worker->lane)
+		leave_lane(pass, worker);
+	else
+		database->maintainer = 0;
+	if (pass->scheduler->soloist == ap_ref(worker))
+		pass->scheduler->soloist = 0;
+	database->references--;
+	ap_tree_remove(&pass->scheduler->workers, &worker->node);
+	ap_delete(pass, worker);
+	pass->wake_launcher = true;
+}
+
+static int64
+pause_after(int failures)
+{
+	return Min((int64) FIRST_PAUSE << Min(failures, 20), LONGEST_PAUSE);
+}
+
+/*
+ * Counts a process that died before it could do any work, holds off its
+ * successor, and asks a maintainer to look into it.  The cause may be NULL.
+ * The caller holds the lock, and goes on to destroy the record.
+ */
+void
+ap_worker_note_failure(ApPass *pass, const ApWorker *worker,
+					   const ApCause *cause)
+{
+	ApDatabase *database = ap_at(worker->database);
+	ApLane *lane = ap_at(worker->lane);
+
+	pass->scheduler->start_failures++;
+	database->suspect = true;
+	if (lane)
+	{
+		lane->cause = cause ? *cause : (ApCause){0};
+		if (pass->tick < lane->retry_tick)
+			return;
+		lane->retry_tick = pass->tick + pause_after(lane->start_failures++);
+		ap_lane_set_suspect(lane, true);
+		ap_lane_yield(pass, lane);
+	}
+	else
+	{
+		database->maintain_tick =
+			pass->tick + pause_after(database->start_failures++);
+
+		/* It may have cleared these for work that it then did not do. */
+		if (database->loaded)
+		{
+			database->cron_at = 0;
+			database->has_removed = true;
+		}
+	}
+}
+
+static bool
+may_start_job(ApPass *pass, ApWorker *worker, ApLane *lane)
+{
+	ApPool *pool = ap_lane_pool(lane);
+
+	return lane->ready.count > 0 && !ap_solo_is_on(pass) &&
+		   ap_crew_placed(&pool->crew) <= pool->target &&
+		   ap_pool_starts_allowed(pool, pass->tick) > 0 &&
+		   (worker->granted || ap_lane_keeps_turn(pass, lane, worker));
+}
+
+/*
+ * Gives a worker its next job.  On NULL, its state says what to do: sleep if
+ * IDLE, exit if LEAVING, and ask again if AWAKE.
+ */
+ApJob *
+ap_worker_take(ApPass *pass, ApWorker *worker)
+{
+	ApLane *lane = ap_at(worker->lane);
+	ApPool *pool = ap_lane_pool(lane);
+	ApJob *job;
+
+	if (worker->state == AP_WORKER_LEAVING)
+		return NULL;
+	if (ap_crew_available(&pool->crew) > pool->config.max_workers ||
+		((ApDatabase *) ap_at(worker->database))->dropped ||
+		ap_slots_claim(pass, worker))
+	{
+		ap_worker_dismiss(pass, worker);
+		return NULL;
+	}
+	if (worker->state == AP_WORKER_IDLE)
+		return NULL;
+
+	if (!may_start_job(pass, worker, lane))
+	{
+		ap_worker_set_state(pass, worker, AP_WORKER_IDLE);
+		if (pass->scheduler->slots_wanted > 0 && pass->scheduler->poorest == 0)
+			pass->wake_launcher = true;
+		return NULL;
+	}
+
+	job = ap_queued_job(ap_tree_first(&lane->ready));
+	ap_dedupe_give_up(job);
+	if (ap_dedupe_holds_back(job))
+	{
+		ap_job_review(pass, job);
+		return NULL;
+	}
+
+	worker->granted = false;
+	ap_pool_count_start(pool, pass->tick);
+	pool->stats.queue_time += Max(pass->now - job->changed_at, 0);
+	ap_serial_started(job);
+	start_job(pass, worker, job);
+	job->attempts++;
+	ap_graph_prefetch(job);
+	return job;
+}
+
+static bool
+has_brisk_colleague(const ApPass *pass, const ApWorker *worker)
+{
+	ap_tree_foreach(ApWorker, other, &pass->scheduler->workers)
+	{
+		if (other->lane == worker->lane && other->state == AP_WORKER_RUNNING &&
+			other->was_brief && pass->tick - other->job_started_tick < AP_REST)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Has a worker that ran out of jobs leave the next ones to a colleague, if both
+ * are getting through brief ones.  Waking a process for such a job costs more
+ * processor time than the job does.  After AP_REST the caller makes the worker
+ * AWAKE, so a colleague whose job proves long delays others no more than that.
+ */
+bool
+ap_worker_rest(ApPass *pass, ApWorker *worker)
+{
+	ApPool *pool = ap_lane_pool(ap_at(worker->lane));
+
+	if (!worker->was_brief || worker->state == AP_WORKER_LEAVING ||
+		ap_crew_placed(&pool->crew) + (worker->state == AP_WORKER_IDLE) >
+			pool->target ||
+		!has_brisk_colleague(pass, worker))
+		return false;
+	worker->was_brief = worker->granted = false;
+	ap_worker_set_state(pass, worker, AP_WORKER_RESTING);
+	return true;
+}
+
+/*
+ * Gives the maintainer a job that was cut off before the maintainer was
+ * launched.  A worker cannot tell a shutdown, which costs no attempt, from
+ * being terminated; but no process starts once a shutdown has begun.
+ */
+ApJob *
+ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer)
+{
+	ApDatabase *database = ap_at(maintainer->database);
+	ApJob *job = ap_queued_job(ap_tree_first(&database->cut_off));
+
+	if (job == NULL || (job->cutoff == AP_CUTOFF_LOST &&
+						job->changed_at >= maintainer->launched_at &&
+						job->changed_at <= pass->now))
+		return NULL;
+	start_job(pass, maintainer, job);
+	return job;
+}
+
+/* Ends an attempt whose outcome is recorded: a final state, or DELAYED. */
+void
+ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
+				 int64 retry_at)
+{
+	ApJob *job = stop_job(pass, worker);
+	ApPool *pool = ap_job_pool(job);
+
+	if (worker->lane && worker->jobs_run == 0)
+	{
+		ApLane *lane = ap_at(worker->lane);
+
+		lane->start_failures = lane->examinations = 0;
+	}
+	worker->jobs_run++;
+	pool->attempts_ended++;
+	pool->stats.exec_time += pass->tick - worker->job_started_tick;
+	worker->was_brief = pass->tick - worker->job_started_tick < AP_BRIEF_JOB;
+	job->cutoff = AP_CUTOFF_NONE;
+	job->has_state_row = true;
+
+	if (ap_state_is_final(state))
+		ap_job_conclude(pass, job, state, true);
+	else if (job->removed)
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, false);
+	else
+	{
+		pool->stats.retried++;
+		job->run_at = retry_at;
+		job->sequence = 0;
+		resume_waiting(pass, job);
+	}
+}
+
+/* Returns a job that was taken but not begun. */
+void
+ap_worker_put_back(ApPass *pass, ApWorker *worker, bool park)
+{
+	ApJob *job = stop_job(pass, worker);
+
+	job->attempts--;
+	if (job->removed)
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, false);
+	else
+	{
+		ap_job_set_state(pass, job, park ? AP_JOB_PARKED : AP_JOB_BLOCKED);
+		ap_job_review(pass, job);
+	}
+}

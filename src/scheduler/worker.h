@@ -1,0 +1,40 @@
+/*-------------------------------------------------------------------------
+ *
+ * worker.h
+ *	  Workers, as the scheduler sees them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_SCHEDULER_WORKER_H
+#define AP_SCHEDULER_WORKER_H
+
+#include "scheduler/records.h"
+
+/* Microseconds; see ap_worker_rest(). */
+#define AP_REST 2000
+
+static inline int64
+ap_worker_number(const ApWorker *worker)
+{
+	return worker->node.key.major;
+}
+
+extern ApWorker *ap_worker_create(ApPass *pass, ApDatabase *database,
+								  ApLane *lane);
+extern void ap_worker_destroy(ApPass *pass, ApWorker *worker, ApCutoff cutoff);
+extern void ap_worker_note_failure(ApPass *pass, const ApWorker *worker,
+								   const ApCause *cause);
+extern void ap_worker_set_state(ApPass *pass, ApWorker *worker,
+								ApWorkerState state);
+extern void ap_worker_move(ApPass *pass, ApWorker *worker, ApLane *lane);
+extern void ap_worker_wake(ApPass *pass, ApWorker *worker);
+extern void ap_worker_dismiss(ApPass *pass, ApWorker *worker);
+
+extern ApJob *ap_worker_take(ApPass *pass, ApWorker *worker);
+extern bool ap_worker_rest(ApPass *pass, ApWorker *worker);
+extern ApJob *ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer);
+extern void ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
+							 int64 retry_at);
+extern void ap_worker_put_back(ApPass *pass, ApWorker *worker, bool park);
+
+#endif /* AP_SCHEDULER_WORKER_H */

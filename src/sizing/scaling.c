@@ -1,0 +1,580 @@
+/*-------------------------------------------------------------------------
+ *
+ * scaling.c
+ *	  The policy that decides how many jobs a pool runs at once.
+ *
+ * A census of what the workers are doing proposes, and throughput disposes.
+ *
+ * The census gives an estimate of the best size: enough workers to keep every
+ * processor busy, unless a lock is the bottleneck.  It needs no job to end,
+ * so it works from cold and for jobs of any length.  But it can be wrong: a
+ * saturated disk looks like sleep, and group commit looks like contention.
+ * So whenever enough jobs end to measure throughput, each change is a trial,
+ * and is undone if it does not pay.  Once throughput has overruled the census
+ * in some direction, only probes move that way until the workload changes.
+ * Probes are trials that nothing suggested; they get rarer as they fail.
+ *
+ * A trial that noise leaves undecided goes to the size nearer the estimate.
+ * That anchor is what keeps the pool from wandering on a flat curve.
+ *
+ * Nothing here allocates, locks or reads a clock.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "c.h"
+
+#include <math.h>
+
+#include "sizing/census.h"
+#include "sizing/meter.h"
+#include "sizing/scaling.h"
+
+/* The census acts when the size is off its estimate by these factors. */
+#define TOO_SMALL 1.1
+#define TOO_LARGE 1.5
+
+#define MAX_GROWTH 4   /* factor per step */
+#define PROBE_STEP 1.5 /* factor per probe */
+
+#define NOTABLE_CONTENTION 0.16 /* share of the workers */
+#define SATURATED_SHARE 0.9 /* of the machine; beyond it, no probing upward */
+
+/*
+ * What a change must be worth, as the ratio of relative change in throughput
+ * to relative change in size.  The gap between the two stops a pool from
+ * going back and forth over the same step.
+ */
+#define WORTH_ADDING 0.15
+#define WORTH_KEEPING 0.08
+
+/* Noise, as relative standard errors of throughput. */
+#define SIGNIFICANT 2.0	 /* standard errors that decide a trial */
+#define SUFFICIENT 1.0	 /* that win one whose time is up */
+#define TRIAL_ERROR 0.15 /* any worse and a change goes untested */
+#define PROBE_ERROR 0.06 /* any worse and a probe would tell nothing */
+
+/* A lost trial delays the next probe by this many times its own length. */
+#define MIN_BACKOFF 8
+#define MAX_DOUBLINGS 3
+
+/* After a change, this many samples come this many times as fast. */
+#define QUICK_SAMPLES 8
+#define QUICK_FACTOR 4
+#define MIN_QUICK_INTERVAL 10000
+
+/* Sample intervals of standstill, per worker, before one more is added. */
+#define STALL_INTERVALS 5
+
+/* Microseconds; see least_size(). */
+#define BRISK_INTERVAL 1000 /* between the ends of the pool's jobs */
+#define FREQUENT_SAMPLES 250000
+
+/* A limit that the server has no slots for is not the pool's real size. */
+static int
+pool_size(const ApScaler *scaler, const ApScalingSample *sample)
+{
+	return Max(Min(scaler->target, sample->workers), 1);
+}
+
+static bool
+is_brisk(const ApScalingSample *sample)
+{
+	return (double) sample->completed * BRISK_INTERVAL >=
+		   (double) sample->elapsed;
+}
+
+/*
+ * Short jobs that all need one lock go fastest one at a time, since handing it
+ * over costs as much as a job.  So the default min_workers gives way to that,
+ * but only while each sample shows jobs ending briskly and more of them
+ * waiting, and samples are frequent.  A higher minimum is somebody's decision.
+ */
+static int
+least_size(const ApScaler *scaler, const ApScalingSample *sample)
+{
+	if (sample->min_workers == 2 && sample->max_workers > 2 &&
+		scaler->contended && sample->ready > 0 && is_brisk(sample) &&
+		sample->sample_interval <= FREQUENT_SAMPLES)
+		return 1;
+	return Max(sample->min_workers, 1);
+}
+
+static int
+within_bounds(const ApScaler *scaler, const ApScalingSample *sample,
+			  double size)
+{
+	return (int) Max(Min(size, sample->max_workers),
+					 least_size(scaler, sample));
+}
+
+/* Add to the census and the meter what is typical of the present size. */
+static void
+observe(ApScaler *scaler, const ApScalingSample *sample, ApScalingCensus latest)
+{
+	int size = pool_size(scaler, sample);
+
+	/* Workers that are starting take processor time from those at work. */
+	bool starting = scaler->quick_samples > 0 && size > scaler->meter.size;
+
+	/* Jobs that began before a change end at the pace of the old size. */
+	bool settling = scaler->unsettled_jobs > 0 &&
+					sample->now - sample->elapsed < scaler->settled_at;
+
+	/* No samples are taken while the pool has nothing to do. */
+	bool gap = sample->elapsed > 2 * sample->sample_interval + AP_SECOND / 10;
+
+	if (starting || gap)
+		latest.cpu = -1;
+	ap_census_add(&scaler->census, &latest);
+
+	if (settling)
+		scaler->unsettled_jobs -= (double) sample->completed;
+	if (starting || settling || gap || sample->ready == 0 ||
+		abs(size - scaler->meter.size) > size / 8)
+		scaler->meter = (ApScalingMeter){.size = size};
+	else
+		ap_meter_add(&scaler->meter, sample);
+
+	/*
+	 * Capped, so that calm takes several samples as well as several jobs each.
+	 * A lone worker has nobody to contend with.
+	 */
+	if (scaler->contended && size > 1 &&
+		latest.contending < ap_census_total(&latest) / 100)
+		scaler->calm_jobs +=
+			(int) Min(sample->completed, (uint64) scaler->target);
+	else
+		scaler->calm_jobs = 0;
+}
+
+/* Are these other jobs than those that the census and the meter describe? */
+static bool
+workload_changed(const ApScaler *scaler, const ApScalingSample *sample,
+				 const ApScalingCensus *latest)
+{
+	const ApScalingCensus *census = &scaler->census;
+	double seen = (double) sample->completed;
+	double expected;
+
+	if (census->samples > 0 && ap_census_differs(census, latest, 0.3))
+		return true;
+
+	/*
+	 * The change may have been gradual, or have come in the midst of a trial.
+	 */
+	if (census->samples >= 3 && !scaler->trial.active &&
+		ap_census_differs(&scaler->trial.old_census, census, 0.1))
+		return true;
+
+	/* Few workers make a coarse census, but locks that are gone show in it. */
+	if (scaler->contended &&
+		scaler->calm_jobs >= AP_CENSUS_SAMPLES * scaler->target)
+		return true;
+
+	if (sample->ready == 0 || ap_meter_error(&scaler->meter) >= TRIAL_ERROR)
+		return false;
+	expected = ap_meter_rate(&scaler->meter) * sample->elapsed / AP_SECOND;
+	return Max(seen, expected) >
+		   2 * Min(seen, expected) + 4 * sqrt(expected) + scaler->meter.size;
+}
+
+/* Move the target.  The meter must still describe the size being left. */
+static void
+set_target(ApScaler *scaler, const ApScalingSample *sample, int target)
+{
+	const ApScalingMeter *meter = &scaler->meter;
+
+	/* By Little's law a job takes size / rate; allow for two. */
+	scaler->settled_at = PG_INT64_MAX;
+	if (ap_meter_error(meter) < TRIAL_ERROR)
+		scaler->settled_at =
+			sample->now + 1 +
+			(int64) (2 * AP_SECOND * meter->size / ap_meter_rate(meter));
+	scaler->unsettled_jobs = Max(scaler->target, target);
+
+	scaler->target = target;
+	scaler->changed_at = sample->now;
+	scaler->quick_samples = QUICK_SAMPLES;
+	scaler->census.samples = 0;
+	scaler->meter = (ApScalingMeter){.size = pool_size(scaler, sample)};
+	scaler->trial.active = false;
+}
+
+/* Move the target, on trial if there is a throughput to compare with. */
+static void
+try_target(ApScaler *scaler, const ApScalingSample *sample, int target,
+		   bool presumed)
+{
+	ApScalingTrial trial = {
+		.presumed = presumed,
+		.old_target = scaler->target,
+		.old_census = scaler->census,
+		.old_meter = scaler->meter,
+	};
+
+	set_target(scaler, sample, target);
+
+	if (ap_meter_error(&trial.old_meter) < TRIAL_ERROR)
+	{
+		/* Time for as many jobs as make the counting error PROBE_ERROR. */
+		double jobs =
+			Min(trial.old_meter.jobs, 1 / (PROBE_ERROR * PROBE_ERROR));
+
+		trial.active = true;
+		trial.deadline =
+			scaler->settled_at + 3 * sample->sample_interval +
+			(int64) (AP_SECOND * jobs / ap_meter_rate(&trial.old_meter));
+		scaler->trial = trial;
+	}
+}
+
+/* Positive if the trial has clearly paid, negative if clearly not, else 0. */
+static int
+trial_verdict(const ApScaler *scaler, bool overdue)
+{
+	const ApScalingMeter *before = &scaler->trial.old_meter;
+	const ApScalingMeter *after = &scaler->meter;
+	double step;
+	double gain;
+	double noise;
+
+	if (after->samples == 0 || after->size == before->size)
+		return 0;
+
+	step = log((double) after->size / before->size);
+	gain = log(ap_meter_rate(after) / ap_meter_rate(before)) -
+		   step * (step > 0 ? WORTH_ADDING : WORTH_KEEPING);
+	noise = hypot(ap_meter_error(before), ap_meter_error(after));
+
+	if (gain > noise * (overdue ? SUFFICIENT : SIGNIFICANT))
+		return 1;
+	return gain < -noise * SIGNIFICANT ? -1 : 0;
+}
+
+static void
+delay_probes(ApScalingDirection *direction, const ApScalingSample *sample,
+			 int64 trial_length)
+{
+	direction->next_probe =
+		sample->now + Max(trial_length, sample->sample_interval) *
+						  (MIN_BACKOFF << direction->failures);
+}
+
+static ApScalingReason
+lose_trial(ApScaler *scaler, const ApScalingSample *sample, int64 length)
+{
+	ApScalingTrial *trial = &scaler->trial;
+	ApScalingDirection *forward =
+		scaler->target > trial->old_target ? &scaler->up : &scaler->down;
+
+	if (trial->presumed)
+		forward->overruled = true;
+	delay_probes(forward, sample, length);
+	forward->failures = Min(forward->failures + 1, MAX_DOUBLINGS);
+
+	scaler->meter = trial->old_meter;
+	set_target(scaler, sample, trial->old_target);
+	return AP_SCALE_NO_GAIN;
+}
+
+/* End the trial, if its verdict is in or none can be expected any more. */
+static ApScalingReason
+judge_trial(ApScaler *scaler, const ApScalingSample *sample, bool cut_short)
+{
+	ApScalingTrial *trial = &scaler->trial;
+	bool grew = scaler->target > trial->old_target;
+	ApScalingDirection *forward = grew ? &scaler->up : &scaler->down;
+	ApScalingDirection *back = grew ? &scaler->down : &scaler->up;
+	int64 length = sample->now - scaler->changed_at;
+	bool overdue = sample->now >= trial->deadline;
+	int verdict = cut_short ? 0 : trial_verdict(scaler, overdue);
+
+	if (verdict == 0 && !cut_short && !overdue)
+		return AP_SCALE_HOLD;
+
+	/* A trial that lost no throughput is cheap to repeat. */
+	if (scaler->meter.samples > 0 &&
+		ap_meter_rate(&scaler->meter) > 0.85 * ap_meter_rate(&trial->old_meter))
+		length /= 4;
+
+	trial->active = false;
+	if (verdict > 0 || (verdict == 0 && trial->presumed))
+	{
+		if (verdict > 0)
+			*forward = (ApScalingDirection){0};
+
+		/* Of a lone worker, the census would see only the spare processors. */
+		back->overruled |= trial->old_target == 2 && !grew && scaler->contended;
+		delay_probes(back, sample, length);
+		return AP_SCALE_HOLD;
+	}
+	return lose_trial(scaler, sample, length);
+}
+
+/*
+ * If all workers wait for locks held outside the pool, jobs that need no such
+ * lock are stuck behind them.  But the next job may need it too, so each
+ * worker is added more reluctantly than the last.
+ */
+static bool
+stalled(ApScaler *scaler, const ApScalingSample *sample)
+{
+	if (sample->completed > 0 || sample->ready == 0 ||
+		sample->contending < Max(sample->busy, 1) - 0.5)
+		scaler->stalled_for = 0;
+	else
+		scaler->stalled_for += sample->elapsed;
+
+	return scaler->stalled_for >=
+		   sample->sample_interval * STALL_INTERVALS * Max(sample->busy, 1);
+}
+
+/* A lost trial may have leapt over the peak, so the next one is shorter. */
+static double
+probe_step(const ApScalingDirection *direction)
+{
+	return direction->failures == 1 ? sqrt(PROBE_STEP) : PROBE_STEP;
+}
+
+/* Try another size, if it is time to and the result could be measured. */
+static ApScalingReason
+probe(ApScaler *scaler, const ApScalingSample *sample, double best,
+	  bool can_grow)
+{
+	int size = pool_size(scaler, sample);
+	double error = ap_meter_error(&scaler->meter);
+	bool cpu_left = scaler->census.cpu < SATURATED_SHARE * sample->processors;
+	int target;
+
+	/*
+	 * An overruled census may appeal on less evidence than a blind guess
+	 * needs.
+	 */
+	if (can_grow && cpu_left &&
+		error < (best >= size * PROBE_STEP ? TRIAL_ERROR : PROBE_ERROR) &&
+		sample->now >= scaler->up.next_probe)
+	{
+		target =
+			within_bounds(scaler, sample, ceil(size * probe_step(&scaler->up)));
+		try_target(scaler, sample, target,
+				   !scaler->up.overruled &&
+					   (double) size * target < best * best);
+		return AP_SCALE_PROBE_UP;
+	}
+
+	/*
+	 * This idles workers for a few jobs' time, which must be earned first, and
+	 * several times over if the census would rather have many more of them.
+	 */
+	if (size > least_size(scaler, sample) && error < PROBE_ERROR &&
+		sample->now >= scaler->down.next_probe &&
+		(sample->now - scaler->changed_at) / AP_SECOND *
+				ap_meter_rate(&scaler->meter) >=
+			(best > 2 * size ? 12.0 : 4.0) * MIN_BACKOFF * size)
+	{
+		target = within_bounds(
+			scaler, sample,
+			Min(rint(size / probe_step(&scaler->down)), size - 1));
+		try_target(scaler, sample, target,
+				   (double) size * target > best * best);
+		return AP_SCALE_PROBE_DOWN;
+	}
+
+	return AP_SCALE_HOLD;
+}
+
+/* Choose the next change, if any; the first rule that applies wins. */
+static ApScalingReason
+propose(ApScaler *scaler, const ApScalingSample *sample)
+{
+	int size = pool_size(scaler, sample);
+	ApScalingReason reason;
+	double best = ap_census_estimate(&scaler->census,
+									 Max(sample->processors, 1), size, &reason);
+	double error = ap_meter_error(&scaler->meter);
+	bool can_grow = sample->ready > 0 && size == scaler->target &&
+					size < sample->max_workers;
+	bool can_shrink = size > Max(sample->min_workers, 1);
+	bool fresh = scaler->census.samples < 3;
+
+	scaler->contended |=
+		reason == AP_SCALE_CONTENTION ||
+		(!fresh && is_brisk(sample) &&
+		 scaler->census.contending >
+			 ap_census_total(&scaler->census) * NOTABLE_CONTENTION);
+
+	/*
+	 * Then try fewer workers before more.  A queue for a row keeps its page
+	 * from being pruned, so even a trial of more leaves the table bloated.
+	 */
+	if (scaler->contended && is_brisk(sample) &&
+		size > least_size(scaler, sample) && scaler->down.failures == 0)
+		can_grow = false;
+
+	if (can_grow && !scaler->up.overruled && best >= size * TOO_SMALL)
+	{
+		/* Growing a tiny pool risks little; else wait if a baseline is near. */
+		if (fresh && error >= TRIAL_ERROR && size > MAX_GROWTH &&
+			sample->completed * TRIAL_ERROR * TRIAL_ERROR >= 1)
+			return AP_SCALE_HOLD;
+
+		/* A lock shows no sign of being the limit until it nearly is. */
+		if (fresh && scaler->contended)
+			return AP_SCALE_HOLD;
+		best = Min(best,
+				   ceil(size * (scaler->contended ? PROBE_STEP : MAX_GROWTH)));
+		try_target(scaler, sample, within_bounds(scaler, sample, best), true);
+		return reason;
+	}
+
+	/* If one worker could do as much on one processor, go all the way. */
+	if (reason == AP_SCALE_CONTENTION && least_size(scaler, sample) == 1 &&
+		size > best * TOO_LARGE && scaler->census.cpu >= 0 &&
+		scaler->census.cpu < 2 && scaler->census.sleeping < 1)
+		best = 1;
+
+	if (can_shrink && !scaler->down.overruled && size > best * TOO_LARGE)
+	{
+		/*
+		 * Too many workers cost little, so wait for a baseline or a surer
+		 * census.
+		 */
+		if (fresh && error >= TRIAL_ERROR)
+			return AP_SCALE_HOLD;
+		try_target(scaler, sample, within_bounds(scaler, sample, best), true);
+		return reason;
+	}
+
+	/* This may go untested, so it stops short of what the census would undo. */
+	if (can_grow && sample->queue_full &&
+		sample->now >= Max(scaler->next_queue_full, scaler->up.next_probe) &&
+		size + 1 <= best * TOO_LARGE && scaler->census.samples > 1)
+	{
+		scaler->next_queue_full = sample->now + sample->cooldown;
+		try_target(scaler, sample, size + 1,
+				   !scaler->up.overruled && size < best);
+		return AP_SCALE_QUEUE_FULL;
+	}
+
+	return probe(scaler, sample, best, can_grow);
+}
+
+/* Start afresh at the given size, forgetting all that was learned. */
+void
+ap_scaler_init(ApScaler *scaler, int target)
+{
+	*scaler =
+		(ApScaler){.target = Max(target, 1), .quick_samples = QUICK_SAMPLES};
+}
+
+/*
+ * Take in a sample and update scaler->target.  Returns why it changed, or
+ * AP_SCALE_HOLD if it did not.
+ */
+ApScalingReason
+ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
+{
+	ApScalingCensus latest = ap_census_of(sample);
+	ApScalingReason reason = AP_SCALE_HOLD;
+	int64 next_queue_full = scaler->next_queue_full;
+
+	/* A trial is void if the size to go back to is no longer allowed. */
+	if (scaler->trial.old_target !=
+		within_bounds(scaler, sample, scaler->trial.old_target))
+		scaler->trial.active = false;
+
+	/* A lone worker on trial has not kept up the pace that allows it. */
+	if (scaler->trial.active && scaler->target < least_size(scaler, sample))
+		return lose_trial(scaler, sample, sample->now - scaler->changed_at);
+
+	if (scaler->target != within_bounds(scaler, sample, scaler->target))
+	{
+		ap_scaler_init(scaler, within_bounds(scaler, sample, scaler->target));
+		return AP_SCALE_SETTINGS;
+	}
+
+	if (scaler->quick_samples > 0)
+		scaler->quick_samples--;
+	if (sample->elapsed <= 0)
+		return AP_SCALE_HOLD;
+
+	if (stalled(scaler, sample) && sample->busy >= scaler->target &&
+		sample->busy < sample->max_workers)
+	{
+		scaler->stalled_for = 0;
+		set_target(scaler, sample, sample->busy + 1);
+		return AP_SCALE_STALLED;
+	}
+
+	/* The sample straddles two workloads, so it is a guide to neither. */
+	if (workload_changed(scaler, sample, &latest))
+	{
+		if (scaler->target < sample->min_workers)
+		{
+			scaler->target = sample->min_workers;
+			reason = AP_SCALE_SETTINGS;
+		}
+		else if (scaler->trial.active &&
+				 scaler->trial.old_target >= sample->min_workers)
+			reason = judge_trial(scaler, sample, true);
+		ap_scaler_init(scaler, scaler->target);
+		scaler->meter.size = pool_size(scaler, sample);
+		scaler->changed_at = sample->now;
+		scaler->next_queue_full = next_queue_full;
+		return reason;
+	}
+
+	observe(scaler, sample, latest);
+
+	/* Without a backlog, throughput is only the rate of arrival. */
+	if (scaler->trial.active)
+		reason = judge_trial(scaler, sample, sample->ready == 0);
+
+	if (reason != AP_SCALE_HOLD || scaler->trial.active ||
+		ap_census_total(&scaler->census) == 0)
+		return reason;
+	return propose(scaler, sample);
+}
+
+/* Microseconds until the next sample is due; fewer just after a change. */
+int64
+ap_scaler_next_sample(const ApScaler *scaler, int64 sample_interval)
+{
+	if (scaler->quick_samples == 0)
+		return sample_interval;
+	return Min(Max(sample_interval / QUICK_FACTOR, MIN_QUICK_INTERVAL),
+			   sample_interval);
+}
+
+const char *
+ap_scaling_reason_name(ApScalingReason reason)
+{
+	switch (reason)
+	{
+		case AP_SCALE_HOLD:
+			return "hold";
+		case AP_SCALE_SETTINGS:
+			return "settings";
+		case AP_SCALE_IDLE:
+			return "idle";
+		case AP_SCALE_SLEEPING:
+			return "sleeping";
+		case AP_SCALE_SPARE_CPU:
+			return "spare_cpu";
+		case AP_SCALE_STALLED:
+			return "stalled";
+		case AP_SCALE_QUEUE_FULL:
+			return "queue_full";
+		case AP_SCALE_CPU_BOUND:
+			return "cpu_bound";
+		case AP_SCALE_CONTENTION:
+			return "contention";
+		case AP_SCALE_PROBE_UP:
+			return "probe_up";
+		case AP_SCALE_PROBE_DOWN:
+			return "probe_down";
+		case AP_SCALE_NO_GAIN:
+			return "no_gain";
+	}
+	return "unknown";
+}

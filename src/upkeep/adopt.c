@@ -1,0 +1,335 @@
+/*-------------------------------------------------------------------------
+ *
+ * adopt.c
+ *	  Taking over the jobs and cron entries that a copy has inherited.
+ *
+ * Jobs that were parked because their ids were taken (see arrival.c) get new
+ *ids first.  So do the jobs that depend on them, directly or not, since a job's
+ *id must be higher than those of its dependencies.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "admission/load.h"
+#include "admission/pool_config.h"
+#include "base/ids.h"
+#include "commands/trigger.h"
+#include "commit/actions.h"
+#include "commit/database.h"
+#include "commit/job_ids.h"
+#include "commit/locks.h"
+#include "cron/entries.h"
+#include "journal/marker.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "shared/segment.h"
+#include "upkeep/adopt.h"
+#include "upkeep/arrival.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "values/arrays.h"
+
+/*
+ * A job is known here by its place: a number that sorts by the id that the
+ * original gave it, and tells a parked job from another with that id.
+ */
+typedef struct Renumbering
+{
+	ApIds parked;	/* places, in order */
+	ApIds moved;	/* those, and the places of their dependents */
+	int64 *new_ids; /* one for each of "moved" */
+} Renumbering;
+
+static int64
+place_of(int64 stored_id)
+{
+	return stored_id < 0 ? -2 * stored_id : 2 * stored_id + 1;
+}
+
+static int64
+stored_id_at(int64 place)
+{
+	return place % 2 == 0 ? -place / 2 : place / 2;
+}
+
+/* Returns the place of the job that a foreign row of that origin means by "id".
+ */
+static int64
+place_meant(const ApIds *parked, int64 id, int64 origin)
+{
+	ApRow job;
+
+	/* In a copy of a subscriber, both jobs are foreign. */
+	if (ap_ids_find(parked, place_of(-id)) < 0 ||
+		(ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1) &&
+		 ap_row_int64(&job, JOB_ORIGIN) == origin))
+		return place_of(id);
+	return place_of(-id);
+}
+
+/*
+ * A restore with --disable-triggers leaves no markers, and leaves our triggers
+ * no longer ENABLE ALWAYS.  All that can be said then is which tables have
+ * rows.
+ */
+static void
+note_unguarded_copy(ApTable table)
+{
+	bool unguarded = false;
+	ApScan scan;
+	ApRow row;
+
+	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
+	if (ap_scan_next(&scan, &row) && scan.heap->trigdesc != NULL)
+	{
+		const TriggerDesc *triggers = scan.heap->trigdesc;
+
+		for (int i = 0; i < triggers->numtriggers; i++)
+			unguarded |=
+				strcmp(triggers->triggers[i].tgname, "admit") == 0 &&
+				triggers->triggers[i].tgenabled != TRIGGER_FIRES_ALWAYS;
+	}
+	ap_scan_end(&scan);
+	if (unguarded)
+		ap_marker_note_copy(table);
+}
+
+static void
+refuse_if_incomplete(void)
+{
+	const char *missing;
+
+	note_unguarded_copy(AP_TABLE_JOB);
+	note_unguarded_copy(AP_TABLE_STATE);
+	missing = ap_markers_find_uncopied();
+	if (missing != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot adopt an incomplete copy: table asyncpool.%s was not restored",
+					   missing),
+				errdetail("Finished jobs could run again, or unfinished ones be lost."),
+				errhint("Restore that table's data. If it was empty in the original, say so with: "
+						"INSERT INTO asyncpool.%s SELECT WHERE false;",
+						missing));
+}
+
+static ApIds
+list_parked(ApTable table)
+{
+	ApIds parked = {0};
+	ApScan scan;
+	ApRow row;
+
+	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
+	ap_scan_before(&scan, 0, 0);
+	while (ap_scan_next(&scan, &row))
+		ap_ids_add(&parked, place_of(ap_row_int64(&row, 0)));
+	ap_scan_end(&scan);
+	ap_ids_sort(&parked);
+	return parked;
+}
+
+static ApIds
+list_with_dependents(const ApIds *parked)
+{
+	ApIds found = {0};
+	ApScan scan;
+	ApRow row;
+
+	/* In order of id, so "found" is sorted and has every dependency in time. */
+	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
+	ap_scan_from(&scan, JOB_ID, -stored_id_at(parked->ids[0]));
+	while (ap_scan_next(&scan, &row))
+	{
+		const int64 *dependencies;
+		int count = ap_row_is_foreign(&row) ?
+						ap_row_ids(&row, JOB_DEPENDS_ON, &dependencies) :
+						0;
+		bool depends = false;
+
+		for (int i = 0; i < count && !depends; i++)
+		{
+			int64 place = place_meant(parked, dependencies[i],
+									  ap_row_int64(&row, JOB_ORIGIN));
+
+			depends =
+				stored_id_at(place) < 0 || ap_ids_find(&found, place) >= 0;
+		}
+		if (depends)
+			ap_ids_add(&found, place_of(ap_row_int64(&row, JOB_ID)));
+	}
+	ap_scan_end(&scan);
+
+	for (int i = 0; i < parked->count; i++)
+		ap_ids_add(&found, parked->ids[i]);
+	ap_ids_sort(&found);
+	return found;
+}
+
+static int64
+fresh_id(void)
+{
+	for (;;)
+	{
+		int64 id;
+
+		ap_lock();
+		id = ap_job_id_take();
+		ap_unlock();
+		if (id != 0)
+			return id;
+		ap_job_ids_raise_limit();
+	}
+}
+
+/* Returns the new id of the job that a row of that origin means by "id". */
+static int64
+renumbered(const Renumbering *renumbering, int64 id, int64 origin)
+{
+	int position = ap_ids_find(&renumbering->moved,
+							   place_meant(&renumbering->parked, id, origin));
+
+	return position < 0 ? id : renumbering->new_ids[position];
+}
+
+/* Dependents must move before their dependencies, which place_meant() reads. */
+static void
+move_job(const Renumbering *renumbering, int position)
+{
+	int64 stored_id = stored_id_at(renumbering->moved.ids[position]);
+	ApIds dependencies = {0};
+	const int64 *old;
+	int64 origin;
+	int count;
+	ApRow row;
+
+	if (!ap_row_fetch(&row, AP_TABLE_JOB, stored_id, 0))
+		return;
+	origin = ap_row_int64(&row, JOB_ORIGIN);
+	count = ap_row_ids(&row, JOB_DEPENDS_ON, &old);
+	for (int i = 0; i < count; i++)
+		ap_ids_add(&dependencies, renumbered(renumbering, old[i], origin));
+	ap_ids_sort(&dependencies);
+
+	ap_row_delete(&row);
+	ap_row_set_int64(&row, JOB_ID, renumbering->new_ids[position]);
+	if (count > 0)
+		ap_row_set(&row, JOB_DEPENDS_ON,
+				   ap_ids_pack(dependencies.count, dependencies.ids));
+	if (ap_row_has(&row, JOB_SERIAL_KEY) && !ap_row_has(&row, JOB_TURN))
+		ap_row_set_int64(&row, JOB_TURN, Max(stored_id, -stored_id));
+	ap_row_insert(&row);
+
+	if (!ap_row_fetch(&row, AP_TABLE_STATE, stored_id, 0))
+		return;
+	ap_row_delete(&row);
+	ap_row_set_int64(&row, STATE_ID, renumbering->new_ids[position]);
+	if (ap_row_has(&row, STATE_CAUSE))
+		ap_row_set_int64(
+			&row, STATE_CAUSE,
+			renumbered(renumbering, ap_row_int64(&row, STATE_CAUSE), origin));
+	ap_row_insert(&row);
+}
+
+static void
+renumber_cron_entries(const Renumbering *renumbering)
+{
+	ApScan scan;
+	ApRow entry;
+
+	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_PRIMARY);
+	scan.writing = scan.consistent = true;
+	while (ap_scan_next(&scan, &entry))
+	{
+		int64 last = ap_row_int64(&entry, CRON_LAST_JOB_ID);
+		int64 now =
+			renumbered(renumbering, last, ap_row_int64(&entry, CRON_ORIGIN));
+
+		if (now != last && ap_row_is_foreign(&entry))
+		{
+			ap_scan_keep(&scan, &entry);
+			ap_row_set_int64(&entry, CRON_LAST_JOB_ID, now);
+			ap_row_replace(&entry);
+		}
+	}
+	ap_scan_end(&scan);
+}
+
+static void
+renumber_parked_jobs(void)
+{
+	Renumbering renumbering = {list_parked(AP_TABLE_JOB)};
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext per_job;
+
+	if (renumbering.parked.count == 0)
+		return;
+	renumbering.moved = list_with_dependents(&renumbering.parked);
+	renumbering.new_ids = palloc(sizeof(int64) * renumbering.moved.count);
+	for (int i = 0; i < renumbering.moved.count; i++)
+		renumbering.new_ids[i] = fresh_id();
+
+	renumber_cron_entries(&renumbering);
+
+	per_job = AllocSetContextCreate(caller, "asyncpool adoption",
+									ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(per_job);
+	for (int i = renumbering.moved.count - 1; i >= 0; i--)
+	{
+		move_job(&renumbering, i);
+		MemoryContextReset(per_job);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(per_job);
+
+	ereport(NOTICE,
+			errmsg_plural("%d adopted job has a new id",
+						  "%d adopted jobs have new ids",
+						  renumbering.moved.count, renumbering.moved.count),
+			errdetail("Their own ids, or those of their dependencies, were taken by jobs scheduled in this database. "
+					  "The first was job %lld, and is now job %lld.",
+					  (long long) -stored_id_at(renumbering.moved.ids[0]),
+					  (long long) renumbering.new_ids[0]));
+}
+
+/* These are left over from parked jobs that the publisher has deleted. */
+static void
+delete_parked_states(void)
+{
+	ApIds parked = list_parked(AP_TABLE_STATE);
+
+	for (int i = 0; i < parked.count; i++)
+		ap_key_delete(AP_TABLE_STATE,
+					  Int64GetDatum(stored_id_at(parked.ids[i])));
+}
+
+/*
+ * Makes the foreign jobs and cron entries ours when this transaction commits,
+ * and returns how many of them are still to run.  Fails if the copy is
+ * incomplete, or is still being fed by its original.
+ */
+int
+ap_adopt(void)
+{
+	int count;
+
+	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
+	ap_refuse_if_subscribed();
+	refuse_if_incomplete();
+	ap_pools_load();
+
+	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
+	renumber_parked_jobs();
+	delete_parked_states();
+	count = ap_load_foreign_jobs();
+	ap_markers_forget_copies();
+	ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);
+	count += ap_cron_adopt();
+
+	ap_actions_reserve(1);
+	ap_lock();
+	ap_action_note(ap_db, AP_ACTION_ADOPT);
+	ap_unlock();
+	return count;
+}

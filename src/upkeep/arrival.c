@@ -1,0 +1,343 @@
+/*-------------------------------------------------------------------------
+ *
+ * arrival.c
+ *	  Rows that a restore or a subscription writes to the journal.
+ *
+ * Such rows are foreign: they belong to the database that this one is a copy
+ *of, and do not run here until they are adopted.  This database may be
+ *scheduling jobs of its own meanwhile.  Triggers on the tables call the
+ *functions here, which see to it that a foreign row never fails on a key of
+ *ours, since that would stop the user's whole subscription, and never changes a
+ *row of ours.
+ *
+ * - If a job arrives with an id that is taken here, it is parked: its rows are
+ *   stored under the negated id, until adoption gives it a new one.  Our job
+ *   then stays in the history for as long as the parked one does, so that the
+ *   publisher's DELETE finds a row and fires our trigger.
+ * - If a cron entry's id is taken, our entry gets another; no user sees these.
+ * - Any other row replaces the one with its key.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "admission/pool_config.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_subscription.h"
+#include "catalog/pg_subscription_rel.h"
+#include "commit/database.h"
+#include "cron/entries.h"
+#include "journal/marker.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "replication/logicalworker.h"
+#include "scheduler/job.h"
+#include "shared/segment.h"
+#include "storage/lmgr.h"
+#include "upkeep/arrival.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+/* Our rows, between the two triggers of a TRUNCATE; in TopTransactionContext */
+static List *spared = NIL;
+static FullTransactionId spared_in;
+
+/* A negative id may also have come in a dump of a database that parked it. */
+static bool
+was_parked_here(ApTable table, int64 id)
+{
+	ApRow row;
+
+	return ap_row_fetch(&row, table, -id, 1) && ap_marker_shows_parking(table);
+}
+
+/* Is this row, which is in the journal, one of this database's own? */
+static bool
+is_ours(const ApRow *row)
+{
+	ApRow job;
+
+	if (row->table == AP_TABLE_STATE)
+		return ap_row_fetch(&job, AP_TABLE_JOB, ap_row_int64(row, STATE_ID),
+							JOB_ORIGIN + 1) &&
+			   !ap_row_is_foreign(&job);
+	return ap_table_has_origin(row->table) && !ap_row_is_foreign(row);
+}
+
+/*
+ * Leaves word for ap_arrivals_survey().  For a job, also makes sure that its id
+ * is not given out from now on, and returns whether that id is in memory.
+ */
+static bool
+announce(int64 job_id)
+{
+	TransactionId xid = GetTopTransactionId();
+	ApArrivals *arrivals = &ap_db->arrivals;
+	bool in_memory = false;
+
+	ap_lock();
+	if (arrivals->count++ == 0)
+		*arrivals = (ApArrivals){1, xid, PG_INT64_MAX, PG_INT64_MIN};
+	if (TransactionIdFollows(xid, arrivals->newest_xid))
+		arrivals->newest_xid = xid;
+	if (job_id != 0)
+	{
+		arrivals->lowest_id = Min(arrivals->lowest_id, job_id);
+		arrivals->highest_id = Max(arrivals->highest_id, job_id);
+		ap_db->next_id = Max(ap_db->next_id, job_id + 1);
+		in_memory = ap_job_find(ap_db, job_id) != NULL;
+	}
+	ap_unlock();
+	return in_memory;
+}
+
+/* Returns the id under which the rows of a foreign job are stored here. */
+static int64
+place_job(ApTable table, int64 id)
+{
+	/* First, because a job of ours leaves memory only after its row commits */
+	bool taken = announce(id);
+	ApRow job;
+
+	if (ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1))
+		taken = !ap_row_is_foreign(&job);
+	if (id < 0 || !(taken || was_parked_here(AP_TABLE_JOB, id) ||
+					was_parked_here(AP_TABLE_STATE, id)))
+		return id;
+	announce(-id);
+	ap_marker_note_parking(table);
+	return -id;
+}
+
+/* Deletes the row with this key, after waiting for anyone who is writing it. */
+static void
+make_way(ApTable table, Datum key)
+{
+	TransactionId writer;
+
+	do
+	{
+		ApScan scan;
+		ApRow row;
+
+		writer = InvalidTransactionId;
+		ap_scan_init_for_key(&scan, table, key);
+		scan.writing = scan.uncommitted = true;
+		if (ap_scan_next(&scan, &row))
+		{
+			writer = ap_scan_writer(&scan);
+			if (!TransactionIdIsValid(writer))
+				ap_scan_delete(&scan);
+		}
+		ap_scan_end(&scan);
+
+		if (TransactionIdIsValid(writer))
+			XactLockTableWait(writer, NULL, NULL, XLTW_None);
+	} while (TransactionIdIsValid(writer));
+}
+
+/*
+ * Prepares for the insertion of a foreign row.  This may change the row's key
+ * and origin, and the caller must insert it as changed.
+ */
+void
+ap_arrival_insert(ApRow *row)
+{
+	ap_database_attach();
+
+	/*
+	 * A row with our own origin comes from a publisher whose files we were
+	 * copied from, or from our own dump.  In the second case, one that we still
+	 * have is the same job, and is left for the primary key to refuse.
+	 */
+	if (ap_table_has_origin(row->table) && !ap_row_is_foreign(row))
+	{
+		ApRow twin;
+
+		if (!IsLogicalWorker() &&
+			ap_row_fetch(&twin, row->table, ap_row_int64(row, 0), 1))
+			return;
+		ap_row_make_foreign(row);
+	}
+
+	if (row->table == AP_TABLE_JOB || row->table == AP_TABLE_STATE)
+		ap_row_set_int64(row, 0, place_job(row->table, ap_row_int64(row, 0)));
+	else
+		announce(0);
+
+	if (row->table == AP_TABLE_CRON)
+		ap_cron_give_up_id(ap_row_int64(row, CRON_ID));
+	make_way(row->table, row->values[0]);
+}
+
+/*
+ * Decides on a publisher's DELETE that has found this row.  Returns false if
+ * the row is ours and must stay; the parked row that was meant is then deleted.
+ */
+bool
+ap_arrival_delete(const ApRow *row)
+{
+	ap_database_attach();
+	if (!is_ours(row))
+		return true;
+	if (row->table != AP_TABLE_CRON)
+		make_way(row->table, Int64GetDatum(-ap_row_int64(row, 0)));
+	return false;
+}
+
+/*
+ * Decides on a publisher's UPDATE, given the old row or the new one.  asyncpool
+ * never updates a row, but a DBA may.
+ */
+bool
+ap_arrival_may_update(const ApRow *row)
+{
+	ap_database_attach();
+	return !is_ours(row);
+}
+
+/*
+ * Saves the rows that a publisher's TRUNCATE must not take.  The server calls
+ * this for all the tables before it truncates any.
+ */
+void
+ap_arrival_before_truncate(ApTable table)
+{
+	ApScan scan;
+	ApRow row;
+
+	ap_database_attach();
+	if (!FullTransactionIdEquals(spared_in, GetTopFullTransactionId()))
+		spared = NIL;
+	spared_in = GetTopFullTransactionId();
+
+	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
+	while (ap_scan_next(&scan, &row))
+	{
+		if (table == AP_TABLE_POOL || table == AP_TABLE_MARKER || is_ours(&row))
+		{
+			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+			ap_scan_keep(&scan, &row);
+			spared = lappend(
+				spared, memcpy(palloc(sizeof(ApRow)), &row, sizeof(ApRow)));
+			MemoryContextSwitchTo(caller);
+		}
+	}
+	ap_scan_end(&scan);
+}
+
+/* Puts back what ap_arrival_before_truncate() saved, for all the tables. */
+void
+ap_arrival_after_truncate(void)
+{
+	ListCell *cell;
+
+	foreach(cell, spared)
+		ap_row_insert(lfirst(cell));
+	spared = NIL;
+}
+
+/* Returns the id of the newest unfinished foreign job that arrived, or 0. */
+static int64
+newest_unfinished(const ApArrivals *arrivals)
+{
+	int64 found = 0;
+	ApScan scan;
+	ApRow row;
+
+	if (arrivals->lowest_id > arrivals->highest_id)
+		return 0;
+
+	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
+	scan.backward = true;
+	ap_scan_from(&scan, JOB_ID, arrivals->lowest_id);
+	ap_scan_before(&scan, JOB_ID, arrivals->highest_id + 1);
+	while (found == 0 && ap_scan_next(&scan, &row))
+	{
+		if (ap_row_is_foreign(&row) &&
+			!ap_job_has_final_row(ap_row_int64(&row, JOB_ID)))
+			found = ap_row_int64(&row, JOB_ID);
+	}
+	ap_scan_end(&scan);
+
+	/* Parked jobs are out of order, so any of the arrivals may be newer. */
+	return arrivals->lowest_id < 0 && found != 0 ? arrivals->highest_id : found;
+}
+
+/*
+ * Brings memory up to date with the rows that have arrived since the journal
+ * was loaded: their pools, and whether anything awaits adoption.  It costs
+ * nothing if none have.  The caller must not hold the scheduler's lock.
+ */
+void
+ap_arrivals_survey(void)
+{
+	ApArrivals arrivals;
+	bool all_visible;
+	bool any_entry;
+	int64 newest;
+
+	ap_lock();
+	arrivals = ap_db->arrivals;
+	ap_unlock();
+	if (arrivals.count == 0)
+		return;
+
+	InvalidateCatalogSnapshot();
+	all_visible = TransactionIdPrecedes(
+		arrivals.newest_xid, GetCatalogSnapshot(RelationRelationId)->xmin);
+
+	ap_pools_load();
+	newest = newest_unfinished(&arrivals);
+	any_entry = ap_table_has_rows(AP_TABLE_CRON, true);
+
+	ap_lock();
+	ap_db->last_foreign_id = Max(ap_db->last_foreign_id, newest);
+	ap_db->awaits_adoption |= newest != 0 || any_entry;
+	if (all_visible && ap_db->arrivals.count == arrivals.count)
+		ap_db->arrivals.count = 0;
+	ap_unlock();
+}
+
+/* Returns true if an enabled subscription writes table "job". */
+bool
+ap_journal_is_subscribed(void)
+{
+	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	bool subscribed = false;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(ap_journal()->tables[AP_TABLE_JOB]));
+	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId,
+							  true, NULL, 1, &key);
+	while (!subscribed && (tuple = systable_getnext(scan)) != NULL)
+	{
+		Subscription *subscription = GetSubscription(
+			((Form_pg_subscription_rel) GETSTRUCT(tuple))->srsubid, true);
+
+		subscribed = subscription != NULL && subscription->enabled;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return subscribed;
+}
+
+/* For whoever would take over foreign jobs: fails if the publisher has them. */
+void
+ap_refuse_if_subscribed(void)
+{
+	if (ap_journal_is_subscribed())
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot take over the jobs of a publisher while subscribed to them"),
+				errdetail("They would run on both servers."),
+				errhint("Drop or disable the subscription first."));
+}

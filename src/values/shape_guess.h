@@ -1,0 +1,24 @@
+/*-------------------------------------------------------------------------
+ *
+ * shape_guess.h
+ *	  Shapes for rows that were stored without any.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_VALUES_SHAPE_GUESS_H
+#define AP_VALUES_SHAPE_GUESS_H
+
+#include "access/htup.h"
+#include "values/shape.h"
+
+/* The command that inserted a tuple */
+typedef struct ApWrite
+{
+	TransactionId xid; /* invalid if that is not known */
+	CommandId command;
+} ApWrite;
+
+extern ApShape *ap_shape_guess(Oid type, ApWrite stored);
+extern ApWrite ap_write_of(HeapTuple tuple);
+
+#endif /* AP_VALUES_SHAPE_GUESS_H */

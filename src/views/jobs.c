@@ -1,0 +1,221 @@
+/*-------------------------------------------------------------------------
+ *
+ * jobs.c
+ *	  One job's row of the view jobs.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "api/arguments.h"
+#include "catalog/pg_type.h"
+#include "commit/attempt.h"
+#include "journal/shape_set.h"
+#include "journal/state.h"
+#include "lookup/failure.h"
+#include "scheduler/job.h"
+#include "values/arrays.h"
+#include "values/json.h"
+#include "values/reshape.h"
+#include "views/output.h"
+
+/* Returns NULL for a json value that jsonb cannot hold, such as "\u0000". */
+static Jsonb *
+parse_json(char *string)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Jsonb *volatile json = NULL;
+
+	/* The parser holds no resources, so this needs no subtransaction. */
+	PG_TRY();
+	{
+		json = DatumGetJsonbP(
+			DirectFunctionCall1(jsonb_in, CStringGetDatum(string)));
+	}
+	PG_CATCH();
+	{
+		int category = ERRCODE_TO_CATEGORY(geterrcode());
+
+		if (category != ERRCODE_DATA_EXCEPTION &&
+			category != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return json;
+}
+
+/*
+ * Adds an argument in the form in which args_json would take it.  That is a
+ * string, which lists a row's fields as its type has them now; only JSON has to
+ * be given as itself.
+ */
+static void
+push_argument(JsonbParseState **state, char *string, Oid type,
+			  const ApShape *stored)
+{
+	const ApShape *present = ap_shape_of_type(type, -1);
+	const char *reshaped = NULL;
+	const char *problem;
+	Jsonb *json = NULL;
+
+	if (string && (present->type == JSONOID || present->type == JSONBOID))
+		json = parse_json(string);
+	else if (string && stored)
+		reshaped =
+			ap_reshape(ap_reshaping(stored, present, false), string, &problem);
+
+	if (json)
+		ap_json_push_jsonb(state, WJB_ELEM, json);
+	else
+		ap_json_push_string(state, WJB_ELEM, reshaped ? reshaped : string);
+}
+
+static void
+put_arguments(ApOutput *out, const ApRow *row)
+{
+	JsonbParseState *state = NULL;
+	ApShapeSet *set = NULL;
+	ApTexts texts;
+	Oid *types;
+	int count;
+
+	if (!ap_row_has(row, JOB_ARGS) || !ap_row_has(row, JOB_ARG_TYPES))
+	{
+		ap_put_column(out, row, JOB_ARGS_JSON);
+		return;
+	}
+	texts = ap_texts_unpack(row->values[JOB_ARGS]);
+	count = ap_types_unpack(row->values[JOB_ARG_TYPES], &types);
+	if (ap_row_has(row, JOB_ARG_SHAPES))
+		set = ap_shape_set_of_row(row);
+
+	(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+	for (int i = 0; i < Min(count, texts.count); i++)
+		push_argument(&state, ap_texts_get(&texts, i), types[i],
+					  set ? set->shapes[i] : NULL);
+	ap_put(out, JsonbPGetDatum(JsonbValueToJsonb(
+					pushJsonbValue(&state, WJB_END_ARRAY, NULL))));
+}
+
+static void
+put_blockers(ApOutput *out, const ApJobInfo *info)
+{
+	const int64 *dependencies = NULL;
+	int count = info->state <= AP_JOB_BLOCKED ?
+					ap_row_ids(&info->row, JOB_DEPENDS_ON, &dependencies) :
+					0;
+	int64 *blockers = palloc(sizeof(int64) * (count + 1));
+	int found = 0;
+
+	if (count > 0)
+	{
+		ap_lock();
+		for (int i = 0; i < count; i++)
+		{
+			ApJob *dependency = ap_job_find(ap_db, dependencies[i]);
+
+			if (dependency && !ap_state_is_final(dependency->state))
+				blockers[found++] = dependencies[i];
+			ap_relock_if_due(true);
+		}
+		ap_unlock();
+	}
+	if (found == 0 && info->serial_blocker != 0)
+		blockers[found++] = info->serial_blocker;
+	ap_put_if(out, found > 0, found > 0 ? ap_ids_pack(found, blockers) : 0);
+}
+
+/* Leaves the rows showing the attempt under way, and only what the reader may
+ * see. */
+static void
+prepare_rows(ApJobInfo *info, bool is_own)
+{
+	static const int private_columns[] = {JOB_ARGS, JOB_ARGS_JSON,
+										  JOB_DEDUPE_KEY, JOB_SERIAL_KEY};
+
+	if (info->state == AP_JOB_RUNNING)
+	{
+		ap_row_init(&info->outcome, AP_TABLE_STATE);
+		ap_progress_to_row(&info->progress, &info->outcome);
+	}
+	if (is_own)
+		return;
+	for (int i = 0; i < (int) lengthof(private_columns); i++)
+		info->row.nulls[private_columns[i]] = true;
+	info->outcome.nulls[STATE_PROGRESS_MESSAGE] = true;
+}
+
+static void
+put_job(ApOutput *out, ApJobInfo *info, bool is_own)
+{
+	const ApRow *row = &info->row;
+	const ApRow *outcome = &info->outcome;
+	int32 initial_priority = ap_row_int32(row, JOB_PRIORITY, 0);
+	bool is_final = ap_state_is_final(info->state);
+	ApFailure failure;
+
+	prepare_rows(info, is_own);
+	failure = ap_failure_of(info);
+	if (!is_own)
+		failure = (ApFailure){failure.code};
+
+	ap_put_column(out, row, JOB_NAME);
+	ap_put_text(out, ap_job_row_pool(row));
+	ap_put_role(out, info->role);
+	ap_put_column(out, row, JOB_COMMAND);
+	put_arguments(out, row);
+	ap_put_text(out, ap_status_name(info->state));
+	ap_put_text(out, info->wait_reason);
+	put_blockers(out, info);
+	ap_put_int32(out,
+				 info->in_memory && !is_final ?
+					 info->priority :
+					 ap_row_int32(outcome, STATE_PRIORITY, initial_priority));
+	ap_put_int32(out, initial_priority);
+	ap_put_column(out, row, JOB_DEPENDS_ON);
+	ap_put_text(out, ap_run_if_name(ap_job_row_run_if(row)));
+	ap_put_column(out, row, JOB_DEDUPE_KEY);
+	ap_put_column(out, row, JOB_SERIAL_KEY);
+	ap_put_int32(out, info->waiters);
+	ap_put_int32(out, info->attempts);
+	ap_put_int32(out, ap_row_int32(row, JOB_MAX_ATTEMPTS, 1));
+	ap_put_column(out, row, JOB_TIMEOUT);
+	ap_put_column(out, row, JOB_SUBMITTED_AT);
+	if (ap_row_has(outcome, STATE_RETRY_AT) && !is_final)
+		ap_put_column(out, outcome, STATE_RETRY_AT);
+	else
+		ap_put_column(out, row, JOB_RUN_AT);
+	ap_put_nonzero(out, info->started_at ?
+							info->started_at :
+							ap_row_int64(outcome, STATE_STARTED_AT));
+	ap_put_nonzero(out, is_final && ap_row_has(outcome, STATE_FINISHED_AT) ?
+							ap_row_int64(outcome, STATE_FINISHED_AT) :
+							info->finished_at);
+	ap_put_if(out, info->pid != 0, Int32GetDatum(info->pid));
+	ap_put_column(out, outcome, STATE_PROGRESS_DONE);
+	ap_put_column(out, outcome, STATE_PROGRESS_TOTAL);
+	ap_put_column(out, outcome, STATE_PROGRESS_MESSAGE);
+	ap_put_column(out, outcome, STATE_COMMAND_TAG);
+	ap_put_column(out, outcome, STATE_ROWS);
+	ap_put_text(out, failure.code);
+	ap_put_text(out, failure.message);
+	ap_put_text(out, failure.detail);
+	ap_put_text(out, failure.hint);
+	ap_put_text(out, failure.context);
+	ap_output_row(out);
+}
+
+AP_SQL_FUNCTION(asyncpool_job)
+{
+	ApJobInfo info;
+	ApOutput out;
+
+	ap_output_begin(&out, fcinfo);
+	if (ap_job_inspect(PG_GETARG_INT64(0), AP_INSPECT_ROW | AP_INSPECT_OUTCOME,
+					   &info) &&
+		ap_may_see(info.role))
+		put_job(&out, &info, ap_may_control(info.role));
+	return (Datum) 0;
+}

@@ -1,0 +1,272 @@
+/*-------------------------------------------------------------------------
+ *
+ * stats.c
+ *	  The views of pools, workers and the server.
+ *
+ * Each copies what it needs under the lock, and makes its rows afterwards.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "api/arguments.h"
+#include "base/clock.h"
+#include "base/settings.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/pool.h"
+#include "shared/blob.h"
+#include "shared/segment.h"
+#include "views/output.h"
+
+/* Jobs of one queue that are looked at for the oldest ready one */
+#define MAX_SEARCHED 256
+
+/* Under the lock, which it lets go of now and then */
+static int64
+oldest_ready_at(ApPool *pool)
+{
+	int64 oldest = AP_NEVER;
+	int64 role = 0;
+	ApLane *lane;
+	ApNode *parked;
+
+	pool->references++;
+	while (pool->urgent.count > 0 &&
+		   (lane = ap_tree_seek(&pool->lanes, ap_key(role, 0))) != NULL)
+	{
+		ApNode *node = ap_tree_first(&lane->ready);
+		int seen = 0;
+
+		/* Within one urgency, the first has waited longest. */
+		for (; node && seen < MAX_SEARCHED; seen++)
+		{
+			oldest = Min(oldest, ap_queued_job(node)->changed_at);
+			node =
+				ap_tree_seek(&lane->ready, ap_key(node->key.major, AP_NEVER));
+		}
+
+		role = (int64) ap_lane_role(lane) + 1;
+		for (; seen >= 0; seen--)
+			ap_relock_if_due(true);
+	}
+	pool->references--;
+
+	parked =
+		pool->jobs[AP_JOB_PARKED] > 0 ? ap_tree_first(&ap_db->parked) : NULL;
+	for (int seen = 0; parked && seen < MAX_SEARCHED;
+		 seen++, parked = ap_tree_next(parked))
+	{
+		if (ap_job_pool(ap_queued_job(parked)) == pool)
+			return Min(oldest, ap_queued_job(parked)->changed_at);
+	}
+	return oldest;
+}
+
+static Datum
+milliseconds(int64 duration)
+{
+	return Float8GetDatum((double) duration / 1000);
+}
+
+static void
+put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
+{
+	const ApPoolConfig *config = ap_pool_config(pool, ap_my_proc());
+	const ApPoolStats *stats = &pool->stats;
+
+	ap_put_text(out, pool->name);
+	ap_put_text(out, ap_pool_is_stopped(pool) ? "stopped" : "running");
+	ap_put_int32(out, config->min_workers);
+	ap_put_int32(out, config->max_workers);
+	ap_put_int32(out, pool->crew.total);
+	ap_put_int32(out, pool->crew.in[AP_WORKER_RUNNING] +
+						  pool->crew.in[AP_WORKER_WAITING]);
+	ap_put_int32(out, config->capacity);
+	ap_put_int64(out, pool->depth);
+	ap_put_int64(out, pool->jobs[AP_JOB_NEW] + pool->jobs[AP_JOB_BLOCKED]);
+	ap_put_int64(out, pool->jobs[AP_JOB_DELAYED]);
+	ap_put_int64(out, pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED]);
+	ap_put_int64(out, pool->jobs[AP_JOB_RUNNING] + pool->jobs[AP_JOB_CUT_OFF]);
+	ap_put_if(out, pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED] > 0,
+			  ap_interval(Max(ready_for, 0)));
+	ap_put_int64(out, stats->submitted);
+	for (int state = AP_JOB_OK; state < AP_JOB_STATES; state++)
+		ap_put_int64(out, stats->ended[state]);
+	ap_put_int64(out, stats->retried);
+	ap_put_int64(out, stats->rejected);
+	ap_put(out, milliseconds(stats->queue_time));
+	ap_put(out, milliseconds(stats->exec_time));
+	ap_put_int64(out, stats->workers_started);
+	ap_put_int64(out, stats->workers_stopped);
+	ap_put_int64(out, stats->reset_at);
+	ap_put_int32(out, pool->target);
+	ap_put(out, ap_interval(config->idle_timeout));
+	ap_put(out, ap_interval(config->sample_interval));
+	ap_put(out, ap_interval(config->cooldown));
+	ap_put(out, Float8GetDatum(config->rate_limit));
+	ap_output_row(out);
+}
+
+AP_SQL_FUNCTION(asyncpool_stat_pools)
+{
+	ApOutput out;
+
+	ap_output_begin(&out, fcinfo);
+	for (int64 cursor = 0;;)
+	{
+		ApPass *pass = ap_lock();
+		ApPool *pool = ap_tree_seek(&ap_db->pools, ap_key(cursor, 0));
+		int64 oldest_at = pool ? oldest_ready_at(pool) : AP_NEVER;
+		int64 ready_for = pass->now - Min(oldest_at, pass->now);
+		ApPool copy;
+
+		if (pool)
+			copy = *pool;
+		ap_unlock();
+		if (pool == NULL)
+			return (Datum) 0;
+
+		cursor = copy.node.key.major + 1;
+		if (ap_pool_config(&copy, ap_my_proc())->exists)
+			put_pool(&out, &copy, ready_for);
+	}
+}
+
+typedef struct WorkerCopy
+{
+	ApWorker worker;
+	int pid;
+	Oid database;
+	Oid role;
+	int64 job;
+	char pool[AP_POOL_NAME_SIZE];
+	char job_name[NAMEDATALEN];
+} WorkerCopy;
+
+/* Copies the next worker that has a process; false if there is none. */
+static bool
+copy_worker(int64 cursor, WorkerCopy *copy)
+{
+	ApWorker *worker =
+		ap_tree_seek(&ap_lock()->scheduler->workers, ap_key(cursor, 0));
+
+	while (worker && (!worker->lane || worker->proc == AP_NO_PROC))
+		worker = ap_tree_next(&worker->node);
+	if (worker)
+	{
+		ApProcess *process = &ap_shared->processes[worker->proc];
+		ApLane *lane = ap_at(worker->lane);
+
+		*copy = (WorkerCopy){*worker, process->pid,
+							 ap_database_oid(ap_at(worker->database)),
+							 ap_lane_role(lane),
+							 worker->job ? ap_job_id(ap_at(worker->job)) : 0};
+		strlcpy(copy->pool, ap_lane_pool(lane)->name, sizeof(copy->pool));
+		strlcpy(copy->job_name, worker->job ? process->job_name : "",
+				sizeof(copy->job_name));
+	}
+	ap_unlock();
+	return worker != NULL;
+}
+
+/* A name from another database may be in another encoding. */
+static const char *
+if_readable(const char *name)
+{
+	return name[0] != '\0' && pg_verifymbstr(name, (int) strlen(name), true) ?
+			   name :
+			   NULL;
+}
+
+static const char *
+worker_state_name(ApWorkerState state)
+{
+	if (state == AP_WORKER_STARTING)
+		return "starting";
+	if (state == AP_WORKER_RUNNING)
+		return "active";
+	return state == AP_WORKER_WAITING ? "waiting" : "idle";
+}
+
+AP_SQL_FUNCTION(asyncpool_stat_workers)
+{
+	WorkerCopy copy;
+	ApOutput out;
+
+	ap_output_begin(&out, fcinfo);
+	for (int64 cursor = 0; copy_worker(cursor, &copy);
+		 cursor = copy.worker.node.key.major + 1)
+	{
+		bool shows_job = copy.job != 0 && ap_may_see(copy.role);
+
+		ap_put_int32(&out, copy.pid);
+		ap_put(&out, ObjectIdGetDatum(copy.database));
+		ap_put_text(&out, if_readable(copy.pool));
+		ap_put(&out, ObjectIdGetDatum(copy.role));
+		ap_put_text(&out, worker_state_name(copy.worker.state));
+		ap_put_nonzero(&out, shows_job ? copy.job : 0);
+		ap_put_text(&out, shows_job ? if_readable(copy.job_name) : NULL);
+		ap_put_nonzero(&out, shows_job ? copy.worker.job_started_at : 0);
+		ap_put_int64(&out, copy.worker.launched_at);
+		ap_put_int64(&out, copy.worker.jobs_run);
+		ap_output_row(&out);
+	}
+	return (Datum) 0;
+}
+
+AP_SQL_FUNCTION(asyncpool_stat_scaling)
+{
+	ApScalingDecision *log = palloc(sizeof(ap_shared->scaling_log));
+	ApOutput out;
+	int64 count;
+
+	ap_output_begin(&out, fcinfo);
+	ap_lock();
+	count = ap_shared->decisions;
+	memcpy(log, ap_shared->scaling_log,
+		   sizeof(ApScalingDecision) * Min(count, AP_SCALING_LOG_SIZE));
+	ap_unlock();
+
+	for (int64 i = Max(count - AP_SCALING_LOG_SIZE, 0); i < count; i++)
+	{
+		const ApScalingDecision *decision = &log[i % AP_SCALING_LOG_SIZE];
+
+		if (!ap_key_equal(decision->database, ap_db->node.key))
+			continue;
+		ap_put_int64(&out, decision->decided_at);
+		ap_put_text(&out, decision->pool);
+		ap_put_int32(&out, decision->before);
+		ap_put_int32(&out, decision->after);
+		ap_put_text(&out, ap_scaling_reason_name(decision->reason));
+		ap_put(&out, Float8GetDatum(decision->throughput));
+		ap_output_row(&out);
+	}
+	return (Datum) 0;
+}
+
+AP_SQL_FUNCTION(asyncpool_stat_server)
+{
+	ApScheduler scheduler;
+	ApOutput out;
+	int launcher;
+	int64 memory;
+
+	ap_output_begin(&out, fcinfo);
+	ap_blobs_collect();
+	scheduler = *ap_lock()->scheduler;
+	launcher = ap_shared->launcher_pid;
+	memory = ap_memory_in_use();
+	ap_unlock();
+
+	ap_put(&out, BoolGetDatum(ap_preloaded));
+	ap_put_if(&out, launcher != 0, Int32GetDatum(launcher));
+	ap_put_int32(&out, scheduler.crew.total);
+	ap_put_int32(&out, ap_max_workers());
+	ap_put_int64(&out, scheduler.start_failures);
+	ap_put_int64(&out, memory);
+	ap_put_int64(&out, ap_max_memory());
+	ap_output_row(&out);
+	return (Datum) 0;
+}

@@ -1,0 +1,532 @@
+/*-------------------------------------------------------------------------
+ *
+ * deadlock.c
+ *	  Finding waits that can never end.
+ *
+ * A sleeper looks once per deadlock_timeout, so short waits pay nothing.  It
+ * asks whether what it waits for is "stuck": unable to move until the sleeper
+ * itself does, through our waits and heavyweight locks in any mixture.  If
+ * so the sleeper fails, and the jobs go on.
+ *
+ * A job that needs many others is judged by one of them.  If that one can
+ * finish, a later check looks at the next; so each check walks a path and not
+ * a graph.  A process met again while it is being judged is taken as stuck,
+ * which is what a cycle means.
+ *
+ * A wait for room may depend on jobs whose run_at is far off.  If such jobs are
+ * what fills the queue, that is an ordinary long wait.  If they are few, and
+ * uncommitted jobs take up most of it, their end would not help, and the search
+ * is "impatient": it takes them for stuck.
+ *
+ * The search sees no single instant, so a verdict must be reached twice.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/settings.h"
+#include "commit/attempt.h"
+#include "commit/database.h"
+#include "miscadmin.h"
+#include "scheduler/dispatch.h"
+#include "scheduler/graph.h"
+#include "scheduler/job.h"
+#include "scheduler/keys.h"
+#include "scheduler/pool.h"
+#include "shared/blob.h"
+#include "shared/orders.h"
+#include "shared/segment.h"
+#include "storage/procarray.h"
+#include "utils/array.h"
+#include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "waiting/buffer_pin.h"
+#include "waiting/deadlock.h"
+
+/* Jobs visited for each stay under the lock */
+#define BATCH 1024
+
+/* An impatient search does not count on a job that starts later than this. */
+#define FAR_OFF (10 * USECS_PER_SEC)
+
+typedef enum Verdict
+{
+	UNJUDGED,
+	JUDGING,
+	STUCK,
+	FREE
+} Verdict;
+
+typedef struct Search
+{
+	uint8 *verdicts; /* by proc */
+	int depth;
+	bool found_me;
+	bool impatient;
+	int64 held_back; /* a job that only our own transaction keeps waiting */
+} Search;
+
+/* Processes that stand in something's way */
+typedef struct Suspects
+{
+	bool any_suffices; /* else it is stuck only if all of them are */
+	bool by_transaction;
+	int count;
+	int *procs;
+} Suspects;
+
+static bool process_is_stuck(Search *search, int proc);
+
+static Suspects
+no_suspects(void)
+{
+	return (Suspects){.procs = palloc(sizeof(int) * MaxBackends)};
+}
+
+static void
+suspect(Suspects *suspects, int proc)
+{
+	if (suspects->count < MaxBackends)
+		suspects->procs[suspects->count++] = proc;
+}
+
+static bool
+suspects_are_stuck(Search *search, Suspects *suspects)
+{
+	bool stuck = suspects->count > 0 && !suspects->any_suffices;
+
+	for (int i = 0; i < suspects->count && stuck != suspects->any_suffices; i++)
+		stuck = process_is_stuck(search, suspects->procs[i]);
+	pfree(suspects->procs);
+	return stuck;
+}
+
+/* Those who must all be stuck for a ready job never to start */
+static void
+suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
+{
+	bool pool_is_full = ap_crew_placed(&pool->crew) >= pool->config.max_workers;
+
+	if (ap_pool_is_stopped(pool))
+	{
+		suspects->by_transaction = true;
+		if (pool->editor != AP_NO_PROC)
+			suspect(suspects, pool->editor);
+		return;
+	}
+	if (!pool_is_full && !pass->scheduler->out_of_slots)
+		return;
+
+	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
+	{
+		if (!worker->lane ||
+			(pool_is_full && (ap_lane_pool(ap_at(worker->lane)) != pool ||
+							  worker->state == AP_WORKER_WAITING)))
+			continue;
+		if (!worker->job)
+		{
+			suspects->count = 0;
+			return;
+		}
+		suspect(suspects, worker->proc);
+	}
+}
+
+/* Under the lock.  If a job is in the way, returns that job instead. */
+static ApJob *
+find_suspects(const Search *search, ApPass *pass, const ApJob *job,
+			  Suspects *suspects)
+{
+	if (job->holder != AP_NO_PROC &&
+		(!ap_state_is_final(job->state) || (job->intent & AP_INTENT_REVIVE)))
+	{
+		suspects->by_transaction = true;
+		suspect(suspects, job->holder);
+	}
+	else if (ap_state_is_final(job->state))
+		return NULL;
+	else if (job->state == AP_JOB_RUNNING)
+		suspect(suspects, ((ApWorker *) ap_at(job->worker))->proc);
+	else if (ap_graph_retried_blocker(job))
+	{
+		suspects->by_transaction = true;
+		suspect(suspects, ap_graph_retried_blocker(job)->holder);
+	}
+	else if (ap_graph_blocker(job))
+		return ap_graph_blocker(job);
+	else if (ap_dedupe_pins(job))
+	{
+		suspects->by_transaction = suspects->any_suffices = true;
+		ap_list_foreach(ApPin, pin, ap_dedupe_pins(job), link)
+			suspect(suspects, pin->proc);
+	}
+	else if (job->state == AP_JOB_READY)
+		suspect_workers(pass, ap_job_pool(job), suspects);
+	else if (search->impatient && job->state == AP_JOB_DELAYED &&
+			 job->attempts == 0 && job->run_at > pass->now + FAR_OFF)
+		suspect(suspects, ap_my_proc());
+	return NULL;
+}
+
+static bool
+job_is_stuck(Search *search, int64 id)
+{
+	Suspects suspects = no_suspects();
+	int64 next = id;
+	int64 last = id;
+
+	while (next != 0)
+	{
+		ApPass *pass = ap_lock();
+		ApJob *job = ap_job_find(ap_db, next);
+
+		for (int i = 0; job && i < BATCH; i++)
+		{
+			last = ap_job_id(job);
+			job = find_suspects(search, pass, job, &suspects);
+		}
+		next = job ? ap_job_id(job) : 0;
+		ap_unlock();
+		CHECK_FOR_INTERRUPTS();
+	}
+
+	for (int i = 0;
+		 i < suspects.count && search->depth == 0 && suspects.by_transaction;
+		 i++)
+	{
+		if (suspects.procs[i] == ap_my_proc())
+			search->held_back = last;
+	}
+	return suspects_are_stuck(search, &suspects);
+}
+
+/* Would judging this job tell anything about whether the pool can empty? */
+static bool
+bears_on(const ApJob *job, const char *pool_name, int *last_holder)
+{
+	ApJob *blocker = ap_graph_blocker(job);
+
+	if (ap_state_is_final(job->state) ||
+		(pool_name && strcmp(ap_job_pool(job)->name, pool_name) != 0))
+		return false;
+	if (job->holder == AP_NO_PROC)
+		return blocker == NULL || ap_job_pool(blocker) != ap_job_pool(job);
+	if (job->holder == *last_holder)
+		return false;
+	*last_holder = job->holder;
+	return true;
+}
+
+/* Are all the unfinished jobs of the pool or, given none, of the database? */
+static bool
+all_jobs_are_stuck(Search *search, ApTree *jobs, const char *pool_name)
+{
+	int last_holder = AP_NO_PROC;
+	int64 cursor = 0;
+
+	while (cursor != AP_NEVER)
+	{
+		int64 found = 0;
+		ApJob *job;
+
+		ap_lock();
+		job = ap_tree_seek(jobs, ap_key(cursor, 0));
+		for (int i = 0; job && found == 0 && i < BATCH;
+			 i++, job = ap_tree_next(&job->by_id))
+		{
+			if (bears_on(job, pool_name, &last_holder))
+				found = ap_job_id(job);
+		}
+		cursor = job ? ap_job_id(job) : AP_NEVER;
+		ap_unlock();
+
+		if (found != 0 && !job_is_stuck(search, found))
+			return false;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
+static bool
+queue_is_stuck(Search *search, const char *pool_name, bool impatient)
+{
+	/* Another process's impatience is for that process to act on. */
+	if (search->depth == 0)
+		search->impatient = impatient;
+	return all_jobs_are_stuck(search, &ap_db->scheduled, pool_name) &&
+		   all_jobs_are_stuck(search, &ap_db->spawned, pool_name);
+}
+
+static bool
+room_is_stuck(Search *search, const char *pool_name)
+{
+	const ApPool *pool;
+	bool impatient;
+
+	ap_lock();
+	pool = ap_pool_find(ap_db, pool_name);
+	impatient = pool && pool->jobs[AP_JOB_NEW] > pool->depth / 2;
+	ap_unlock();
+	return queue_is_stuck(search, pool_name, impatient);
+}
+
+static bool
+memory_is_stuck(Search *search)
+{
+	ApPass *pass = ap_lock();
+	bool will_shrink =
+		pass->scheduler->trash != 0 ||
+		pass->scheduler->kept_bytes + pass->scheduler->promised_bytes >
+			ap_blobs_share();
+	int64 committed = 0;
+	int64 elsewhere = 0;
+	int64 moving_elsewhere = 0;
+	bool impatient;
+
+	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
+	{
+		will_shrink |= database->unrecorded.count > 0 || database->chores > 0;
+		ap_tree_foreach(ApPool, pool, &database->pools)
+		{
+			pool->references++;
+			ap_relock_if_due(true);
+			pool->references--;
+
+			committed += pool->depth - pool->jobs[AP_JOB_NEW];
+			if (database == ap_db)
+				continue;
+			elsewhere += pool->depth - pool->jobs[AP_JOB_NEW];
+			moving_elsewhere += pool->jobs[AP_JOB_RUNNING];
+			if (!ap_pool_is_stopped(pool))
+				moving_elsewhere += pool->jobs[AP_JOB_READY] + pool->retrying;
+		}
+	}
+	ap_unlock();
+
+	impatient = committed * (int64) sizeof(ApJob) < ap_max_memory() / 8;
+	will_shrink |= (impatient ? moving_elsewhere : elsewhere) > 0;
+
+	/* Even with no job in the way, there may be too little for this one. */
+	search->found_me |= search->depth == 0;
+	return !will_shrink && queue_is_stuck(search, NULL, impatient);
+}
+
+static bool
+quiet_is_stuck(Search *search, const char *pool_name, bool draining)
+{
+	Suspects running = no_suspects();
+	Suspects ready = no_suspects();
+	ApPass *pass = ap_lock();
+	ApPool *pool = ap_pool_find(ap_db, pool_name);
+
+	running.any_suffices = true;
+	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
+	{
+		if (worker->job && ap_job_pool(ap_at(worker->job)) == pool)
+			suspect(&running, worker->proc);
+	}
+	if (pool && draining && pool->jobs[AP_JOB_READY] > 0)
+		suspect_workers(pass, pool, &ready);
+	ap_unlock();
+	return suspects_are_stuck(search, &running) ||
+		   suspects_are_stuck(search, &ready);
+}
+
+static bool
+locks_are_stuck(Search *search, int proc)
+{
+	static const PGFunction finders[] = {pg_blocking_pids,
+										 pg_safe_snapshot_blocking_pids};
+	Suspects blockers = no_suspects();
+
+	blockers.any_suffices = true;
+	if (ap_awaits_our_buffer_pin(proc))
+		suspect(&blockers, ap_my_proc());
+	for (int i = 0; i < (int) lengthof(finders); i++)
+	{
+		ArrayType *pids = DatumGetArrayTypeP(DirectFunctionCall1(
+			finders[i], Int32GetDatum(GetPGProcByNumber(proc)->pid)));
+
+		for (int j = 0; j < ArrayGetNItems(ARR_NDIM(pids), ARR_DIMS(pids)); j++)
+		{
+			PGPROC *blocker =
+				BackendPidGetProc(((int32 *) ARR_DATA_PTR(pids))[j]);
+
+			if (blocker)
+				suspect(&blockers, ap_proc_number(blocker));
+		}
+	}
+	return suspects_are_stuck(search, &blockers);
+}
+
+static bool
+wait_is_stuck(Search *search, int proc)
+{
+	int64 *ids = NULL;
+	int count = 0;
+	ApWait wait;
+
+	ap_blobs_pin();
+	ap_lock();
+	wait = ap_shared->processes[proc].wait;
+	ap_unlock();
+	if (DsaPointerIsValid(wait.jobs))
+	{
+		ids = ap_blob_copy(wait.jobs);
+		count = (int) (ap_blob_size(wait.jobs) / sizeof(int64));
+	}
+	ap_blobs_unpin();
+
+	switch (wait.database == ap_ref(ap_db) ? wait.kind : AP_WAIT_NONE)
+	{
+		case AP_WAIT_NONE:
+			break;
+		case AP_WAIT_JOB:
+			return job_is_stuck(search, wait.job);
+		case AP_WAIT_ANY_JOB:
+			for (int i = 0; i < count; i++)
+			{
+				if (!job_is_stuck(search, ids[i]))
+					return false;
+			}
+			return count > 0;
+		case AP_WAIT_ROOM:
+			return room_is_stuck(search, wait.pool);
+		case AP_WAIT_MEMORY:
+			return memory_is_stuck(search);
+		case AP_WAIT_DRAIN:
+		case AP_WAIT_STOP:
+			return quiet_is_stuck(search, wait.pool,
+								  wait.kind == AP_WAIT_DRAIN);
+	}
+	return locks_are_stuck(search, proc);
+}
+
+static bool
+process_is_stuck(Search *search, int proc)
+{
+	bool stuck;
+
+	if (ap_order_is_stopping(proc))
+		return false;
+
+	/* The leader of a parallel query cannot go on without its workers. */
+	if (GetPGProcByNumber(proc) == MyProc->lockGroupLeader)
+		proc = ap_my_proc();
+	search->found_me |= proc == ap_my_proc();
+	if (search->verdicts[proc] != UNJUDGED)
+		return search->verdicts[proc] != FREE;
+
+	check_stack_depth();
+	search->verdicts[proc] = JUDGING;
+	search->depth++;
+	stuck = wait_is_stuck(search, proc);
+	search->depth--;
+
+	/* Others may have been found stuck on the assumption that this one was. */
+	for (int other = 0; !stuck && other < MaxBackends; other++)
+	{
+		if (search->verdicts[other] == STUCK)
+			search->verdicts[other] = UNJUDGED;
+	}
+	search->verdicts[proc] = stuck ? STUCK : FREE;
+	return stuck;
+}
+
+static bool
+search_once(int64 *held_back)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "asyncpool deadlock check",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Search search = {palloc0(MaxBackends)};
+	bool stuck;
+
+	search.verdicts[ap_my_proc()] = JUDGING;
+	stuck = wait_is_stuck(&search, ap_my_proc()) && search.found_me;
+	*held_back = search.held_back;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return stuck;
+}
+
+/*
+ * When a lane lacks a slot and every worker is waiting, returns the one whose
+ * job started last, and otherwise AP_NO_PROC.
+ */
+static int
+youngest_hog(void)
+{
+	ApScheduler *scheduler = ap_lock()->scheduler;
+	ApWorker *youngest = NULL;
+	int proc;
+
+	if (scheduler->out_of_slots &&
+		scheduler->crew.in[AP_WORKER_WAITING] == scheduler->crew.total)
+	{
+		ap_tree_foreach(ApWorker, worker, &scheduler->workers)
+		{
+			if (worker->lane &&
+				(youngest == NULL ||
+				 worker->job_started_tick >= youngest->job_started_tick))
+				youngest = worker;
+		}
+	}
+	proc = youngest ? youngest->proc : AP_NO_PROC;
+	ap_unlock();
+	return proc;
+}
+
+void
+ap_report_held_back(int64 id)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot wait for job %lld, which does not start until this transaction ends",
+				   (long long) id),
+			errhint("Commit first, or use asyncpool.spawn() for a job that starts at once."));
+}
+
+/* Fails if this process's wait can never end. */
+void
+ap_deadlock_check(void)
+{
+	ApWait *wait = &ap_my_process()->wait;
+	int hog = ap_own_job() ? youngest_hog() : AP_NO_PROC;
+	int64 held_back;
+
+	if (hog == ap_my_proc())
+		ereport(ERROR,
+				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("every worker slot is held by a job that waits for another"),
+				errhint("Use depends_on instead of waiting, or increase max_worker_processes and asyncpool.max_workers."));
+	if (hog != AP_NO_PROC)
+		return;
+	for (int i = 0; i < 2; i++)
+	{
+		if (!search_once(&held_back))
+			return;
+	}
+
+	if (wait->kind == AP_WAIT_ROOM || wait->kind == AP_WAIT_MEMORY)
+		ereport(ERROR,
+				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("queue of pool \"%s\" is full, and cannot empty while this transaction waits",
+					   wait->pool),
+				errhint("Commit in smaller batches, or raise %s.",
+						wait->kind == AP_WAIT_MEMORY ?
+						"asyncpool.max_memory" :
+						"the pool's queue_capacity"));
+	if (held_back != 0)
+		ap_report_held_back(held_back);
+	ereport(ERROR,
+			errcode(ERRCODE_T_R_DEADLOCK_DETECTED),
+			errmsg("deadlock detected"),
+			wait->kind == AP_WAIT_JOB ?
+			errdetail("Job %lld cannot end until this session releases a lock, a snapshot or a page that it is reading, or stops waiting.",
+					  (long long) wait->job) :
+			errdetail("The jobs cannot end until this session releases a lock, a snapshot or a page that it is reading, or stops waiting."),
+			errhint("CALL asyncpool.watch() holds neither locks nor a snapshot while it waits."));
+}

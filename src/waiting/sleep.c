@@ -1,0 +1,143 @@
+/*-------------------------------------------------------------------------
+ *
+ * sleep.c
+ *	  Waiting for the scheduler.
+ *
+ * A sleeper says what it waits for, so that deadlocks can be found.  If it is
+ * a worker, it gives up its place in its pool for the duration.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "admission/load.h"
+#include "base/clock.h"
+#include "commit/attempt.h"
+#include "commit/database.h"
+#include "scheduler/worker.h"
+#include "shared/blob.h"
+#include "shared/latch.h"
+#include "shared/launch.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+#include "waiting/deadlock.h"
+#include "waiting/sleep.h"
+
+/*
+ * Some things wake nobody: memory freed, a slot for the launcher, a change
+ * replayed on a standby, the end of another process's chores.
+ */
+#define POLL_INTERVAL (USECS_PER_SEC / 10)
+
+static void
+begin(ApPass *pass, ApSleep *sleep)
+{
+	sleep->begun = true;
+	sleep->check_tick = pass->tick + (int64) DeadlockTimeout * 1000;
+	ap_my_process()->listening = true;
+	if (ap_own_job())
+		ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_WAITING);
+}
+
+static void
+doze(ApPass *pass, ApSleep *sleep, ApWaitKind kind, ApWaitEvent event,
+	 int64 deadline_tick)
+{
+	int64 tick = pass->tick;
+
+	if (!sleep->begun)
+		begin(pass, sleep);
+	ap_my_process()->wait.kind = kind;
+	ap_my_process()->wait.database = ap_ref(ap_db);
+	ap_unlock();
+
+	if (sleep->check_now || tick >= sleep->check_tick)
+	{
+		AcceptInvalidationMessages();
+		ap_database_require_installed();
+		ap_deadlock_check();
+		sleep->check_now = false;
+		sleep->check_tick = ap_tick() + (int64) DeadlockTimeout * 1000;
+		return;
+	}
+
+	if (!ap_db->loaded)
+		ap_load();
+	ap_launch_launcher_if_missing();
+
+	/* It would hold back VACUUM and CONCURRENTLY even under watch(). */
+	InvalidateCatalogSnapshot();
+	ap_latch_wait(event, Min(Min(deadline_tick, sleep->check_tick) - tick,
+							 POLL_INTERVAL));
+}
+
+/* Until the job ends or, if it is running, that attempt does */
+void
+ap_sleep_for_job(ApPass *pass, ApSleep *sleep, ApJob *job, int64 deadline_tick)
+{
+	job->sleepers |= ap_channel(ap_my_proc());
+	ap_my_process()->wait.job = ap_job_id(job);
+	doze(pass, sleep, AP_WAIT_JOB, AP_EVENT_JOB, deadline_tick);
+}
+
+void
+ap_sleep_for_any(ApPass *pass, ApSleep *sleep, const ApIds *ids,
+				 int64 deadline_tick)
+{
+	ApWait *wait = &ap_my_process()->wait;
+
+	if (!DsaPointerIsValid(wait->jobs) &&
+		(sleep->check_now || (sleep->begun && pass->tick >= sleep->check_tick)))
+	{
+		dsa_pointer blob;
+
+		ap_unlock();
+		blob = ap_blob_store(ids->ids, sizeof(int64) * ids->count);
+		ap_lock();
+		wait->jobs = blob;
+		sleep->check_now = true;
+	}
+	doze(pass, sleep, AP_WAIT_ANY_JOB, AP_EVENT_JOB, deadline_tick);
+}
+
+void
+ap_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
+				  const ApPool *pool, int64 deadline_tick)
+{
+	strlcpy(ap_my_process()->wait.pool, pool->name, AP_POOL_NAME_SIZE);
+	doze(pass, sleep, kind,
+		 kind == AP_WAIT_ROOM || kind == AP_WAIT_MEMORY ? AP_EVENT_ROOM :
+														  AP_EVENT_POOL,
+		 deadline_tick);
+}
+
+void
+ap_sleep_end(ApSleep *sleep)
+{
+	if (sleep->begun)
+		ap_sleep_abandon();
+	sleep->begun = false;
+}
+
+/* Ends whatever sleep this process is in; also for after an error. */
+void
+ap_sleep_abandon(void)
+{
+	ApProcess *process = ap_my_process();
+	dsa_pointer jobs = process->wait.jobs;
+	ApPass *pass;
+
+	/* Only this process writes these, so it can read them without the lock. */
+	if (process->wait.kind == AP_WAIT_NONE && !DsaPointerIsValid(jobs))
+		return;
+
+	pass = ap_lock();
+	process->wait.kind = AP_WAIT_NONE;
+	process->wait.jobs = InvalidDsaPointer;
+	if (ap_own_job())
+		ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_RUNNING);
+	else
+		process->listening = false;
+	ap_unlock();
+	ap_blob_free(jobs);
+}
