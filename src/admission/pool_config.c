@@ -55,7 +55,7 @@ ap_report_unknown_pool(const char *name)
 }
 
 ApPool *
-ap_pool_require(const char *name)
+ap_pool_require_or_unlock(const char *name)
 {
 	ApPool *pool = ap_pool_visible(name);
 
@@ -68,7 +68,7 @@ ap_pool_require(const char *name)
 }
 
 void
-ap_pool_await_editor(const ApPool *pool)
+ap_pool_unlock_and_await_editor(const ApPool *pool)
 {
 	char name[AP_POOL_NAME_SIZE];
 

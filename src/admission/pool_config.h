@@ -14,9 +14,13 @@ extern const ApPoolConfig ap_default_pool_config;
 
 /* Under the lock.  The second fails, and the third returns, without it. */
 extern ApPool *ap_pool_visible(const char *name);
-extern ApPool *ap_pool_require(const char *name);
-extern void ap_pool_await_editor(const ApPool *pool);
+extern ApPool *ap_pool_require_or_unlock(const char *name);
+extern void ap_pool_unlock_and_await_editor(const ApPool *pool);
 extern void ap_report_unknown_pool(const char *name);
+
+/* The former names, until their callers have changed */
+#define ap_pool_require ap_pool_require_or_unlock
+#define ap_pool_await_editor ap_pool_unlock_and_await_editor
 
 extern ApPoolConfig ap_pool_begin_edit(const char *name);
 extern void ap_pool_finish_edit(const char *name, const ApPoolConfig *config);

@@ -204,7 +204,7 @@ AP_SQL_FUNCTION(asyncpool_stat_reset)
 
 	ap_database_enter();
 	pass = ap_lock();
-	only = name ? ap_pool_require(name) : NULL;
+	only = name ? ap_pool_require_or_unlock(name) : NULL;
 	for (ApPool *pool = only ? only : ap_tree_first(&ap_db->pools); pool;
 		 pool = only ? NULL : ap_tree_next(&pool->node))
 	{
