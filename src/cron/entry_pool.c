@@ -43,10 +43,10 @@ ap_cron_require_pool(const char *name)
 		ApPool *pool;
 
 		ap_lock();
-		pool = ap_pool_require(name);
+		pool = ap_pool_require_or_unlock(name);
 		if (!pool->dropping || pool->editor == ap_my_proc())
 			break;
-		ap_pool_await_editor(pool);
+		ap_pool_unlock_and_await_editor(pool);
 	}
 	ap_unlock();
 }
