@@ -334,7 +334,7 @@ ap_wait_for_pool(const char *name, ApWaitKind kind, int64 deadline_tick)
 	for (;;)
 	{
 		ApPass *pass = ap_lock();
-		ApPool *pool = ap_pool_require(name);
+		ApPool *pool = ap_pool_require_or_unlock(name);
 
 		if (kind == AP_WAIT_DRAIN && ap_pool_is_stopped(pool) &&
 			pool->jobs[AP_JOB_READY] > 0)
