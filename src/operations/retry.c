@@ -120,7 +120,7 @@ readmit(ApJob *job, const ApRow *row)
 	for (;;)
 	{
 		ApPass *pass = ap_lock_to_allocate();
-		ApPool *pool = ap_pool_require(pool_name);
+		ApPool *pool = ap_pool_require_or_unlock(pool_name);
 
 		if (!pool->dropping || pool->editor == ap_my_proc())
 		{
@@ -128,7 +128,7 @@ readmit(ApJob *job, const ApRow *row)
 			ap_unlock();
 			break;
 		}
-		ap_pool_await_editor(pool);
+		ap_pool_unlock_and_await_editor(pool);
 	}
 	ap_admit_relations(job, row, false);
 }
