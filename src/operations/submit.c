@@ -147,7 +147,7 @@ try_to_enter(Request *request)
 
 	ap_actions_reserve(1);
 	pass = ap_lock_to_submit(sizeof(ApJob));
-	pool = ap_pool_require(request->pool);
+	pool = ap_pool_require_or_unlock(request->pool);
 
 	if (request->how->spawn &&
 		(!pool->config.exists ||
@@ -172,7 +172,7 @@ try_to_enter(Request *request)
 		/* A heavyweight lock cannot be awaited up to a deadline. */
 		if (deadline_tick != AP_NEVER)
 			return await_room(pass, request, pool, AP_ROOM_POOL_DROPPING);
-		ap_pool_await_editor(pool);
+		ap_pool_unlock_and_await_editor(pool);
 	}
 	else
 	{
