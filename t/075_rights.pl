@@ -253,6 +253,7 @@ is( sql(
 	'the journal is closed');
 like((probe($bob, 'SELECT asyncpool._guard_journal()'))[0],
 	qr/^(?!00000|08006)/, 'its guard cannot be called by hand');
+is((probe($bob, 'SELECT asyncpool._admit_row()'))[0], '39P01', 'nor can its other trigger');
 is(sqlstate($node, "SELECT $_", user => 'outsider'),
 	'42501', "without USAGE on the schema: $_")
   for q{asyncpool.spawn('SELECT 1')}, '* FROM asyncpool.jobs';
@@ -262,7 +263,7 @@ is(sql($admin, $everything), $before, "after all that, alice's jobs are as they 
 my @uncovered = grep { !$covered{$_} } split /\n/, sql(
 	$admin, q{
 	SELECT proname FROM pg_proc
-	WHERE pronamespace = 'asyncpool'::regnamespace AND proname !~ '^_role_ref_'
+	WHERE pronamespace = 'asyncpool'::regnamespace AND proname !~ '^_(role_ref|type_ref|job_template)_'
 		AND 'internal'::regtype <> prorettype
 	UNION
 	SELECT relname FROM pg_class
