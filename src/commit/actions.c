@@ -472,3 +472,40 @@ ap_actions_take_over(const char *message)
 		ap_actions_commit(header->publication.mark, header->publication.lsn);
 	ap_actions_undo(0);
 }
+
+void
+ap_action_hold_job(ApPass *pass, ApJob *job, TransactionId xid)
+{
+	ap_action_reference(job, AP_ACTION_REFERENCE);
+	ap_action_hold(pass, xid);
+}
+
+void
+ap_action_scope_job(ApJob *job)
+{
+	Assert(ap_action_job(count - 1, AP_ACTION_HOLD) == job);
+	ap_action_scope();
+}
+
+void
+ap_action_publish_job(ApJob *job)
+{
+	Assert(ap_action_job(count - 1, AP_ACTION_HOLD) == job);
+	ap_actions_commit(count - 1, InvalidXLogRecPtr);
+}
+
+ApSavepoint
+ap_actions_savepoint(void)
+{
+	return count;
+}
+
+ApJob *
+ap_actions_next_job(ApSavepoint *cursor, ApActionKind kind)
+{
+	ApJob *job = NULL;
+
+	while (job == NULL && *cursor < count)
+		job = ap_action_job((*cursor)++, kind);
+	return job;
+}

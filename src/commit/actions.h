@@ -49,6 +49,15 @@ extern void ap_action_pin(ApPass *pass, ApJob *job);
 extern void ap_action_edit_pool(ApPool *pool, const ApPoolConfig *config);
 extern void ap_action_note(ApDatabase *database, ApActionKind kind);
 
+/* The end of the log at some moment; the actions since can be undone. */
+typedef int ApSavepoint;
+
+extern void ap_action_hold_job(ApPass *pass, ApJob *job, TransactionId xid);
+extern void ap_action_publish_job(ApJob *job);
+extern ApSavepoint ap_actions_savepoint(void);
+extern ApJob *ap_actions_next_job(ApSavepoint *cursor, ApActionKind kind);
+extern void ap_action_scope_job(ApJob *job);
+
 /* Without the lock.  A mark is a value of ap_actions_count(). */
 extern int ap_actions_count(void);
 extern ApJob *ap_action_job(int position, ApActionKind kind);

@@ -37,6 +37,12 @@ typedef struct ApArena
 	ApRef free[AP_MAX_RECORD / AP_RECORD_ALIGN + 1];
 } ApArena;
 
+/*
+ * Returns whether this process holds the lock that guards the arena and all
+ * that is in it.  The arena's owner defines this, for the sake of assertions.
+ */
+extern bool ap_lock_is_held(void);
+
 /* Where this process has mapped each chunk. */
 extern char *ap_chunks[AP_MAX_CHUNKS];
 

@@ -426,6 +426,32 @@ ap_job_unreference(ApPass *pass, ApJob *job)
 	ap_job_settle(pass, job);
 }
 
+/*
+ * Returns whether a transaction may hold the job at this moment.  One that has
+ * chores left must wait, or it could be revived while it is being taken apart.
+ * The caller holds the lock.
+ */
+bool
+ap_job_can_be_held(const ApJob *job)
+{
+	return job->holder == AP_NO_PROC && job->state != AP_JOB_RUNNING &&
+		   !job->on_agenda;
+}
+
+/*
+ * Returns the final state that a held job will have if its holder commits, or
+ * BLOCKED if it will be unfinished.  The holder needs no lock for this.
+ */
+ApJobState
+ap_job_held_state(const ApJob *job)
+{
+	if (job->intent & AP_INTENT_CANCEL)
+		return AP_JOB_CANCELED;
+	if ((job->intent & AP_INTENT_REVIVE) || !ap_state_is_final(job->state))
+		return AP_JOB_BLOCKED;
+	return job->state;
+}
+
 void
 ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
 {
@@ -520,6 +546,22 @@ ap_job_fire_timer(ApPass *pass)
 
 	if (job == NULL || job->run_at > pass->now)
 		return false;
+	ap_job_review(pass, job);
+	return true;
+}
+
+/*
+ * Lets the database's first parked job try again.  Returns false if there is
+ * none.
+ */
+bool
+ap_job_unpark(ApPass *pass, ApDatabase *database)
+{
+	ApJob *job = ap_queued_job(ap_tree_first(&database->parked));
+
+	if (job == NULL)
+		return false;
+	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
 	ap_job_review(pass, job);
 	return true;
 }

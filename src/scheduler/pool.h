@@ -10,6 +10,38 @@
 
 #include "scheduler/records.h"
 
+/* Keeps a database's record in memory.  The caller holds the lock. */
+static inline void
+ap_database_retain(ApDatabase *database)
+{
+	Assert(ap_lock_is_held());
+	database->references++;
+}
+
+/* Gives back such a reference.  The caller holds the lock. */
+static inline void
+ap_database_unreference(ApDatabase *database)
+{
+	Assert(ap_lock_is_held() && database->references > 0);
+	database->references--;
+}
+
+/* Keeps a pool's record in memory.  The caller holds the lock. */
+static inline void
+ap_pool_retain(ApPool *pool)
+{
+	Assert(ap_lock_is_held());
+	pool->references++;
+}
+
+/* Gives back such a reference.  The caller holds the lock. */
+static inline void
+ap_pool_unreference(ApPool *pool)
+{
+	Assert(ap_lock_is_held() && pool->references > 0);
+	pool->references--;
+}
+
 extern ApDatabase *ap_database_open(ApPass *pass, ApKey key);
 extern void ap_database_call_maintainer(ApPass *pass, ApDatabase *database);
 extern bool ap_database_sweep(ApPass *pass, ApDatabase *database,

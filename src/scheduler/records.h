@@ -454,10 +454,34 @@ ap_pass_wake(ApPass *pass, uint64 *sleepers)
 #define ap_delete(pass, record) \
 	ap_arena_free(&(pass)->scheduler->arena, record, sizeof(*(record)))
 
+/*
+ * The definitions from here to ap_state_is_active() are the only code that
+ * depends on the order of ApJobState.
+ */
+
+/* Visits the final states: ok, failed, canceled and skipped, in that order. */
+#define ap_final_state_foreach(state) \
+	for (int state = AP_JOB_OK; (state) < AP_JOB_STATES; (state)++)
+
+/* Returns whether a job in this state has ended. */
 static inline bool
 ap_state_is_final(int state)
 {
 	return state >= AP_JOB_OK;
+}
+
+/* Returns whether a job in this state may be waiting for other jobs. */
+static inline bool
+ap_state_may_have_blockers(int state)
+{
+	return state <= AP_JOB_BLOCKED;
+}
+
+/* Returns whether a job in this state is due to run or is in an attempt. */
+static inline bool
+ap_state_is_active(int state)
+{
+	return state >= AP_JOB_READY && !ap_state_is_final(state);
 }
 
 static inline bool

@@ -262,10 +262,17 @@ release(void)
 		SetLatch(&GetPGProcByNumber(launcher)->procLatch);
 }
 
+/* Returns whether this process holds the scheduler's lock.  For assertions. */
+bool
+ap_lock_is_held(void)
+{
+	return ap_shared != NULL && LWLockHeldByMe(&ap_shared->lock);
+}
+
 ApPass *
 ap_lock(void)
 {
-	Assert(!LWLockHeldByMe(&ap_shared->lock));
+	Assert(!ap_lock_is_held());
 	acquire();
 	HOLD_INTERRUPTS();
 	return &pass;

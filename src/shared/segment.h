@@ -151,13 +151,6 @@ ap_proc_number(const PGPROC *proc)
 #define ap_my_proc() ap_proc_number(MyProc)
 #define ap_my_process() (&ap_shared->processes[ap_my_proc()])
 
-/* Returns whether this process holds the scheduler's lock.  For assertions. */
-static inline bool
-ap_lock_is_held(void)
-{
-	return ap_shared != NULL && LWLockHeldByMe(&ap_shared->lock);
-}
-
 extern void ap_check_build(void);
 extern void ap_attach(void);
 extern int64 ap_memory_in_use(void);

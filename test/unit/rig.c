@@ -230,3 +230,10 @@ rig_inspect(int64 id)
 		copy_outcome(&row, job);
 	return row;
 }
+
+/* The rig runs one process at a time, so whoever runs has the lock. */
+bool
+ap_lock_is_held(void)
+{
+	return true;
+}
