@@ -70,7 +70,7 @@ check_dependency(const ApJob *job, const ApJob *parent)
 static void
 link_dependency(ApJob *job, int64 id, bool for_user)
 {
-	int mark = ap_actions_count();
+	ApSavepoint savepoint = ap_actions_savepoint();
 	ApJob *parent;
 
 	/* Someone guessed the id that this job, or a later one, would get. */
@@ -93,7 +93,7 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 	check_dependency(job, parent);
 	ap_graph_link(ap_lock_to_submit(sizeof(ApEdge)), parent, job);
 	ap_unlock();
-	ap_actions_undo(mark);
+	ap_actions_undo(savepoint);
 }
 
 /* Adds dependencies and keys, without the lock. */

@@ -77,8 +77,7 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 	else
 	{
 		/* A stand-in from before promotion, for a job that was retried since */
-		ap_action_reference(job, AP_ACTION_REFERENCE);
-		ap_action_hold(pass, xid);
+		ap_action_hold_job(pass, job, xid);
 		ap_action_intend(job, AP_INTENT_REVIVE);
 	}
 	job->recovered = true;
@@ -210,7 +209,7 @@ call_understudy(void)
 void
 ap_load(void)
 {
-	int mark = ap_actions_count();
+	ApSavepoint savepoint = ap_actions_savepoint();
 	XLogRecPtr flushed;
 	bool has_own_entries;
 	bool has_foreign_entries;
@@ -242,7 +241,7 @@ ap_load(void)
 		ap_db->awaits_adoption =
 			ap_db->last_foreign_id != 0 || has_foreign_entries;
 		ap_unlock();
-		ap_actions_commit(mark, InvalidXLogRecPtr);
+		ap_actions_commit(savepoint, InvalidXLogRecPtr);
 		RESUME_INTERRUPTS();
 	}
 	ap_heavy_unlock(AP_LOCK_LOAD, NULL, InvalidOid);

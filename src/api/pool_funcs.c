@@ -17,6 +17,7 @@
 #include "miscadmin.h"
 #include "upkeep/enter.h"
 #include "waiting/wait.h"
+#include "scheduler/pool.h"
 
 #define MIN_SAMPLE_INTERVAL 1000
 
@@ -209,9 +210,9 @@ AP_SQL_FUNCTION(asyncpool_stat_reset)
 		 pool = only ? NULL : ap_tree_next(&pool->node))
 	{
 		pool->stats = (ApPoolStats){.reset_at = pass->now};
-		pool->references++;
+		ap_pool_retain(pool);
 		ap_relock_if_due(true);
-		pool->references--;
+		ap_pool_unreference(pool);
 	}
 	ap_unlock();
 	PG_RETURN_VOID();

@@ -100,9 +100,11 @@ report(const ApWaitSet *set, int ended_before, int64 elapsed)
 		appendStringInfoChar(
 			&line, i * total <= (int64) ended * BAR_WIDTH ? '#' : '.');
 	appendStringInfo(&line, "] %d/%d done", ended, total);
-	for (int state = AP_JOB_RUNNING; state < AP_JOB_STATES; state++)
+	for (int state = 0; state < AP_JOB_STATES; state++)
 	{
-		if (counts[state] > 0 && state != AP_JOB_OK && state != AP_JOB_CUT_OFF)
+		if (counts[state] > 0 &&
+			(state == AP_JOB_RUNNING ||
+			 (ap_state_is_final(state) && state != AP_JOB_OK)))
 			appendStringInfo(&line, ", %d %s", counts[state],
 							 ap_status_name(state));
 	}

@@ -28,7 +28,7 @@ leave_database(int code, Datum arg)
 	AbortOutOfAnyTransaction();
 	LWLockReleaseAll();
 	ap_lock();
-	ap_db->references--;
+	ap_database_unreference(ap_db);
 	ap_unlock();
 }
 
@@ -40,7 +40,7 @@ switch_database(Oid journal)
 
 	ap_db = ap_database_open(pass, ap_key(MyDatabaseId, journal));
 	if (previous)
-		previous->references--;
+		ap_database_unreference(previous);
 
 	/* The extension was dropped and made again, unless that is rolled back. */
 	ap_tree_foreach(ApDatabase, other, &pass->scheduler->databases)

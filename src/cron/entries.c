@@ -265,8 +265,7 @@ run_is_active(const ApJobInfo *last)
 	{
 		ApJob *job = ap_job_visible(members.ids[i]);
 
-		active =
-			job && job->state >= AP_JOB_READY && !ap_state_is_final(job->state);
+		active = job && ap_state_is_active(job->state);
 		ap_relock_if_due(true);
 	}
 	ap_unlock();

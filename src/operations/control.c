@@ -44,13 +44,13 @@ scratch_context(void)
 								 ALLOCSET_DEFAULT_SIZES);
 }
 
-/* References those of the jobs that are in memory, and returns the mark. */
-static int
+/* References those of the jobs that are in memory; returns a savepoint. */
+static ApSavepoint
 resolve_all(ApIds ids)
 {
 	MemoryContext scratch = scratch_context();
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	int mark = ap_actions_count();
+	ApSavepoint savepoint = ap_actions_savepoint();
 
 	for (int i = 0; i < ids.count; i++)
 	{
@@ -61,7 +61,7 @@ resolve_all(ApIds ids)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	return mark;
+	return savepoint;
 }
 
 /* Ends a spawned job at once, unless it is running; then returns false. */
@@ -120,12 +120,12 @@ reference_again(Call *call, int64 id)
 static void
 seize(Call *call, int64 id)
 {
-	int mark = ap_actions_count();
+	ApSavepoint savepoint = ap_actions_savepoint();
 	ApJob *job = reference_again(call, id);
 
 	if (job == NULL || (!call->removing && is_over(job)) ||
 		(job->spawn && end_spawned(job, call->removing, &call->count)))
-		ap_actions_undo(mark);
+		ap_actions_undo(savepoint);
 	else if (!job->spawn && ap_hold_take(job, call->xid))
 		call->held = lappend(call->held, job);
 	else if (!job->removed)
@@ -140,7 +140,7 @@ write_held(Call *call)
 	for (int i = list_length(call->held) - 1; i >= 0; i--)
 	{
 		ApJob *job = list_nth(call->held, i);
-		ApJobState state = ap_held_state(job);
+		ApJobState state = ap_job_held_state(job);
 		int intent = ap_state_is_final(state) ? job->intent : AP_INTENT_CANCEL;
 
 		if (call->removing ? job->intent & AP_INTENT_REMOVE :
@@ -241,34 +241,38 @@ ap_remove(ApIds ids)
 int
 ap_prioritize(ApIds ids, int32 priority)
 {
-	int mark = resolve_all(ids);
+	ApSavepoint savepoint = resolve_all(ids);
+	ApJob *job;
 	ApPass *pass = ap_lock();
 	int count;
 
 	pass->raised = 0;
-	for (int i = mark; i < ap_actions_count(); i++)
+	for (ApSavepoint at = savepoint;
+		 (job = ap_actions_next_job(&at, AP_ACTION_REFERENCE)) != NULL;)
 	{
-		ap_graph_raise(pass, ap_action_job(i, AP_ACTION_REFERENCE), priority);
+		ap_graph_raise(pass, job, priority);
 		ap_finish_chores_relocking(true);
 		ap_relock_if_due(true);
 	}
 	count = pass->raised;
 	ap_unlock();
-	ap_actions_undo(mark);
+	ap_actions_undo(savepoint);
 	return count;
 }
 
 void
 ap_detach(ApIds ids)
 {
-	int mark = resolve_all(ids);
+	ApSavepoint savepoint = resolve_all(ids);
+	ApJob *job;
 
 	ap_lock();
-	for (int i = mark; i < ap_actions_count(); i++)
+	for (ApSavepoint at = savepoint;
+		 (job = ap_actions_next_job(&at, AP_ACTION_REFERENCE)) != NULL;)
 	{
-		ap_action_job(i, AP_ACTION_REFERENCE)->scoped = false;
+		job->scoped = false;
 		ap_relock_if_due(true);
 	}
 	ap_unlock();
-	ap_actions_undo(mark);
+	ap_actions_undo(savepoint);
 }

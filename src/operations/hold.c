@@ -19,6 +19,7 @@
 #include "operations/hold.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
+#include "scheduler/job.h"
 
 /*
  * Fails in a parallel worker, whose part in a transaction ends before that
@@ -48,7 +49,7 @@ ap_hold_transaction(const char *function)
 }
 
 /*
- * Holds the job that was just referenced, waiting for any other holder.  False
+ * Holds a job that the caller references, waiting for any other holder.  False
  * if it is running or has been removed, and then the reference stays.
  */
 bool
@@ -56,15 +57,19 @@ ap_hold_take(ApJob *job, TransactionId xid)
 {
 	for (;;)
 	{
-		ApPass *pass = ap_lock();
-		TransactionId other = job->holder_xid;
-		bool held = job->holder == ap_my_proc();
-		bool hopeless = job->state == AP_JOB_RUNNING || job->removed;
+		ApPass *pass;
+		TransactionId other;
+		bool held;
+		bool hopeless;
 
-		/* A job is not revived while it is still being taken apart. */
-		if (!held && !hopeless && job->holder == AP_NO_PROC && !job->on_agenda)
+		ap_actions_reserve(1);
+		pass = ap_lock();
+		other = job->holder_xid;
+		held = job->holder == ap_my_proc();
+		hopeless = job->state == AP_JOB_RUNNING || job->removed;
+		if (!hopeless && ap_job_can_be_held(job))
 		{
-			ap_action_hold(pass, xid);
+			ap_action_hold_job(pass, job, xid);
 			held = true;
 		}
 		else if (job->holder == AP_NO_PROC)
@@ -79,17 +84,6 @@ ap_hold_take(ApJob *job, TransactionId xid)
 			pg_usleep(100);
 		CHECK_FOR_INTERRUPTS();
 	}
-}
-
-/* The state that the job will have if this transaction commits, or BLOCKED */
-ApJobState
-ap_held_state(const ApJob *job)
-{
-	if (job->intent & AP_INTENT_CANCEL)
-		return AP_JOB_CANCELED;
-	return (job->intent & AP_INTENT_REVIVE) || !ap_state_is_final(job->state) ?
-			   AP_JOB_BLOCKED :
-			   job->state;
 }
 
 void
@@ -109,7 +103,7 @@ void
 ap_hold_write_end(ApJob *job, ApJobState state, bool removed)
 {
 	int64 id = ap_job_id(job);
-	bool was_final = ap_state_is_final(ap_held_state(job));
+	bool was_final = ap_state_is_final(ap_job_held_state(job));
 	bool is_news = !was_final || (job->unrecorded && job->intent == 0);
 	ApJobInfo info;
 	ApRow row;

@@ -13,7 +13,6 @@
 extern void ap_refuse_parallel_worker(const char *function);
 extern TransactionId ap_hold_transaction(const char *function);
 extern bool ap_hold_take(ApJob *job, TransactionId xid);
-extern ApJobState ap_held_state(const ApJob *job);
 extern void ap_hold_intend(ApJob *job, int intent);
 extern void ap_hold_write_end(ApJob *job, ApJobState state, bool removed);
 

@@ -40,16 +40,16 @@ did_not_succeed(ApJobState state)
 
 /* Holds the job just recalled if it can be retried, or else lets it go. */
 static bool
-hold_if_retriable(ApJob *job, int mark, TransactionId xid)
+hold_if_retriable(ApJob *job, ApSavepoint savepoint, TransactionId xid)
 {
 	/* Another transaction's cancel or retry has yet to show its result. */
 	bool promising = did_not_succeed(job->state) || job->intent != 0;
 
 	if (promising && !job->spawn && ap_hold_take(job, xid) &&
-		did_not_succeed(ap_held_state(job)) &&
+		did_not_succeed(ap_job_held_state(job)) &&
 		!(job->intent & AP_INTENT_REMOVE))
 		return true;
-	ap_actions_undo(mark);
+	ap_actions_undo(savepoint);
 	return false;
 }
 
@@ -170,7 +170,7 @@ stays_canceled(const ApRow *row, const ApIds *will_not_run)
 		ApJob *parent = ap_job_find(ap_db, dependencies[i]);
 		ApJobState state = parent == NULL ? AP_JOB_OK :
 						   parent->holder == ap_my_proc() ?
-											ap_held_state(parent) :
+											ap_job_held_state(parent) :
 											parent->state;
 
 		doomed = (ap_state_is_final(state) && state != AP_JOB_OK) ||
@@ -234,7 +234,7 @@ hold_all(const ApIds *ids, bool named, TransactionId xid, ApIds *held,
 
 	for (int i = ids->count - 1; i >= 0; i--)
 	{
-		int mark = ap_actions_count();
+		ApSavepoint savepoint = ap_actions_savepoint();
 		MemoryContext caller;
 		ApJob *job;
 
@@ -245,8 +245,8 @@ hold_all(const ApIds *ids, bool named, TransactionId xid, ApIds *held,
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 		if (job && (job->removed || !ap_may_control(job->role)))
-			ap_actions_undo(mark);
-		else if (job && hold_if_retriable(job, mark, xid))
+			ap_actions_undo(savepoint);
+		else if (job && hold_if_retriable(job, savepoint, xid))
 			ap_ids_add(&more, ids->ids[i]);
 	}
 	for (int i = 0; i < more.count; i++)

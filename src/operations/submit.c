@@ -219,10 +219,10 @@ start_spawned(ApJob *job, const ApRow *row, bool scoped)
 		if (ap_row_has(row, JOB_TASK))
 			ap_job_join_task(job, task, ap_row_int64(row, JOB_RUN));
 		if (scoped)
-			ap_action_scope();
+			ap_action_scope_job(job);
 		ap_unlock();
 	}
-	ap_actions_commit(ap_actions_count() - 1, InvalidXLogRecPtr);
+	ap_action_publish_job(job);
 }
 
 /*

@@ -125,17 +125,12 @@ static void
 unpark(void)
 {
 	ApPass *pass = ap_lock();
-	ApJob *job;
 
 	/* Makes the workers look at their settings again. */
 	ap_db->submissions++;
 	for (int count = ap_db->parked.count;
-		 count > 0 &&
-		 (job = ap_queued_job(ap_tree_first(&ap_db->parked))) != NULL;
-		 count--)
+		 count > 0 && ap_job_unpark(pass, ap_db); count--)
 	{
-		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
-		ap_job_review(pass, job);
 		ap_finish_chores_relocking(true);
 		ap_relock_if_due(true);
 	}

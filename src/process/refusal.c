@@ -85,12 +85,12 @@ examine_next_lane(void)
 												 EXAMINATIONS;
 
 		ap_lane_set_suspect(lane, false);
-		pool->references++;
+		ap_pool_retain(pool);
 		if (!can_connect)
 			refuse_jobs(pass, pool, role, AP_CUTOFF_REFUSED);
 		else if (++lane->examinations >= limit)
 			refuse_jobs(pass, pool, role, AP_CUTOFF_NO_WORKER);
-		pool->references--;
+		ap_pool_unreference(pool);
 	}
 	ap_unlock();
 	return true;

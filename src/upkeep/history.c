@@ -54,10 +54,7 @@ ap_history_record_batch(void)
 		pass = ap_lock();
 		job = ap_queued_job(ap_tree_first(&ap_db->unrecorded));
 		if (job)
-		{
-			ap_action_reference(job, AP_ACTION_REFERENCE);
-			ap_action_hold(pass, xid);
-		}
+			ap_action_hold_job(pass, job, xid);
 		ap_unlock();
 		if (job == NULL)
 			break;

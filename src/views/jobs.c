@@ -103,7 +103,7 @@ static void
 put_blockers(ApOutput *out, const ApJobInfo *info)
 {
 	const int64 *dependencies = NULL;
-	int count = info->state <= AP_JOB_BLOCKED ?
+	int count = ap_state_may_have_blockers(info->state) ?
 					ap_row_ids(&info->row, JOB_DEPENDS_ON, &dependencies) :
 					0;
 	int64 *blockers = palloc(sizeof(int64) * (count + 1));

@@ -32,7 +32,7 @@ oldest_ready_at(ApPool *pool)
 	ApLane *lane;
 	ApNode *parked;
 
-	pool->references++;
+	ap_pool_retain(pool);
 	while (pool->urgent.count > 0 &&
 		   (lane = ap_tree_seek(&pool->lanes, ap_key(role, 0))) != NULL)
 	{
@@ -51,7 +51,7 @@ oldest_ready_at(ApPool *pool)
 		for (; seen >= 0; seen--)
 			ap_relock_if_due(true);
 	}
-	pool->references--;
+	ap_pool_unreference(pool);
 
 	parked =
 		pool->jobs[AP_JOB_PARKED] > 0 ? ap_tree_first(&ap_db->parked) : NULL;
@@ -92,7 +92,7 @@ put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
 	ap_put_if(out, pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED] > 0,
 			  ap_interval(Max(ready_for, 0)));
 	ap_put_int64(out, stats->submitted);
-	for (int state = AP_JOB_OK; state < AP_JOB_STATES; state++)
+	ap_final_state_foreach(state)
 		ap_put_int64(out, stats->ended[state]);
 	ap_put_int64(out, stats->retried);
 	ap_put_int64(out, stats->rejected);

@@ -289,9 +289,9 @@ memory_is_stuck(Search *search)
 		will_shrink |= database->unrecorded.count > 0 || database->chores > 0;
 		ap_tree_foreach(ApPool, pool, &database->pools)
 		{
-			pool->references++;
+			ap_pool_retain(pool);
 			ap_relock_if_due(true);
-			pool->references--;
+			ap_pool_unreference(pool);
 
 			committed += pool->depth - pool->jobs[AP_JOB_NEW];
 			if (database == ap_db)

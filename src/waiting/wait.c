@@ -27,12 +27,6 @@
 /* How long a session has to fetch the results of the jobs that it awaited */
 #define PROMISE_DURATION (60 * USECS_PER_SEC)
 
-static ApJob *
-member(const ApWaitSet *set, int i)
-{
-	return ap_action_job(set->mark + i, AP_ACTION_WAIT);
-}
-
 /* A job that we have retried is unfinished, as far as we are concerned. */
 static bool
 has_ended(const ApJob *job)
@@ -59,14 +53,16 @@ ap_wait_begin(ApWaitSet *set, ApIds ids)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	*set = (ApWaitSet){
-		.ids = ids, .mark = ap_actions_count(), .lent = PG_INT64_MIN};
+		.ids = ids, .savepoint = ap_actions_savepoint(), .lent = PG_INT64_MIN};
+	set->jobs = MemoryContextAllocHuge(caller, sizeof(ApJob *) * ids.count);
 	set->sleep.check_now = ap_actions_hold_back_jobs();
 	for (int i = 0; i < ids.count; i++)
 	{
 		ApJobInfo info;
+		ApJob *job = ap_job_resolve(ids.ids[i], AP_ACTION_WAIT, &info);
 
-		if (ap_job_resolve(ids.ids[i], AP_ACTION_WAIT, &info))
-			set->count++;
+		if (job)
+			set->jobs[set->count++] = job;
 		else
 		{
 			set->ended[info.state]++;
@@ -87,7 +83,7 @@ lend_priority(ApPass *pass, ApWaitSet *set)
 	set->lent = ap_own_job()->priority;
 	for (int i = 0; i < set->next; i++)
 	{
-		ap_graph_raise(pass, member(set, i), (int32) set->lent);
+		ap_graph_raise(pass, set->jobs[i], (int32) set->lent);
 		ap_finish_chores_relocking(true);
 		ap_relock_if_due(true);
 	}
@@ -101,7 +97,7 @@ refuse_own_holds(const ApWaitSet *set)
 	ap_lock();
 	for (int i = 0; i < set->count && held == 0; i++)
 	{
-		ApJob *job = member(set, i);
+		ApJob *job = set->jobs[i];
 
 		if (!has_ended(job) && (job->holder == ap_my_proc() ||
 								ap_dedupe_pinned_by(job, ap_my_proc())))
@@ -131,12 +127,12 @@ ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
 		ApPass *pass = ap_lock();
 
 		lend_priority(pass, set);
-		for (; set->next > 0 && has_ended(member(set, set->next - 1));
+		for (; set->next > 0 && has_ended(set->jobs[set->next - 1]);
 			 set->next--)
 			ap_relock_if_due(true);
 		if (set->next > 0 && pass->tick < deadline_tick)
 		{
-			ap_sleep_for_job(pass, &set->sleep, member(set, set->next - 1),
+			ap_sleep_for_job(pass, &set->sleep, set->jobs[set->next - 1],
 							 deadline_tick);
 			continue;
 		}
@@ -160,7 +156,7 @@ first_to_end(ApWaitSet *set)
 
 	for (int i = 0; i < set->count; i++)
 	{
-		ApJob *job = member(set, i);
+		ApJob *job = set->jobs[i];
 
 		if (has_ended(job))
 			note_ended(set, ap_job_id(job), job->state, job->changed_at);
@@ -168,7 +164,7 @@ first_to_end(ApWaitSet *set)
 			job->sleepers |= ap_channel(ap_my_proc());
 		ap_relock_if_due(true);
 	}
-	for (int state = AP_JOB_OK; state < AP_JOB_STATES; state++)
+	ap_final_state_foreach(state)
 	{
 		if (set->first_id[state] != 0 && set->first_at[state] < at)
 		{
@@ -215,7 +211,7 @@ ap_wait_census(const ApWaitSet *set, int counts[AP_JOB_STATES])
 	ap_lock();
 	for (int i = 0; i < set->count; i++)
 	{
-		counts[member(set, i)->state]++;
+		counts[set->jobs[i]->state]++;
 		ap_relock_if_due(true);
 	}
 	ap_unlock();
@@ -250,15 +246,15 @@ ap_wait_promise_results(const ApWaitSet *set)
 	ApPass *pass;
 	int64 until;
 
-	if (set->count == 0 || !member(set, set->count - 1)->spawn)
+	if (set->count == 0 || !set->jobs[set->count - 1]->spawn)
 		return;
 
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	promised = (ApIds){0};
 	for (int i = 0; i < set->count; i++)
 	{
-		if (member(set, i)->spawn)
-			ap_ids_add(&promised, ap_job_id(member(set, i)));
+		if (set->jobs[i]->spawn)
+			ap_ids_add(&promised, ap_job_id(set->jobs[i]));
 	}
 	MemoryContextSwitchTo(caller);
 
@@ -274,7 +270,7 @@ ap_wait_promise_results(const ApWaitSet *set)
 	}
 	for (int i = set->count - promised.count; i < set->count; i++)
 	{
-		ap_job_promise(pass, member(set, i), until);
+		ap_job_promise(pass, set->jobs[i], until);
 		ap_relock_if_due(true);
 	}
 	ap_unlock();
@@ -286,7 +282,8 @@ void
 ap_wait_end(ApWaitSet *set)
 {
 	ap_sleep_end(&set->sleep);
-	ap_actions_undo(set->mark);
+	ap_actions_undo(set->savepoint);
+	pfree(set->jobs);
 }
 
 /* Waits for the current attempt of a job that the caller has a reference to. */

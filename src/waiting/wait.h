@@ -9,14 +9,16 @@
 #define AP_WAITING_WAIT_H
 
 #include "waiting/sleep.h"
+#include "commit/actions.h"
 
 /* Jobs being waited for; they stay in memory until ap_wait_end(). */
 typedef struct ApWaitSet
 {
 	ApIds ids;
-	int mark;
-	int count; /* of the jobs that were in memory, ... */
-	int next;  /* ... of which those from here on are known to have ended */
+	ApSavepoint savepoint;
+	ApJob **jobs; /* "count" of them, each with a reference */
+	int count;	  /* of the jobs that were in memory, ... */
+	int next;	  /* ... of which those from here on are known to have ended */
 	int64 lent;
 	ApSleep sleep;
 
