@@ -4,7 +4,7 @@
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(max min);
 
 use Bench::Measure qw(call_time interleave median scaled seconds_for wait_for);
 use Bench::Pool qw(hold_snapshot jobs_sql pool_database);
@@ -223,11 +223,16 @@ sub time_for_each_turn
 	$db->do('TRUNCATE sink');
 	$db->do(
 		jobs_sql($pools, q{'INSERT INTO sink VALUES (micros())', pool => 'pool ' || i, task => 'turns'}));
-	wait_for($db, "count(*) >= $turns FROM sink");
+
+	# Jobs start while the commit is still publishing the others, which takes
+	# longer the more there are.  Leave those out.
+	my $skipped = max(0, min(value($db, 'SELECT count(*) FROM sink'), $pools - $turns));
+
+	wait_for($db, "count(*) >= $skipped + $turns FROM sink");
 	$db->do("SELECT asyncpool.remove(asyncpool.task('turns'))");
 	return value($db, <<~"SQL");
 		SELECT (max(n) - min(n)) / 1000.0 / ($turns - 1)
-		FROM (SELECT n FROM sink ORDER BY n LIMIT $turns) earliest
+		FROM (SELECT n FROM sink ORDER BY n OFFSET $skipped LIMIT $turns) timed
 		SQL
 }
 
