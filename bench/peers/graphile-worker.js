@@ -1,8 +1,8 @@
 // The settings are those of https://worker.graphile.org/docs/performance.
-"use strict";
+'use strict';
 
-const graphile = require("graphile-worker");
-const { run } = require("./harness");
+const graphile = require('graphile-worker');
+const { run } = require('./harness');
 
 const worker = {
   concurrentJobs: 24,

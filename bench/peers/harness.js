@@ -2,11 +2,11 @@
 //
 // Prints "ready" once the workers listen, runs that many jobs, prints their
 // rate and exits.  The PG* variables name the database.
-"use strict";
+'use strict';
 
-const { Pool } = require("pg");
+const { Pool } = require('pg');
 
-const INSERT = { name: "insert", text: "INSERT INTO sink(n) VALUES ($1)" };
+const INSERT = { name: 'insert', text: 'INSERT INTO sink(n) VALUES ($1)' };
 const HANG_LIMIT_MS = 180_000;
 
 const micros = () => Math.round((performance.timeOrigin + performance.now()) * 1000);
@@ -20,9 +20,9 @@ function fail(error) {
 async function run(startWorkers, connections) {
   const jobs = Number(process.argv[2]);
   const pool = new Pool({ max: connections });
-  pool.on("error", fail);
-  pool.on("connect", (client) => client.on("error", fail));
-  setTimeout(fail, HANG_LIMIT_MS, "timed out");
+  pool.on('error', fail);
+  pool.on('connect', (client) => client.on('error', fail));
+  setTimeout(fail, HANG_LIMIT_MS, 'timed out');
 
   // The first fifth is not timed: connections open and the JIT compiler warms up.
   const untimed = Math.ceil(jobs / 5);
@@ -40,7 +40,7 @@ async function run(startWorkers, connections) {
   }
 
   const stop = await startWorkers(pool, handle);
-  console.log("ready");
+  console.log('ready');
   console.log(jobs > 0 ? await rate : 0);
   await stop();
   process.exit(0);
