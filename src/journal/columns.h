@@ -6,7 +6,7 @@
  * A database may have fewer, if it has not been updated yet, or more; see
  * layout.c.  Each table's first column is its primary key.  A null in a job's
  * row means the default.  A spawned job has the same two rows as a scheduled
- * one, in shared memory.
+ * one, in shared memory.  All of this is constant, and needs no lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,113 +27,127 @@ typedef enum ApTable
 #define AP_TABLES (AP_TABLE_MARKER + 1)
 
 /*
- * Written at submission.  The templates of cron entries are stored with their
- * fields in this order, so a new column goes at the end.
+ * Each list below gives, for every column of a table, its constant, its name
+ * and its type.  Both the enums here and ap_tables[] are made from the lists.
  */
-enum
-{
-	JOB_ID,
-	JOB_ORIGIN,
-	JOB_SUBMITTED_AT,
-	JOB_OWNER,
-	JOB_PRIORITY,
-	JOB_MAX_ATTEMPTS,
-	JOB_NEEDS_LOGIN,
-	JOB_RUN_IF, /* 'f' or 'a' */
-	JOB_COMMAND,
-	JOB_ARG_TYPES,
-	JOB_ARGS,
-	JOB_TIME_ZONE, /* for this and the next four, see exec/environment.c */
-	JOB_SEARCH_PATH,
-	JOB_DATE_STYLE,
-	JOB_INTERVAL_STYLE,
-	JOB_SETTINGS,
-	JOB_ARGS_JSON,
-	JOB_WITHHELD, /* a custom setting of the caller's that the job lacks */
-	JOB_POOL,
-	JOB_NAME,
-	JOB_TASK,
-	JOB_RUN,
-	JOB_DEPENDS_ON, /* ascending, and all below the job's own id */
-	JOB_RUN_AT,
-	JOB_TIMEOUT,
-	JOB_RETRY_DELAY,
-	JOB_NOTIFY,
-	JOB_DEDUPE_KEY,
-	JOB_SERIAL_KEY,
-	JOB_TURN, /* its place among those with its serial key, if not its id */
-	JOB_ARG_SHAPES, /* the fields that the arguments' row types had */
-	JOB_COLUMNS
-};
+/* clang-format off */
 
-/* Absent until something has happened that must outlive a crash */
-enum
-{
-	STATE_ID,
-	STATE_STARTED_AT,
-	STATE_FINISHED_AT,
-	STATE_ROWS,
-	STATE_ATTEMPTS,
-	STATE_STATUS, /* see state.c */
-	STATE_REMOVED,
-	STATE_COMMAND_TAG,
-	STATE_PRIORITY,
-	STATE_RETRY_AT,
-	STATE_CAUSE,
-	STATE_ERROR_CODE,
-	STATE_ERROR_MESSAGE,
-	STATE_ERROR_DETAIL,
-	STATE_ERROR_HINT,
-	STATE_ERROR_CONTEXT,
-	STATE_PROGRESS_DONE,
-	STATE_PROGRESS_TOTAL,
-	STATE_PROGRESS_MESSAGE,
-	STATE_RESULT_NAMES,
-	STATE_RESULT_TYPES,
-	STATE_RESULT_VALUES, /* row by row; null beside names if too large */
-	STATE_RESULT_SHAPES, /* the fields that the result's row types had */
-	STATE_COLUMNS
-};
+/*
+ * A job's row is written when it is submitted.  The templates of cron entries
+ * are stored with their fields in this order, so a new column goes at the end.
+ */
+#define AP_JOB_COLUMNS(X) \
+	X(JOB_ID, "id", INT8OID) \
+	X(JOB_ORIGIN, "origin", INT8OID) \
+	X(JOB_SUBMITTED_AT, "submitted_at", TIMESTAMPTZOID) \
+	X(JOB_OWNER, "owner", AP_TYPE_ROLE) \
+	X(JOB_PRIORITY, "priority", INT4OID) \
+	X(JOB_MAX_ATTEMPTS, "max_attempts", INT4OID) \
+	X(JOB_NEEDS_LOGIN, "needs_login", BOOLOID) \
+	/* 'f' for failed or 'a' for always */ \
+	X(JOB_RUN_IF, "run_if", CHAROID) \
+	X(JOB_COMMAND, "command", TEXTOID) \
+	X(JOB_ARG_TYPES, "arg_types", AP_TYPE_TYPES) \
+	X(JOB_ARGS, "args", TEXTARRAYOID) \
+	/* This and the next four are explained in exec/environment.c. */ \
+	X(JOB_TIME_ZONE, "time_zone", TEXTOID) \
+	X(JOB_SEARCH_PATH, "search_path", TEXTOID) \
+	X(JOB_DATE_STYLE, "date_style", TEXTOID) \
+	X(JOB_INTERVAL_STYLE, "interval_style", TEXTOID) \
+	X(JOB_SETTINGS, "settings", TEXTARRAYOID) \
+	X(JOB_ARGS_JSON, "args_json", JSONBOID) \
+	/* the caller's custom settings that the job lacks */ \
+	X(JOB_WITHHELD, "withheld", TEXTOID) \
+	X(JOB_POOL, "pool", TEXTOID) \
+	X(JOB_NAME, "name", TEXTOID) \
+	X(JOB_TASK, "task", TEXTOID) \
+	X(JOB_RUN, "run", INT8OID) \
+	/* ids in ascending order, all below the job's own */ \
+	X(JOB_DEPENDS_ON, "depends_on", INT8ARRAYOID) \
+	X(JOB_RUN_AT, "run_at", TIMESTAMPTZOID) \
+	X(JOB_TIMEOUT, "timeout", INTERVALOID) \
+	X(JOB_RETRY_DELAY, "retry_delay", INTERVALOID) \
+	X(JOB_NOTIFY, "notify", TEXTOID) \
+	X(JOB_DEDUPE_KEY, "dedupe_key", TEXTOID) \
+	X(JOB_SERIAL_KEY, "serial_key", TEXTOID) \
+	/* its turn in the line of its serial key, if that is not its id */ \
+	X(JOB_TURN, "turn", INT8OID) \
+	/* the fields that the arguments' row types had */ \
+	X(JOB_ARG_SHAPES, "arg_shapes", JSONBOID)
+
+/* A job has no state row until something must outlive a crash. */
+#define AP_STATE_COLUMNS(X) \
+	X(STATE_ID, "id", INT8OID) \
+	X(STATE_STARTED_AT, "started_at", TIMESTAMPTZOID) \
+	X(STATE_FINISHED_AT, "finished_at", TIMESTAMPTZOID) \
+	X(STATE_ROWS, "rows", INT8OID) \
+	X(STATE_ATTEMPTS, "attempts", INT4OID) \
+	/* a letter that journal/state.c defines */ \
+	X(STATE_STATUS, "status", CHAROID) \
+	X(STATE_REMOVED, "removed", BOOLOID) \
+	X(STATE_COMMAND_TAG, "command_tag", TEXTOID) \
+	X(STATE_PRIORITY, "priority", INT4OID) \
+	X(STATE_RETRY_AT, "retry_at", TIMESTAMPTZOID) \
+	X(STATE_CAUSE, "cause", INT8OID) \
+	X(STATE_ERROR_CODE, "error_code", TEXTOID) \
+	X(STATE_ERROR_MESSAGE, "error_message", TEXTOID) \
+	X(STATE_ERROR_DETAIL, "error_detail", TEXTOID) \
+	X(STATE_ERROR_HINT, "error_hint", TEXTOID) \
+	X(STATE_ERROR_CONTEXT, "error_context", TEXTOID) \
+	X(STATE_PROGRESS_DONE, "progress_done", INT8OID) \
+	X(STATE_PROGRESS_TOTAL, "progress_total", INT8OID) \
+	X(STATE_PROGRESS_MESSAGE, "progress_message", TEXTOID) \
+	X(STATE_RESULT_NAMES, "result_names", TEXTARRAYOID) \
+	X(STATE_RESULT_TYPES, "result_types", AP_TYPE_TYPES) \
+	/* row by row; null, though there are names, if too large to keep */ \
+	X(STATE_RESULT_VALUES, "result_values", TEXTARRAYOID) \
+	/* the fields that the result's row types had */ \
+	X(STATE_RESULT_SHAPES, "result_shapes", JSONBOID)
 
 /* The default pool has no row until it is changed. */
-enum
-{
-	POOL_NAME,
-	POOL_MIN_WORKERS,
-	POOL_MAX_WORKERS,
-	POOL_QUEUE_CAPACITY,
-	POOL_IDLE_TIMEOUT,
-	POOL_SAMPLE_INTERVAL,
-	POOL_COOLDOWN,
-	POOL_RATE_LIMIT,
-	POOL_STOPPED,
-	POOL_COLUMNS
-};
+#define AP_POOL_COLUMNS(X) \
+	X(POOL_NAME, "name", TEXTOID) \
+	X(POOL_MIN_WORKERS, "min_workers", INT4OID) \
+	X(POOL_MAX_WORKERS, "max_workers", INT4OID) \
+	X(POOL_QUEUE_CAPACITY, "queue_capacity", INT4OID) \
+	X(POOL_IDLE_TIMEOUT, "idle_timeout", INTERVALOID) \
+	X(POOL_SAMPLE_INTERVAL, "sample_interval", INTERVALOID) \
+	X(POOL_COOLDOWN, "cooldown", INTERVALOID) \
+	X(POOL_RATE_LIMIT, "rate_limit", FLOAT8OID) \
+	X(POOL_STOPPED, "stopped", BOOLOID)
 
-enum
-{
-	CRON_ID,
-	CRON_NAME,
-	CRON_OWNER,
-	CRON_ORIGIN,
-	CRON_SCHEDULE,
-	CRON_TIME_ZONE,
-	CRON_ACTIVE,
-	CRON_NEXT_RUN_AT,
-	CRON_LAST_JOB_ID,
-	CRON_LAST_SUCCESS_AT, /* among the jobs before the last */
-	CRON_TEMPLATE,		  /* a job's row */
-	CRON_ANCHOR_AT,		  /* the time from which an interval is counted */
-	CRON_COLUMNS
-};
+/* A cron entry is a recurring job; see cron/entries.c. */
+#define AP_CRON_COLUMNS(X) \
+	X(CRON_ID, "id", INT8OID) \
+	X(CRON_NAME, "name", TEXTOID) \
+	X(CRON_OWNER, "owner", AP_TYPE_ROLE) \
+	X(CRON_ORIGIN, "origin", INT8OID) \
+	X(CRON_SCHEDULE, "schedule", TEXTOID) \
+	X(CRON_TIME_ZONE, "time_zone", TEXTOID) \
+	X(CRON_ACTIVE, "active", BOOLOID) \
+	X(CRON_NEXT_RUN_AT, "next_run_at", TIMESTAMPTZOID) \
+	X(CRON_LAST_JOB_ID, "last_job_id", INT8OID) \
+	/* the latest success among the jobs before the last one */ \
+	X(CRON_LAST_SUCCESS_AT, "last_success_at", TIMESTAMPTZOID) \
+	/* the row of the job to submit */ \
+	X(CRON_TEMPLATE, "template", AP_TYPE_TEMPLATE) \
+	/* the time from which an interval is counted */ \
+	X(CRON_ANCHOR_AT, "anchor_at", TIMESTAMPTZOID)
 
-/* Facts about the journal as a whole; see marker.c. */
-enum
-{
-	MARKER_NAME,
-	MARKER_VALUE,
-	MARKER_COLUMNS
-};
+/* A marker is a fact about the journal as a whole; see marker.c. */
+#define AP_MARKER_COLUMNS(X) \
+	X(MARKER_NAME, "name", TEXTOID) \
+	X(MARKER_VALUE, "value", INT8OID)
+
+#define AP_COLUMN_CONSTANT(constant, name, type) constant,
+
+enum { AP_JOB_COLUMNS(AP_COLUMN_CONSTANT) JOB_COLUMNS };
+enum { AP_STATE_COLUMNS(AP_COLUMN_CONSTANT) STATE_COLUMNS };
+enum { AP_POOL_COLUMNS(AP_COLUMN_CONSTANT) POOL_COLUMNS };
+enum { AP_CRON_COLUMNS(AP_COLUMN_CONSTANT) CRON_COLUMNS };
+enum { AP_MARKER_COLUMNS(AP_COLUMN_CONSTANT) MARKER_COLUMNS };
+
+/* clang-format on */
 
 #define AP_MAX_COLUMNS JOB_COLUMNS
 
