@@ -153,7 +153,7 @@ is( outcome($s, schedule($s, "BEGIN; SELECT put('2pc'); PREPARE TRANSACTION 'j'"
 # The log.
 my $offset = -s $node->logfile;
 outcome($s, schedule($s, "SELECT ('lo' || 'ud')::integer", "name => 'telltale'"));
-ok($node->wait_for_log(qr/(?=.*"loud")(?=.*telltale)/s, $offset),
+gets_logged($node, $offset, qr/(?=.*"loud")(?=.*telltale)/s,
 	'a failure is logged with the name of the job');
 sql($s, 'ALTER SYSTEM SET asyncpool.log_failures = off; SELECT pg_reload_conf()');
 poll_until(

@@ -70,7 +70,7 @@ is(sql($s, $left), '0|0|0', 'and leaves nothing behind');
 
 is(sqlstate($s, "SELECT total(0, '1 / (id - 5000)')"),
 	'22012', 'the error of one part reaches the caller');
-ok(poll_sql($s, $left, '0|0|0'), 'and the others are gone');
+becomes($s, $left, '0|0|0', 'and the others are gone');
 
 for my $signal (qw(pg_cancel_backend pg_terminate_backend))
 {
@@ -79,12 +79,12 @@ for my $signal (qw(pg_cancel_backend pg_terminate_backend))
 	poll_sql($s, 'SELECT queue_depth = 16 AND running >= 2 FROM stat_pools');
 	sql($s, "SELECT $signal(" . $caller->pid . ')');
 	like($caller->finish->{sqlstate}, qr/^57/, "$signal() ends the call");
-	ok(poll_sql($s, $left, '0|0|0'), 'and nothing is left running');
+	becomes($s, $left, '0|0|0', 'and nothing is left running');
 }
 
 my $id = spawn($s, 'SELECT total(600)');
 poll_sql($s, 'SELECT queue_depth = 17 AND running >= 2 FROM stat_pools');
 sql($s, "SELECT cancel($id)");
-ok(poll_sql($s, $left, '0|0|0'), 'likewise when the caller is a canceled job');
+becomes($s, $left, '0|0|0', 'likewise when the caller is a canceled job');
 
 done_testing();

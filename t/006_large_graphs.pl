@@ -56,7 +56,7 @@ for my $shape (qw(chain fan_in))
 	is(sql($s, "SELECT retry($root)"), $size + 1, 'all are retried');
 	is(outcome($s, $last), 'ok', 'the last one runs');
 	is(sql($s, $counters), ($size + 1) . '|0|0', 'after all the others');
-	ok(poll_sql($s, "SELECT ($memory) < $idle + 1000000"),
+	becomes_cmp($s, $memory, '<', $idle + 1_000_000,
 		'the memory is given back');
 }
 

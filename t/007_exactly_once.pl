@@ -55,7 +55,7 @@ for my $fault (@faults)
 	sql($s, "INSERT INTO passes VALUES ($pass)");
 }
 sql($s, 'INSERT INTO passes VALUES (5)');
-ok(poll_sql($s, "SELECT count(*) >= $total FROM effects"),
+becomes_cmp($s, 'SELECT count(*) FROM effects', '>=', $total,
 	'work resumes by itself after each fault');
 sql($s, 'SELECT drain()');
 is(sql($s, 'SELECT count(*), count(DISTINCT n) FROM effects'),

@@ -44,7 +44,7 @@ for my $size (1, 5, 2, 10, 1)
 is(sql($s, pool('fixed', 'jobs_failed + jobs_canceled + jobs_retried')),
 	0, 'shrinking interrupted no job');
 sql($s, "SELECT cancel(task('load'))");
-ok(poll_sql($s, pool('fixed', 'workers'), 1), 'the workers beyond the size leave');
+becomes($s, pool('fixed', 'workers'), 1, 'the workers beyond the size leave');
 
 # No job ever completes, so throughput says nothing.
 sql(
@@ -68,7 +68,7 @@ is( sql(
 
 my $pids = sql($s, "SELECT array_agg(pid) FROM stat_workers WHERE pool = 'elastic'");
 sql($s, "SELECT cancel(task('sleep'))");
-ok(poll_sql($s, pool('elastic', 'workers, workers_stopped'), '1|7'),
+becomes($s, pool('elastic', 'workers, workers_stopped'), '1|7',
 	'idle workers leave, down to the minimum');
 is( sql(
 		$s, "SELECT state, job_id, pid = ANY ('$pids') FROM stat_workers WHERE pool = 'elastic'"),
@@ -83,13 +83,13 @@ my $press = q{
 	SELECT try_spawn('SELECT 1', pool => 'pressed', max_wait => '50ms') AS id \gset
 	SELECT count(*), min(workers_after - workers_before) FROM stat_scaling
 	WHERE pool = 'pressed' AND reason = 'queue_full'};
-ok(poll_sql($s, $press, '1|1'),
+becomes($s, $press, '1|1',
 	'a submitter that finds the queue full adds a worker');
 sql($s, $press) for 1 .. 10;
 is(sql($s, $press), '1|1', 'once per cooldown');
 
 my $parent = spawn($s, "SELECT wait(spawn('SELECT 1', run_at => now() + '1 day'))");
-ok(poll_sql($s, "SELECT state FROM stat_workers WHERE job_id = $parent", 'waiting'),
+becomes($s, "SELECT state FROM stat_workers WHERE job_id = $parent", 'waiting',
 	'a worker whose job waits says so');
 sql($s, "SELECT cancel($parent)");
 $gate->release;
@@ -107,7 +107,8 @@ is( sql(
 
 sql($s, "SELECT alter_pool('paced', rate_limit => 0.0001)");
 my @ids = map { spawn($s, 'SELECT 1', "pool => 'paced'") } 1 .. 30;
-ok(await_job($s, $ids[-1], "wait_reason = 'rate_limit'"), 'it may be a fraction');
+becomes($s, "SELECT wait_reason FROM jobs WHERE id = $ids[-1]",
+	'rate_limit', 'it may be a fraction');
 is(sql($s, "SELECT drain('paced', '100ms')"), 'f', 'and holds jobs back');
 sql($s, "SELECT alter_pool('paced', rate_limit => 0)");
 is(sql($s, "SELECT drain('paced')"), 't', 'until it is lifted');

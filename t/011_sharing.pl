@@ -17,7 +17,7 @@ is(sql($s, 'SELECT max_workers, preloaded FROM stat_server'),
 my $backlog = q{
 	SELECT count(asyncpool.schedule('SELECT pg_sleep(0.2)', task => 'backlog'))
 	FROM generate_series(1, 5000)};
-my $progress = 'SELECT jobs_succeeded > 0 FROM asyncpool.stat_pools';
+my $progress = 'SELECT jobs_succeeded FROM asyncpool.stat_pools';
 my $cancel = "SELECT asyncpool.cancel(asyncpool.task('backlog'))";
 my %sessions;
 
@@ -29,8 +29,9 @@ for my $name (@databases)
 		"CREATE EXTENSION asyncpool; SELECT stop(); $backlog");
 }
 sql($_, 'SELECT start()') for values %sessions;
-ok(poll_sql($sessions{$_}, $progress), "$_ makes progress") for @databases;
-is(sql($s, 'SELECT count(*) <= 4 FROM stat_workers'), 't', 'within the limit');
+becomes_cmp($sessions{$_}, $progress, '>', 0, "$_ makes progress")
+  for @databases;
+cmp_ok(sql($s, 'SELECT count(*) FROM stat_workers'), '<=', 4, 'within the limit');
 is(outcome($s, schedule($s, 'SELECT 1')), 'ok', 'so does a quiet database');
 sql($_, $cancel) for values %sessions;
 %sessions = ();
@@ -50,7 +51,7 @@ for my $role (map { "role$_" } 1 .. 10)
 		RESET ROLE});
 }
 sql($s, "SELECT start('one')");
-ok(poll_sql($s, 'SELECT count(DISTINCT v) FROM sink', 10),
+becomes($s, 'SELECT count(DISTINCT v) FROM sink', 10,
 	'roles of equal priority take turns');
 sql($s, "SELECT stop('one')");
 
@@ -58,9 +59,10 @@ sql($s, "SELECT stop('one')");
 my $gate = gate($node);
 sql($s, "SELECT create_pool('hog', 4, 4)");
 spawn($s, $gate->command, "pool => 'hog'") for 1 .. 4;
-ok($gate->await(4), 'idle workers give up their slots to another pool');
+$gate->waiting_becomes(4, 'idle workers give up their slots to another pool');
 my $id = schedule($s, 'SELECT 1');
-ok(await_job($s, $id, "wait_reason = 'no_worker_slot'"), 'a job says that it has no slot');
+becomes($s, "SELECT wait_reason FROM jobs WHERE id = $id",
+	'no_worker_slot', 'a job says that it has no slot');
 
 sql($s, 'ALTER SYSTEM SET asyncpool.max_workers = 5; SELECT pg_reload_conf()');
 is(outcome($s, $id), 'ok', 'and runs when the limit is raised');
@@ -72,6 +74,7 @@ $gate->release;
 sql($s, "SELECT drain('hog')");
 is(sql($s, "SELECT jobs_succeeded FROM stat_pools WHERE pool = 'hog'"),
 	4, 'lowering it interrupts no job');
-ok(poll_sql($s, 'SELECT workers <= 1 FROM stat_server'), 'and the extra workers leave');
+becomes_cmp($s, 'SELECT workers FROM stat_server', '<=', 1,
+	'and the extra workers leave');
 
 done_testing();

@@ -35,14 +35,14 @@ is( $s->attempt(
 	'',
 	'cron() has nothing to say when the library is preloaded');
 $gate->await(2);
-ok(poll_sql($s, 'SELECT (' . runs($_) . ') >= 3'), "the $_ entry fires again and again")
+becomes_cmp($s, runs($_), '>=', 3, "the $_ entry fires again and again")
   for qw(planner failing);
 is(sql($s, runs('slow')), 1, 'a firing is left out while the last is unfinished');
 is(sql($s, runs('parent')), 1, 'or its run has a job running');
-ok($node->wait_for_log(qr/LOG: .*"slow"/, $offset), 'which is logged');
+gets_logged($node, $offset, qr/LOG: .*"slow"/, 'which is logged');
 is(sql($s, runs('inactive')), 0, 'an inactive entry does not fire');
 $gate->release;
-ok(poll_sql($s, 'SELECT (' . runs('slow') . ') >= 2'), 'firing goes on afterwards');
+becomes_cmp($s, runs('slow'), '>=', 2, 'firing goes on afterwards');
 sql($s, 'SELECT uncron(name) FROM cron_jobs; SELECT drain()');
 
 sub stop_at
@@ -135,6 +135,9 @@ stop_at('2040-11-05 12:00Z');
 start();
 like($s->attempt("SELECT cron('other', '\@yearly', 'SELECT 1')")->{stderr},
 	qr/shared_preload_libraries/, 'without preloading, cron() says so');
-ok(await_firings('autumn', 1), 'and firing resumes at the first call');
+becomes_cmp($s, "SELECT count(*) FROM sink WHERE v LIKE 'autumn %'",
+	'>=', 1, 'and firing resumes at the first call');
+is(sql($s, "SELECT wait(last_job_id) FROM cron_jobs WHERE name = 'autumn'"),
+	't', 'with a job that succeeds');
 
 done_testing();

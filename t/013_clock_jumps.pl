@@ -67,9 +67,9 @@ for my $hours (5, -10)
 		SELECT array_agg(spawn('SELECT pg_sleep(600)', pool => 'elastic')) FROM generate_series(1, 4)}
 	);
 	my $elastic = "FROM stat_pools WHERE pool = 'elastic'";
-	ok(poll_sql($s, "SELECT running $elastic", 4), 'a pool grows');
+	becomes($s, "SELECT running $elastic", 4, 'a pool grows');
 	sql($s, "SELECT cancel('$sleepers')");
-	ok(poll_sql($s, "SELECT workers $elastic", 0), 'and shrinks');
+	becomes($s, "SELECT workers $elastic", 0, 'and shrinks');
 }
 is( sql(
 		$s, 'SELECT bool_and(total_exec_time BETWEEN 0 AND 3600000 AND total_queue_time BETWEEN 0 AND 3600000) FROM stat_pools'),

@@ -38,9 +38,9 @@ sub submit
 
 sub kept
 {
-	my ($task, $condition) = @_;
+	my ($task) = @_;
 
-	return "SELECT count(*) $condition FROM jobs WHERE task = '$task'";
+	return "SELECT count(*) FROM jobs WHERE task = '$task'";
 }
 
 # By age.
@@ -54,10 +54,10 @@ restart_later(50 * 60);
 submit('recent', 'SELECT 1', 100);
 restart_later(20 * 60);
 
-ok(poll_sql($s, kept('old', '= 0')), 'jobs beyond history_retention go');
+becomes($s, kept('old'), 0, 'jobs beyond history_retention go');
 is(sqlstate($s, "SELECT status($old)"), '42704', 'their ids are unknown');
 is(sqlstate($s, "SELECT task('old')"), '42704', 'and so is their task');
-is(sql($s, kept('recent', '')), 100, 'younger ones stay');
+is(sql($s, kept('recent')), 100, 'younger ones stay');
 is(job($s, $parent, 'status'), 'ok', 'as does the parent of an unfinished job');
 is( sql($s, 'SELECT (SELECT count(*) FROM job), (SELECT count(*) FROM job_state)'),
 	'102|101', 'the journal holds nothing else');
@@ -73,19 +73,19 @@ submit('older', 'SELECT 1', 5000);
 submit('newer', 'SELECT 1', 300);
 restart_later(0);
 submit('newer', 'SELECT 1', 1);
-is(sql($s, kept('older', '')), 5000, 'no job under a minute old is pruned');
+is(sql($s, kept('older')), 5000, 'no job under a minute old is pruned');
 
 restart_later(120);
-ok(poll_sql($s, 'SELECT count(*) <= 1200 FROM jobs'),
+becomes_cmp($s, 'SELECT count(*) FROM jobs', '<=', 1200,
 	'then the history shrinks to about history_max_jobs');
-is(sql($s, kept('failed', '')), 100, 'failures outlast successes');
-is(sql($s, kept('newer', '')), 301, 'and new successes old ones');
-is(sql($s, kept('older', '>= 300')), 't', 'little more goes than must');
+is(sql($s, kept('failed')), 100, 'failures outlast successes');
+is(sql($s, kept('newer')), 301, 'and new successes old ones');
+cmp_ok(sql($s, kept('older')), '>=', 300, 'little more goes than must');
 
 # While the server runs, and with a changed setting.
 $clock->jump(600);
 sql($s, "ALTER SYSTEM SET asyncpool.history_retention = '5min'; SELECT pg_reload_conf()");
-ok(poll_sql($s, 'SELECT count(*) FROM jobs', 0), 'a shorter retention needs no restart');
+becomes($s, 'SELECT count(*) FROM jobs', 0, 'a shorter retention needs no restart');
 
 # A job's age counts from its end, even if a restart came before its row.
 my $root = schedule($s, 'SELECT 1 / 0');

@@ -115,7 +115,7 @@ poll_sql(
 is(sqlstate($admin, 'DROP DATABASE forced WITH (FORCE)'),
 	'00000', 'a database with a running job can be dropped by force');
 
-ok(poll_sql($admin, workers_agree()), 'no worker is left on the books');
+becomes($admin, workers_agree(), 'agree', 'no worker is left on the books');
 runs_jobs('postgres', 'in the remaining database');
 is(crashes($node), 0, 'the server never crashed');
 

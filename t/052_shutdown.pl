@@ -121,12 +121,12 @@ sql(
 	SELECT asyncpool.start();
 	SELECT asyncpool.spawn(@{[ mark('spawned') ]})});
 my $waiter = session($node)->start("SELECT asyncpool.wait($scheduled)");
-ok( poll_sql(
-		$node, qq{
-		SELECT count(*) FILTER (WHERE pid = @{[ $waiter->pid ]}) = 1
-			AND count(*) FILTER (WHERE backend_type = 'asyncpool worker') > 0
-		FROM pg_stat_activity WHERE wait_event = 'SyncRep'}),
-	'a waiter and a spawned job wait for the absent standby');
+becomes(
+	$node, qq{
+	SELECT count(*) FILTER (WHERE pid = @{[ $waiter->pid ]}),
+		count(*) FILTER (WHERE backend_type = 'asyncpool worker') > 0
+	FROM pg_stat_activity WHERE wait_event = 'SyncRep'},
+	'1|t', 'a waiter and a spawned job wait for the absent standby');
 
 sql($node, 'ALTER SYSTEM RESET synchronous_standby_names');
 note 'a fast stop without the standby took ',

@@ -82,8 +82,8 @@ for my $dbname (@databases)
 	sql($node, 'SELECT asyncpool.drain()', dbname => $dbname);
 	resumes($dbname, "and after a crash, in $dbname");
 }
-ok( poll_until('one launcher', sub { (() = pids_of($node, 'launcher')) == 1 }),
-	'which leaves one launcher');
+eventually(sub { scalar(() = pids_of($node, 'launcher')) },
+	'eq', 1, 'which leaves one launcher');
 
 my $create_entry = q{
 	SELECT asyncpool.cron('tick', '1 second',
@@ -96,11 +96,9 @@ $node->append_conf('postgresql.conf', "shared_preload_libraries = 'asyncpool'");
 interrupt_jobs(\&restart);
 my $position = log_position($node);
 resumes($_, "preloaded: jobs resume by themselves in $_") for @databases;
-ok( poll_sql(
-		$node,
-		'SELECT count(*) > 0 FROM tick WHERE server_start = pg_postmaster_start_time()'
-	),
-	'and so do cron entries');
+becomes_cmp($node,
+	'SELECT count(*) FROM tick WHERE server_start = pg_postmaster_start_time()',
+	'>', 0, 'and so do cron entries');
 is_deeply([ grep { !/LOG:/ } log_entries($node, $position) ],
 	[], 'a database without the extension causes no complaint');
 is(sql($node, 'SELECT preloaded FROM asyncpool.stat_server'),

@@ -30,8 +30,8 @@ sql(
 );
 
 $node->restart;
-ok( poll_sql($node, "SELECT count(*) = 0 FROM asyncpool.jobs WHERE id = $unneeded"),
-	'a job that nobody needs is pruned');
+becomes($node, "SELECT count(*) FROM asyncpool.jobs WHERE id = $unneeded",
+	0, 'a job that nobody needs is pruned');
 is(sql($node, "SELECT asyncpool.status($parent)"),
 	'ok', 'a parent of the same age is kept');
 

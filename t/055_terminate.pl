@@ -48,7 +48,7 @@ terminate(
 				WHERE backend_type = 'asyncpool maintenance' AND wait_event_type = 'Lock'});
 		}));
 sql($holder, 'ROLLBACK');
-ok(poll_sql($admin, 'SELECT last_status FROM asyncpool.cron_jobs', 'ok'),
+becomes($admin, 'SELECT last_status FROM asyncpool.cron_jobs', 'ok',
 	'a cron entry fires although its first firing was cut off');
 
 my @kinds = qw(worker launcher worker maintenance worker);
@@ -81,14 +81,14 @@ cmp_ok($cut_off, '<=', $terminated{worker},
 	'at most one is cut off for each worker');
 is("$marks $matching", "$ok $ok", 'exactly the ok ones had an effect');
 
-ok(poll_sql($admin, workers_agree()), 'the views count the workers that exist');
-ok( poll_sql(
-		$admin, q{
-		SELECT queue_depth = 0 AND running = 0 AND busy_workers = 0
-			AND workers_started - workers_stopped = workers
-			AND jobs_submitted = jobs_succeeded + jobs_failed
-		FROM asyncpool.stat_pools}),
-	'the counters add up');
+becomes($admin, workers_agree(), 'agree', 'the views count the workers that exist');
+becomes(
+	$admin, q{
+	SELECT queue_depth, running, busy_workers,
+		workers_started - workers_stopped - workers,
+		jobs_submitted - jobs_succeeded - jobs_failed
+	FROM asyncpool.stat_pools},
+	'0|0|0|0|0', 'the counters add up');
 is( sql($admin, 'SELECT launcher_pid FROM asyncpool.stat_server'),
 	join(' ', pids_of($admin, 'launcher')),
 	'there is one launcher');
@@ -101,7 +101,7 @@ my ($once) = split /\n/, sql(
 	SELECT asyncpool.schedule(@{[ mark('twice', $gate->command) ]},
 		max_attempts => 2, retry_delay => '1ms');
 	SELECT asyncpool.spawn('@{[ $gate->command ]}') FROM generate_series(1, 2)});
-ok($gate->await(4), 'no slot was lost: four jobs run at a time');
+$gate->waiting_becomes(4, 'no slot was lost: four jobs run at a time');
 
 sql(
 	$admin, qq{

@@ -78,7 +78,7 @@ for my $situation ('with warm workers', 'across a restart')
 		DROP ROLE replaced, locked_out, shut_out, new_name, untouched});
 }
 
-ok(poll_sql($admin, workers_agree()), 'no worker is left on the books');
+becomes($admin, workers_agree(), 'agree', 'no worker is left on the books');
 is(crashes($node), 0, 'the server never crashed');
 
 done_testing();

@@ -43,7 +43,7 @@ for my $scope (sort keys %switch)
 	my $jobs = qq{
 		SELECT status, wait_reason, attempts, count(*) FROM asyncpool.jobs
 		WHERE task = '$scope' GROUP BY 1, 2, 3};
-	ok(poll_sql($admin, $jobs, 'ready|read_only|0|20'),
+	becomes($admin, $jobs, 'ready|read_only|0|20',
 		"$scope: the jobs wait, and say why");
 	is( sql($node, q{SELECT asyncpool.result_json(asyncpool.spawn('SELECT 1 AS n'))}),
 		'[{"n": 1}]',

@@ -53,7 +53,7 @@ my $jobs = q{
 
 schedule_marks($admin, 'starved', 10);
 sql($admin, q{SELECT asyncpool.spawn('SELECT 1', task => 'starved')});
-ok(poll_sql($admin, $jobs, 'ready|no_worker_slot|0|11'),
+becomes($admin, $jobs, 'ready|no_worker_slot|0|11',
 	'jobs wait for a slot, and say so');
 is(sql($admin, "SELECT asyncpool.wait(asyncpool.task('starved'), '$seconds s')"),
 	'f', 'for as long as there is none');
@@ -62,12 +62,12 @@ cmp_ok(sql($admin, 'SELECT worker_start_failures FROM asyncpool.stat_server'),
 	'>', 0, 'stat_server counts the failures');
 
 my @entries = log_entries($node, $position);
-ok((grep { /worker/ } @entries), 'the log tells of the shortage');
+like(join("\n", @entries), qr/worker/, 'the log tells of the shortage');
 cmp_ok(scalar @entries, '<=', 5, 'in a few lines');
 
 $give_back->();
-poll_until('the jobs', sub { tally($admin, 'starved') eq '10|10' });
-pass('the jobs run by themselves once slots are free');
+eventually(sub { tally($admin, 'starved') },
+	'eq', '10|10', 'the jobs run by themselves once slots are free');
 
 # Not even the launcher finds a slot.
 $node->restart;

@@ -70,7 +70,7 @@ $admin = session($node);
 sql($admin, 'SELECT asyncpool.start(); SELECT asyncpool.drain()');
 is(tally($admin, 'shrunk'),
 	"$accepted|$accepted", 'a restart with a lower limit loses no job');
-ok(poll_sql($admin, "SELECT ($memory) < $idle + $slack"),
+becomes_cmp($admin, $memory, '<', $idle + $slack,
 	'the memory is given back');
 
 my @spawned = map {

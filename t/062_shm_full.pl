@@ -73,8 +73,8 @@ like(
 
 $space->free;
 sql($admin, 'SELECT asyncpool.stop()');
-schedule_marks($admin, 'after', 30_000);
-pass('the queue grows again once there is space');
+is(eval { schedule_marks($admin, 'after', 30_000) } // $@,
+	30_000, 'the queue grows again once there is space');
 
 # Neither the first call after a restart, nor loading the journal, finds room.
 $node->restart;

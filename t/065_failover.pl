@@ -65,12 +65,12 @@ sub carries_on
 	is( sql($node, q{SELECT state, ready FROM asyncpool.stat_pools WHERE pool = 'paused'}),
 		'stopped|1',
 		"$name: a stopped pool stays stopped");
-	ok( poll_sql(
-			$node, q{
-			SELECT count(*) > 0 FROM asyncpool.jobs
-			WHERE task = 'tick' AND status = 'ok' AND submitted_at > }
-			  . literal(sql($node, 'SELECT now()'))),
-		"$name: cron entries fire");
+	becomes_cmp(
+		$node, q{
+		SELECT count(*) FROM asyncpool.jobs
+		WHERE task = 'tick' AND status = 'ok' AND submitted_at > }
+		  . literal(sql($node, 'SELECT now()')),
+		'>', 0, "$name: cron entries fire");
 
 	my $highest = sql($node, 'SELECT max(id) FROM asyncpool.job');
 	cmp_ok(sql($node, q{SELECT asyncpool.schedule('SELECT 1')}),

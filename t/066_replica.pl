@@ -36,7 +36,7 @@ sql(
 		'SELECT sum(n) FROM numbers, @{[ $gate->call ]} WHERE n % 3 = \$1', part,
 		task => 'parts', pool => 'readers')
 	FROM generate_series(0, 2) part});
-ok($gate->await(3), 'spawned jobs run side by side, in a pool of the primary');
+$gate->waiting_becomes(3, 'spawned jobs run side by side, in a pool of the primary');
 $gate->release;
 is( sql(
 		$reader, q{
@@ -87,7 +87,7 @@ sql($standby, q{SELECT asyncpool.wait(asyncpool.spawn('SELECT 1'))},
 	dbname => 'doomed');
 sql($primary, 'DROP DATABASE doomed');
 catch_up();
-ok(poll_sql($reader, workers_agree()), 'replay drops a database that has workers');
+becomes($reader, workers_agree(), 'agree', 'replay drops a database that has workers');
 
 is(marks($reader), '', 'no scheduled job ran on the standby');
 is(crashes($standby), 0, 'which never crashed');

@@ -44,6 +44,6 @@ sql($node, 'TRUNCATE tick', dbname => 'shop');
 poll_sql($node, $fired_here, 't', dbname => 'shop');
 is(sql($later, $fired_here), 'f', 'a copied cron entry does not fire');
 sql($later, 'SELECT asyncpool.adopt()');
-ok(poll_sql($later, $fired_here), 'until it is adopted');
+becomes($later, $fired_here, 't', 'until it is adopted');
 
 done_testing();

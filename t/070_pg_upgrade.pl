@@ -49,10 +49,9 @@ pg_upgrade_ok($old, $new);
 
 $new->start;
 my $upgraded = session($new);
-ok( poll_sql(
-		$upgraded,
-		q{SELECT count(DISTINCT what) = 2 FROM sighting WHERE cluster = 'new'}),
-	'jobs and cron entries resume without any call');
+becomes($upgraded,
+	q{SELECT count(DISTINCT what) FROM sighting WHERE cluster = 'new'},
+	2, 'jobs and cron entries resume without any call');
 is( sql($upgraded,
 		q{SELECT what, cluster FROM sighting WHERE what <> 'tick' OR cluster = ''}),
 	'interrupted|new',

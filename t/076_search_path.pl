@@ -122,7 +122,7 @@ $node->restart;
 $hostile = session($node, dbname => 'hostile');
 my $fired = q{SELECT last_job_id FROM asyncpool.cron_jobs};
 my $last = sql($hostile, $fired);
-ok(poll_until('a firing', sub { sql($hostile, $fired) ne $last }),
+becomes_cmp($hostile, $fired, 'ne', $last,
 	'cron entries fire after a restart');
 
 my $sprung = 'SELECT is_called FROM public.sprung';

@@ -51,11 +51,11 @@ is(sql($admin, "SELECT sum(n_dead_tup) FROM pg_stat_all_tables WHERE $journal"),
 	0, 'jobs leave no dead rows');
 is(sql($admin, 'SELECT jobs_succeeded FROM asyncpool.stat_pools'),
 	10 * $batch, 'all of them succeeded');
-ok( poll_sql(
-		$admin, q{
-		SELECT count(*) FILTER (WHERE backend_type = 'asyncpool worker') = 2
-			AND count(backend_xmin) + count(backend_xid) = 0
-		FROM pg_stat_activity WHERE backend_type LIKE 'asyncpool%'}),
-	'idle workers and the launcher hold no snapshot');
+becomes(
+	$admin, q{
+	SELECT count(*) FILTER (WHERE backend_type = 'asyncpool worker'),
+		count(backend_xmin), count(backend_xid)
+	FROM pg_stat_activity WHERE backend_type LIKE 'asyncpool%'},
+	'2|0|0', 'idle workers and the launcher hold no snapshot');
 
 done_testing();

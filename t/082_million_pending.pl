@@ -25,9 +25,12 @@ note sql($node, 'SELECT pg_size_pretty(memory_bytes) FROM asyncpool.stat_server'
   ' of shared memory';
 note 'the fast shutdown took ', seconds_for(sub { $node->stop('fast') }), ' s';
 note 'jobs were running again ',
-  seconds_for(sub { $node->start; poll_sql($node, $running) }),
+  seconds_for(
+	sub {
+		$node->start;
+		becomes($node, $running, 't', 'jobs resume without any call');
+	}),
   ' s after the start command';
-pass('jobs resume without any call');
 
 sql($node, 'SELECT asyncpool.stop()');
 my ($pending, $effects, $distinct, $highest) = split /\|/, sql(

@@ -58,19 +58,18 @@ sub audit
 	my $admin = session($faults->primary);
 
 	$clients->leave;
-	eval {
-		poll_sql($admin,
-			'SELECT sum(queue_depth + blocked + delayed + ready + running + busy_workers)
-			 FROM asyncpool.stat_pools', 0);
-	} or die $@, sql(
+	becomes(
+		$admin,
+		'SELECT sum(queue_depth + blocked + delayed + ready + running + busy_workers)
+		 FROM asyncpool.stat_pools', 0, "$when: the queues run empty")
+	  or diag sql(
 		$admin, q{
 		SELECT * FROM asyncpool.stat_pools;
 		SELECT id, status, wait_reason, blocked_by, serial_key FROM asyncpool.jobs
 		WHERE finished_at IS NULL ORDER BY id LIMIT 20});
-	pass("$when: the queues run empty");
 
 	sql($admin, q{SELECT asyncpool.remove(array(SELECT id FROM asyncpool.jobs WHERE task = 'spawned'))});
-	ok(poll_sql($admin, "SELECT ($memory) < $idle_memory + 32768"),
+	becomes_cmp($admin, $memory, '<', $idle_memory + 32768,
 		"$when: shared memory is given back");
 
 	my $gate = gate($faults->primary);
@@ -81,8 +80,8 @@ sub audit
 		SELECT asyncpool.create_pool('audit', min_workers => $slots, if_not_exists => true);
 		SELECT asyncpool.spawn('@{[ $gate->command ]}', pool => 'audit', task => 'spawned')
 		FROM generate_series(1, $slots)});
-	ok($gate->await($slots) && poll_sql($admin, workers_agree()),
-		"$when: every worker slot can be filled");
+	$gate->waiting_becomes($slots, "$when: every worker slot can be filled");
+	becomes($admin, workers_agree(), 'agree', "$when: the views count those workers");
 	$gate->release;
 	return;
 }

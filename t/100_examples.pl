@@ -107,7 +107,7 @@ $checks{parallel_indexes} = sub {
 
 	my $psql = start_example(@_);
 
-	ok($gate->await(3), 'three builds run at once');
+	$gate->waiting_becomes(3, 'three builds run at once');
 	$gate->release;
 	$psql->output;
 	sql($node, 'DROP FUNCTION hold_builds CASCADE');

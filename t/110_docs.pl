@@ -99,7 +99,9 @@ for my $list (
 			\@parameters, "the parameters of $function()");
 		next;
 	}
-	ok(index($reference, "`$function($signature)`") >= 0,
+	my @documented = $reference =~ /`\Q$function\E\([^`]*\)`/g;
+
+	like("@documented", qr/\Q`$function($signature)`\E/,
 		"the signature of $function()");
 }
 

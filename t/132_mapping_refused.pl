@@ -93,7 +93,7 @@ strand(sql($admin, "SELECT pid FROM stat_workers WHERE job_id = $job"));
 $gate->release;
 sql($admin, "SELECT wait($child, raise_error => false)");
 is(traces($admin), 'once child', 'the job of a stranded worker runs once');
-poll_sql($admin, workers_agree());
+poll_sql($admin, workers_agree(), 'agree');
 
 start_afresh();
 my $launcher = poll_until('a launcher',

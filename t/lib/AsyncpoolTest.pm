@@ -3,6 +3,10 @@
 #
 # A $target is a node, which stands for a new connection to its database
 # "postgres", or a session.  Options, given with a node, are dbname and user.
+#
+# becomes() and its kin are tests: when the time is up they print what they
+# expected and found, and the file goes on.  The poll_ and await_ functions only
+# prepare a test, and die instead.
 
 package AsyncpoolTest;
 
@@ -14,12 +18,15 @@ use AsyncpoolTest::Session;
 use Carp;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils ();
+use Scalar::Util qw(looks_like_number);
+use Test::More;
 use Time::HiRes qw(clock_gettime usleep CLOCK_MONOTONIC);
 
 use parent 'Exporter';
 
 our @EXPORT_OK = qw(
   new_node session gate sql sqlstate literal
+  becomes becomes_cmp eventually gets_logged
   poll_until poll_sql await_status await_blocked crash_worker
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
@@ -104,11 +111,11 @@ sub literal
 	return "'" . ($text =~ s/'/''/gr) . "'";
 }
 
-# poll_until(WHAT, CODE): the first true value that the code returns.  Dies if
-# none comes within PG_TEST_TIMEOUT_DEFAULT.
-sub poll_until
+# The first true value that the code returns, or undef if none comes within
+# PG_TEST_TIMEOUT_DEFAULT.
+sub _poll
 {
-	my ($what, $condition) = @_;
+	my ($condition) = @_;
 	my $deadline = clock_gettime(CLOCK_MONOTONIC) +
 	  $PostgreSQL::Test::Utils::timeout_default;
 	my $pause = 1000;
@@ -121,7 +128,81 @@ sub poll_until
 		usleep($pause);
 		$pause *= 2 if $pause < 50_000;
 	}
-	croak 'timed out waiting for ' . (ref $what ? $what->() : $what);
+	return;
+}
+
+my %comparisons = (
+	'eq' => sub { $_[0] eq $_[1] },
+	'ne' => sub { $_[0] ne $_[1] },
+	'=~' => sub { $_[0] =~ $_[1] },
+	'<' => sub { looks_like_number($_[0]) && $_[0] < $_[1] },
+	'<=' => sub { looks_like_number($_[0]) && $_[0] <= $_[1] },
+	'>' => sub { looks_like_number($_[0]) && $_[0] > $_[1] },
+	'>=' => sub { looks_like_number($_[0]) && $_[0] >= $_[1] });
+
+# eventually(CODE, OPERATOR, EXPECTED, NAME): a test.  Calls the code until its
+# value compares so, or the time is up, and reports on the last value as
+# cmp_ok() does.  If the code dies, the test fails at once.
+sub eventually
+{
+	my ($probe, $operator, $expected, $name) = @_;
+	my $holds = $comparisons{$operator} or croak "unknown operator $operator";
+	my $found;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	eval {
+		_poll(sub { $holds->($found = $probe->(), $expected) });
+		1;
+	} or return is("died: $@", "$operator $expected", $name);
+
+	# cmp_ok() would take the empty output of a NULL for zero.
+	return is($found, "a number $operator $expected", $name)
+	  if $operator =~ /[<>]/ && !looks_like_number($found);
+	return cmp_ok($found, $operator, $expected, $name);
+}
+
+# becomes_cmp(TARGET, SQL, OPERATOR, EXPECTED, NAME, OPTIONS): the same test, of
+# what a query prints.
+sub becomes_cmp
+{
+	my ($target, $sql, $operator, $expected, $name, %options) = @_;
+	my $session = _session_of($target, %options);
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return eventually(sub { $session->query($sql) }, $operator, $expected, $name)
+	  || diag("       query: $sql");
+}
+
+# becomes(TARGET, SQL, EXPECTED, NAME, OPTIONS): a test that the query comes to
+# print that, reported as is() does.
+sub becomes
+{
+	my ($target, $sql, @rest) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return becomes_cmp($target, $sql, 'eq', @rest);
+}
+
+# gets_logged(NODE, POSITION, PATTERN, NAME): a test that the server's log, from
+# that position on, comes to match.
+sub gets_logged
+{
+	my ($node, $position, $pattern, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return eventually(
+		sub { PostgreSQL::Test::Utils::slurp_file($node->logfile, $position) },
+		'=~', $pattern, $name);
+}
+
+# poll_until(WHAT, CODE): the first true value that the code returns.  Dies if
+# none comes in time.
+sub poll_until
+{
+	my ($what, $condition) = @_;
+
+	return _poll($condition)
+	  || croak 'timed out waiting for ' . (ref $what ? $what->() : $what);
 }
 
 # poll_sql(TARGET, SQL, EXPECTED = 't', OPTIONS): until the query prints that.

@@ -6,6 +6,8 @@ package AsyncpoolTest::Gate;
 use strict;
 use warnings FATAL => 'all';
 
+use Test::Builder;
+
 my $last_key = 7_000_000;
 
 sub new
@@ -51,6 +53,15 @@ sub await
 	$count //= 1;
 	return AsyncpoolTest::poll_until("$count at the gate",
 		sub { $self->waiting == $count });
+}
+
+# waiting_becomes(COUNT, NAME): a test that exactly so many come to stand there.
+sub waiting_becomes
+{
+	my ($self, $count, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return AsyncpoolTest::eventually(sub { $self->waiting }, 'eq', $count, $name);
 }
 
 sub hold

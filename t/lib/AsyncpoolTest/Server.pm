@@ -83,13 +83,16 @@ sub pids_of
 		WHERE backend_type = 'asyncpool $kind' ORDER BY pid});
 }
 
-# A query: do both views count exactly the workers that the server has?
+# A query that prints "agree" if both views count exactly the workers that the
+# server has, and otherwise the three counts.
 sub workers_agree
 {
 	return q{
-		SELECT (SELECT workers FROM asyncpool.stat_server) = count(*)
-			AND (SELECT count(*) FROM asyncpool.stat_workers) = count(*)
-		FROM pg_stat_activity WHERE backend_type = 'asyncpool worker'};
+		SELECT CASE WHEN counted = alive AND listed = alive THEN 'agree'
+			ELSE format('stat_server %s, stat_workers %s, pg_stat_activity %s', counted, listed, alive) END
+		FROM (SELECT (SELECT workers FROM asyncpool.stat_server) AS counted,
+				(SELECT count(*) FROM asyncpool.stat_workers) AS listed, count(*) AS alive
+			FROM pg_stat_activity WHERE backend_type = 'asyncpool worker') counts};
 }
 
 sub log_position
