@@ -53,12 +53,12 @@ is_installed() {
 # Put node-postgres on NODE_PATH.  Debian's package is unpacked, not installed,
 # because apt refuses it beside a Node.js from anywhere else.
 require_node_pg() {
-	local cache=${XDG_CACHE_HOME:-$HOME/.cache}/asyncpool/node deb
+	local kept=$CACHE/node deb
 
 	export NODE_PATH=$WORK/node${NODE_PATH:+:$NODE_PATH}
 	! (cd / && node -e 'require("pg")') &>/dev/null || return 0
-	if [[ -d $cache ]]; then
-		cp -R "$cache" "$WORK/node"
+	if [[ -d $kept ]]; then
+		cp -R "$kept" "$WORK/node"
 		return
 	fi
 
@@ -70,5 +70,21 @@ require_node_pg() {
 		dpkg-deb --extract "$deb" "$WORK/debs"
 	done
 	mv "$WORK/debs/usr/share/nodejs" "$WORK/node"
-	{ mkdir -p "${cache%/*}" && cp -RT "$WORK/node" "$cache"; } 2>/dev/null || true
+	{ mkdir -p "${kept%/*}" && cp -RT "$WORK/node" "$kept"; } 2>/dev/null || true
+}
+
+# Put Prettier and ESLint on PATH.  They come from the npm registry: Debian has
+# no Prettier, and apt refuses its ESLint beside a Node.js from anywhere else.
+require_node_linters() {
+	local packages=(prettier@3.10.3 eslint@9.39.5 @eslint/js@9.39.5 globals@17.16.0) prefix
+
+	prefix=$CACHE/npm-$(cksum <<<"${packages[*]}" | cut -d ' ' -f 1)
+	require npm
+	if [[ ! -e $prefix/complete ]]; then
+		say "missing: ${packages[*]}"
+		npm install --loglevel=error --ignore-scripts --no-audit --no-fund \
+			--prefix "$prefix" "${packages[@]}" >&2
+		touch "$prefix/complete"
+	fi
+	export PATH=$prefix/node_modules/.bin:$PATH NODE_PATH=$prefix/node_modules
 }

@@ -1,12 +1,19 @@
 # shellcheck shell=bash
-# Sorts the project's files by language.
+# Sorts the project's files by language, and says how Python and JavaScript are
+# laid out.
 
-# find_sources [FILE or FOLDER...]: fill c_files, shell_files and perl_files,
-# from the current folder by default.
+columns=100
+
+# shellcheck disable=SC2034 # for the scripts that source this
+black=(black --quiet --line-length "$columns") \
+	prettier=(prettier --log-level warn --single-quote --print-width "$columns")
+
+# find_sources [FILE or FOLDER...]: fill c_files, shell_files, perl_files,
+# python_files and js_files, from the current folder by default.
 find_sources() {
 	local file first_line
 
-	c_files=() shell_files=() perl_files=()
+	c_files=() shell_files=() perl_files=() python_files=() js_files=()
 	while read -r file; do
 		first_line=
 		[[ ! -x $file ]] || read -r first_line <"$file" || true
@@ -14,6 +21,8 @@ find_sources() {
 		*.[ch]:*) c_files+=("$file") ;;
 		*.sh:* | *:'#!'*sh) shell_files+=("$file") ;;
 		*.p[lm]:* | *:'#!'*perl*) perl_files+=("$file") ;;
+		*.py:*) python_files+=("$file") ;;
+		*.js:*) js_files+=("$file") ;;
 		esac
 	done < <(find "${@:-.}" \( -name .git -o -name node_modules -o -name test-output \) -prune \
 		-o -type f -print | sed 's|^\./||' | sort)

@@ -45,24 +45,40 @@ const cases = {
   },
 
   async json_arguments() {
-    return result(await value(
-      'SELECT asyncpool.schedule($1, args_json => $2)',
-      'SELECT $1 + 1 AS number, upper($2) AS text, $3::date + 1 AS day, $4::int AS nothing',
-      JSON.stringify([41, "it's", '2024-02-28', null])));
+    return result(
+      await value(
+        'SELECT asyncpool.schedule($1, args_json => $2)',
+        'SELECT $1 + 1 AS number, upper($2) AS text, $3::date + 1 AS day, $4::int AS nothing',
+        JSON.stringify([41, "it's", '2024-02-28', null]),
+      ),
+    );
   },
 
   async row_arguments() {
-    return result(await value(
-      'SELECT asyncpool.spawn($1, args => ROW($2::int, $3::bytea))',
-      "SELECT $1 * 2 AS number, encode($2, 'hex') AS bytes", 21, Buffer.from([0, 255])));
+    return result(
+      await value(
+        'SELECT asyncpool.spawn($1, args => ROW($2::int, $3::bytea))',
+        "SELECT $1 * 2 AS number, encode($2, 'hex') AS bytes",
+        21,
+        Buffer.from([0, 255]),
+      ),
+    );
   },
 
   async options() {
-    return result(await value(
-      `SELECT asyncpool.schedule($1, name => $2, priority => $3, timeout => $4,
+    return result(
+      await value(
+        `SELECT asyncpool.schedule($1, name => $2, priority => $3, timeout => $4,
                                  depends_on => $5, settings => $6, pool => $7)`,
-      "SELECT asyncpool.current_priority() AS priority, current_setting('work_mem') AS work_mem",
-      'with options', 7, '5 min', [], { work_mem: '9MB' }, null));
+        "SELECT asyncpool.current_priority() AS priority, current_setting('work_mem') AS work_mem",
+        'with options',
+        7,
+        '5 min',
+        [],
+        { work_mem: '9MB' },
+        null,
+      ),
+    );
   },
 
   async ids() {
@@ -76,8 +92,10 @@ const cases = {
   },
 
   async control() {
-    const job = await value("SELECT asyncpool.schedule('SELECT 1', run_at => $1)",
-      new Date('2999-01-01'));
+    const job = await value(
+      "SELECT asyncpool.schedule('SELECT 1', run_at => $1)",
+      new Date('2999-01-01'),
+    );
     return [
       await value('SELECT asyncpool.wait($1, timeout => $2)', job, '10 ms'),
       await value('SELECT asyncpool.prioritize($1, $2)', job, 5),
@@ -88,22 +106,27 @@ const cases = {
   },
 
   async graph() {
-    const { rows } = await db.query('SELECT * FROM asyncpool.schedule_graph($1)', [JSON.stringify([
-      { name: 'a', command: 'SELECT $1::int AS n', args: [20] },
-      {
-        name: 'b',
-        depends_on: ['a'],
-        command: "SELECT n + 1 AS n FROM asyncpool.result(asyncpool.dependency('a')) AS (n int)",
-      },
-    ])]);
+    const { rows } = await db.query('SELECT * FROM asyncpool.schedule_graph($1)', [
+      JSON.stringify([
+        { name: 'a', command: 'SELECT $1::int AS n', args: [20] },
+        {
+          name: 'b',
+          depends_on: ['a'],
+          command: "SELECT n + 1 AS n FROM asyncpool.result(asyncpool.dependency('a')) AS (n int)",
+        },
+      ]),
+    ]);
     await db.query('CALL asyncpool.watch($1)', [rows.map((row) => row.id)]);
-    return value('SELECT * FROM asyncpool.result($1) AS (n int)',
-      rows.find((row) => row.name === 'b').id);
+    return value(
+      'SELECT * FROM asyncpool.result($1) AS (n int)',
+      rows.find((row) => row.name === 'b').id,
+    );
   },
 
   async errors() {
     const job = await spawn(
-      "DO $$BEGIN RAISE 'no stock' USING ERRCODE = 'ZZ001', HINT = 'Reorder.'; END$$");
+      "DO $$BEGIN RAISE 'no stock' USING ERRCODE = 'ZZ001', HINT = 'Reorder.'; END$$",
+    );
     const raised = await failure('SELECT asyncpool.wait($1)', job);
     const inBlock = await transaction('ROLLBACK', () => failure('CALL asyncpool.watch($1)', job));
     return [raised.code, raised.message, raised.hint, inBlock.code];

@@ -49,16 +49,24 @@ def transactions():
 
 
 def json_arguments():
-    return result(value(
-        "SELECT asyncpool.schedule(%s, args_json => %s)",
-        "SELECT $1 + 1 AS number, upper($2) AS text, $3::date + 1 AS day, $4::int AS nothing",
-        Jsonb([41, "it's", "2024-02-28", None])))
+    return result(
+        value(
+            "SELECT asyncpool.schedule(%s, args_json => %s)",
+            "SELECT $1 + 1 AS number, upper($2) AS text, $3::date + 1 AS day, $4::int AS nothing",
+            Jsonb([41, "it's", "2024-02-28", None]),
+        )
+    )
 
 
 def row_arguments():
-    return result(value(
-        "SELECT asyncpool.spawn(%s, args => ROW(%s::int, %s::bytea))",
-        "SELECT $1 * 2 AS number, encode($2, 'hex') AS bytes", 21, b"\x00\xff"))
+    return result(
+        value(
+            "SELECT asyncpool.spawn(%s, args => ROW(%s::int, %s::bytea))",
+            "SELECT $1 * 2 AS number, encode($2, 'hex') AS bytes",
+            21,
+            b"\x00\xff",
+        )
+    )
 
 
 def options():
@@ -66,7 +74,13 @@ def options():
         "SELECT asyncpool.schedule(%s, name => %s, priority => %s, timeout => %s,"
         " depends_on => %s, settings => %s, pool => %s)",
         "SELECT asyncpool.current_priority() AS priority, current_setting('work_mem') AS work_mem",
-        "with options", 7, timedelta(minutes=5), [], Jsonb({"work_mem": "9MB"}), None)
+        "with options",
+        7,
+        timedelta(minutes=5),
+        [],
+        Jsonb({"work_mem": "9MB"}),
+        None,
+    )
     return result(job)
 
 
@@ -78,19 +92,34 @@ def ids():
 
 def control():
     job = value("SELECT asyncpool.schedule('SELECT 1', run_at => %s)", "2999-01-01")
-    return [value("SELECT asyncpool.wait(%s, timeout => %s)", job, "10 ms"),
-            value("SELECT asyncpool.prioritize(%s, %s)", job, 5),
-            value("SELECT asyncpool.cancel(%s)", [job]),
-            value("SELECT asyncpool.status(%s)", job),
-            value("SELECT asyncpool.remove(%s)", job)]
+    return [
+        value("SELECT asyncpool.wait(%s, timeout => %s)", job, "10 ms"),
+        value("SELECT asyncpool.prioritize(%s, %s)", job, 5),
+        value("SELECT asyncpool.cancel(%s)", [job]),
+        value("SELECT asyncpool.status(%s)", job),
+        value("SELECT asyncpool.remove(%s)", job),
+    ]
 
 
 def graph():
-    jobs = dict(db.execute("SELECT * FROM asyncpool.schedule_graph(%s)", [Jsonb([
-        {"name": "a", "command": "SELECT $1::int AS n", "args": [20]},
-        {"name": "b", "depends_on": ["a"], "command":
-         "SELECT n + 1 AS n FROM asyncpool.result(asyncpool.dependency('a')) AS (n int)"},
-    ])]))
+    jobs = dict(
+        db.execute(
+            "SELECT * FROM asyncpool.schedule_graph(%s)",
+            [
+                Jsonb(
+                    [
+                        {"name": "a", "command": "SELECT $1::int AS n", "args": [20]},
+                        {
+                            "name": "b",
+                            "depends_on": ["a"],
+                            "command": "SELECT n + 1 AS n "
+                            "FROM asyncpool.result(asyncpool.dependency('a')) AS (n int)",
+                        },
+                    ]
+                )
+            ],
+        )
+    )
     db.execute("CALL asyncpool.watch(%s)", [list(jobs.values())])
     return value("SELECT * FROM asyncpool.result(%s) AS (n int)", jobs["b"])
 
@@ -116,6 +145,15 @@ def notifications():
         return statuses
 
 
-cases = (transactions, json_arguments, row_arguments, options, ids, control, graph, errors,
-         notifications)
+cases = (
+    transactions,
+    json_arguments,
+    row_arguments,
+    options,
+    ids,
+    control,
+    graph,
+    errors,
+    notifications,
+)
 print(json.dumps({case.__name__: case() for case in cases}))

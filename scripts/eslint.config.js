@@ -1,0 +1,10 @@
+// ESLint's recommended rules, for programs that Node.js runs.
+'use strict';
+
+const js = require('@eslint/js');
+const globals = require('globals');
+
+module.exports = [
+  js.configs.recommended,
+  { languageOptions: { sourceType: 'commonjs', globals: globals.node } },
+];
