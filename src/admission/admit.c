@@ -1,12 +1,19 @@
 /*-------------------------------------------------------------------------
  *
  * admit.c
- *	  Telling the scheduler what a job's row says.
+ *	  Putting a job in its pool, with its dependencies and keys.
+ *
+ * Submission, loading, adoption and retry all come through
+ * ap_admit_relocking().  It is called under the lock, but lets go of that to
+ * find dependencies and to hash keys.  The job is held meanwhile, so nothing
+ * can start or end it.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "commit/job_ids.h"
+#include "commit/database.h"
 #include "admission/admit.h"
 #include "common/cryptohash.h"
 #include "common/sha2.h"
@@ -39,17 +46,6 @@ ap_key_digest(const ApRow *row, int column)
 	return result;
 }
 
-/* Under a lock that allows allocating */
-void
-ap_admit_to_pool(ApPass *pass, ApJob *job, ApPool *pool, const ApRow *row)
-{
-	job->priority = job->initial_priority = ap_row_int32(row, JOB_PRIORITY, 0);
-	job->run_at = ap_row_int64(row, JOB_RUN_AT);
-	job->run_if = ap_job_row_run_if(row);
-	job->notifies = ap_row_has(row, JOB_NOTIFY);
-	ap_job_assign(job, ap_lane_open(pass, pool, job->role));
-}
-
 static void
 check_dependency(const ApJob *job, const ApJob *parent)
 {
@@ -71,6 +67,7 @@ static void
 link_dependency(ApJob *job, int64 id, bool for_user)
 {
 	ApSavepoint savepoint = ap_actions_savepoint();
+	ApPass *pass;
 	ApJob *parent;
 
 	/* Someone guessed the id that this job, or a later one, would get. */
@@ -91,36 +88,92 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 		return;
 	}
 	check_dependency(job, parent);
-	ap_graph_link(ap_lock_to_submit(sizeof(ApEdge)), parent, job);
+	pass = ap_lock_to_submit(sizeof(ApEdge));
+	ap_graph_link(pass, parent, job);
 	ap_unlock();
 	ap_actions_undo(savepoint);
 }
 
-/* Adds dependencies and keys, without the lock. */
-void
-ap_admit_relations(ApJob *job, const ApRow *row, bool for_user)
+/* Hashes a key without the lock, and takes that again with room to allocate. */
+static ApKey
+digest_relocking(const ApRow *row, int column)
 {
-	const int64 *dependencies;
-	int count = ap_row_ids(row, JOB_DEPENDS_ON, &dependencies);
+	ApKey digest;
 
-	for (int i = 0; i < count; i++)
-		link_dependency(job, dependencies[i], for_user);
+	ap_unlock();
+	digest = ap_key_digest(row, column);
+	ap_lock_to_submit(0);
+	return digest;
+}
 
-	if (ap_row_has(row, JOB_SERIAL_KEY))
+/*
+ * Puts a job in the pool, with the dependencies and keys that its row names,
+ * and returns AP_ROOM_FOUND.  If admission->job is NULL, the job is made here,
+ * NEW and held, for which the caller has reserved an action.  If the rule turns
+ * the job away, this returns why, having changed nothing and kept the lock
+ * throughout, so that the caller can sleep without missing a wake-up.
+ *
+ * The caller has taken the lock with room to allocate, and has it on return.  A
+ * new job's dependencies are checked as a user's; the error for a bad one is
+ * raised without the lock.
+ */
+ApRoom
+ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
+				   ApAdmitRule rule)
+{
+	const ApRow *row = admission->row;
+	ApJob *job = admission->job;
+	bool is_new = job == NULL;
+	ApRoom room = AP_ROOM_FOUND;
+
+	if (rule != AP_ADMIT_ALWAYS && pool->dropping &&
+		pool->editor != ap_my_proc())
+		return AP_ROOM_POOL_DROPPING;
+	if (rule == AP_ADMIT_WITHIN_CAPACITY)
+		room =
+			ap_room_find(pass, pool, admission->bytes, admission->would_wait);
+	if (room != AP_ROOM_FOUND)
+		return room;
+
+	if (is_new)
 	{
-		ApKey digest = ap_key_digest(row, JOB_SERIAL_KEY);
+		int64 id =
+			admission->spawn ? ap_shared->next_spawned_id++ : ap_job_id_take();
 
-		ap_serial_join(ap_lock_to_submit(0), job, digest,
+		if (id == 0)
+			return AP_ROOM_OUT_OF_IDS;
+		job = admission->job =
+			ap_action_create_job(pass, ap_db, id, ap_row_oid(row, JOB_OWNER),
+								 AP_JOB_NEW, admission->xid);
+		ap_room_take(admission->bytes);
+	}
+	job->priority = job->initial_priority = ap_row_int32(row, JOB_PRIORITY, 0);
+	job->run_at = ap_row_int64(row, JOB_RUN_AT);
+	job->run_if = ap_job_row_run_if(row);
+	job->notifies = ap_row_has(row, JOB_NOTIFY);
+	ap_job_assign(job, ap_lane_open(pass, pool, job->role));
+
+	if (ap_row_has(row, JOB_DEPENDS_ON))
+	{
+		const int64 *dependencies;
+		int count;
+
+		ap_unlock();
+		count = ap_row_ids(row, JOB_DEPENDS_ON, &dependencies);
+		if (admission->stop_waiting)
+			admission->stop_waiting();
+		for (int i = 0; i < count; i++)
+			link_dependency(job, dependencies[i], is_new);
+		ap_lock();
+	}
+	if (ap_row_has(row, JOB_SERIAL_KEY))
+		ap_serial_join(pass, job, digest_relocking(row, JOB_SERIAL_KEY),
 					   ap_row_has(row, JOB_TURN) ? ap_row_int64(row, JOB_TURN) :
 												   ap_job_id(job));
-		ap_unlock();
-	}
+
+	/* A job that has ever started can no longer stand for a duplicate. */
 	if (ap_row_has(row, JOB_DEDUPE_KEY) && !job->has_state_row &&
 		job->state == AP_JOB_NEW)
-	{
-		ApKey digest = ap_key_digest(row, JOB_DEDUPE_KEY);
-
-		ap_dedupe_offer(ap_lock_to_submit(0), job, digest);
-		ap_unlock();
-	}
+		ap_dedupe_offer(pass, job, digest_relocking(row, JOB_DEDUPE_KEY));
+	return AP_ROOM_FOUND;
 }

@@ -1,21 +1,39 @@
 /*-------------------------------------------------------------------------
  *
  * admit.h
- *	  Telling the scheduler what a job's row says.
- *
- * For a job that this transaction holds, on submission, on load and on retry.
+ *	  Putting a job in its pool, with its dependencies and keys.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_ADMISSION_ADMIT_H
 #define AP_ADMISSION_ADMIT_H
 
+#include "admission/room.h"
 #include "journal/row.h"
-#include "scheduler/records.h"
+
+/* On what grounds a job may be turned away */
+typedef enum ApAdmitRule
+{
+	AP_ADMIT_WITHIN_CAPACITY, /* no room, or its pool is being dropped */
+	AP_ADMIT_PAST_CAPACITY,	  /* only that its pool is being dropped */
+	AP_ADMIT_ALWAYS
+} ApAdmitRule;
+
+typedef struct ApAdmission
+{
+	const ApRow *row;
+	ApJob *job; /* held by this transaction; NULL to have a new one made */
+
+	/* Only for a new job */
+	bool spawn;
+	TransactionId xid;
+	int64 bytes;				/* of shared memory that it needs */
+	bool would_wait;			/* see ap_room_find() */
+	void (*stop_waiting)(void); /* called, unlocked, before anything blocks */
+} ApAdmission;
 
 extern ApKey ap_key_digest(const ApRow *row, int column);
-extern void ap_admit_to_pool(ApPass *pass, ApJob *job, ApPool *pool,
-							 const ApRow *row);
-extern void ap_admit_relations(ApJob *job, const ApRow *row, bool for_user);
+extern ApRoom ap_admit_relocking(ApPass *pass, ApPool *pool,
+								 ApAdmission *admission, ApAdmitRule rule);
 
 #endif /* AP_ADMISSION_ADMIT_H */

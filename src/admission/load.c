@@ -86,19 +86,13 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 	job->attempts = ap_row_int32(state, STATE_ATTEMPTS, 0);
 	if (ap_state_row_status(state) == AP_JOB_CUT_OFF)
 		job->cutoff = AP_CUTOFF_LOST;
-	ap_admit_to_pool(pass, job, pool ? pool : ap_pool_visible(AP_DEFAULT_POOL),
-					 row);
+	job->payload = ap_row_locator(row);
+	ap_admit_relocking(pass, pool ? pool : ap_pool_visible(AP_DEFAULT_POOL),
+					   &(ApAdmission){row, job}, AP_ADMIT_ALWAYS);
 	if (ap_row_has(state, STATE_RETRY_AT))
 		job->run_at = ap_row_int64(state, STATE_RETRY_AT);
+	ap_serial_line_up(pass, job);
 	ap_unlock();
-
-	job->payload = ap_row_locator(row);
-	ap_admit_relations(job, row, false);
-	if (job->turn)
-	{
-		ap_serial_line_up(ap_lock(), job);
-		ap_unlock();
-	}
 }
 
 static void
@@ -186,7 +180,7 @@ restore_jobs(bool adopting)
  * A statement_timeout shorter than the load would otherwise undo it each time.
  */
 static void
-call_understudy(void)
+ask_maintainer_to_load(void)
 {
 	ApPass *pass;
 
@@ -220,7 +214,7 @@ ap_load(void)
 		return;
 	}
 
-	call_understudy();
+	ask_maintainer_to_load();
 	ap_heavy_lock(AP_LOCK_LOAD, NULL, InvalidOid, true);
 	if (!ap_db->loaded)
 	{

@@ -194,14 +194,14 @@ ap_room_take(int64 bytes)
 bool
 ap_room_free_memory(int64 bytes)
 {
-	ApScheduler *scheduler;
+	ApPass *pass;
 	int64 lacking;
 	int64 spare;
 
 	ap_blobs_collect();
-	scheduler = ap_lock()->scheduler;
+	pass = ap_lock();
 	lacking = ap_memory_in_use() + bytes - memory_limit();
-	spare = scheduler->kept_bytes + scheduler->promised_bytes -
+	spare = pass->scheduler->kept_bytes + pass->scheduler->promised_bytes -
 			(bytes > ap_blobs_share() ? 0 : ap_blobs_share());
 	ap_unlock();
 	return lacking <= 0 || (lacking <= spare && ap_blobs_evict(lacking, true));

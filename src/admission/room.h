@@ -16,6 +16,7 @@ typedef enum ApRoom
 	AP_ROOM_QUEUE_FULL,	   /* there may be room later */
 	AP_ROOM_MEMORY_FULL,   /* likewise */
 	AP_ROOM_POOL_DROPPING, /* there will be if another transaction rolls back */
+	AP_ROOM_OUT_OF_IDS,	   /* there will be after ap_job_ids_raise_limit() */
 	AP_ROOM_OVERRUN,	   /* jobs have filled their own queue to the brim */
 	AP_ROOM_TOO_LARGE	   /* the job would not fit if it were the only one */
 } ApRoom;

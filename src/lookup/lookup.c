@@ -11,6 +11,8 @@
  */
 #include "postgres.h"
 
+#include "shared/storage.h"
+#include "scheduler/obstacle.h"
 #include "access/xlog.h"
 #include "base/rights.h"
 #include "commit/database.h"
@@ -45,42 +47,38 @@ ap_job_visible(int64 id)
 	return job && is_visible(job, false) ? job : NULL;
 }
 
-static const char *
-why_not_started(const ApPass *pass, const ApJob *job)
-{
-	ApPool *pool = ap_job_pool(job);
-
-	if (ap_pool_is_stopped(pool))
-		return "pool_stopped";
-	if (ap_pool_starts_allowed(pool, pass->tick) == 0)
-		return "rate_limit";
-	if (ap_shared->launcher_pid == 0 ||
-		(pool->needy && pass->scheduler->out_of_slots))
-		return "no_worker_slot";
-	return "pool_busy";
-}
-
+/* Returns the word that users see for why a job waits, or NULL. */
 static const char *
 wait_reason(const ApPass *pass, const ApJob *job)
 {
-	switch ((ApJobState) job->state)
+	switch (ap_job_obstacle(job))
 	{
-		case AP_JOB_NEW:
-		case AP_JOB_BLOCKED:
-			if (job->holder == AP_NO_PROC && job->awaited)
-				return "dependency";
-			return job->holder == AP_NO_PROC && ap_serial_blocker(job) ?
-					   "serial_key" :
-					   "held";
-		case AP_JOB_DELAYED:
-			return job->attempts > 0 ? "retry" : "run_at";
-		case AP_JOB_READY:
-			return why_not_started(pass, job);
-		case AP_JOB_PARKED:
-			return "read_only";
-		default:
+		case AP_OBSTACLE_NONE:
+		case AP_OBSTACLE_CUT_OFF:
 			return NULL;
+		case AP_OBSTACLE_HOLD:
+		case AP_OBSTACLE_RETRY:
+		case AP_OBSTACLE_PIN:
+			return "held";
+		case AP_OBSTACLE_DEPENDENCY:
+			return "dependency";
+		case AP_OBSTACLE_SERIAL_KEY:
+			return "serial_key";
+		case AP_OBSTACLE_TIME:
+			return job->attempts > 0 ? "retry" : "run_at";
+		case AP_OBSTACLE_READ_ONLY:
+			return "read_only";
+		case AP_OBSTACLE_POOL:
+			break;
 	}
+	if (ap_pool_is_stopped(ap_job_pool(job)))
+		return "pool_stopped";
+	if (ap_pool_starts_allowed(ap_job_pool(job), pass->tick) == 0)
+		return "rate_limit";
+	if (ap_shared->launcher_pid == 0 ||
+		(ap_job_pool(job)->needy && pass->scheduler->out_of_slots))
+		return "no_worker_slot";
+	return "pool_busy";
 }
 
 static void
@@ -109,52 +107,47 @@ describe(const ApPass *pass, const ApJob *job, ApJobInfo *info)
 	}
 }
 
-static void
-read_blob(ApRow *row, ApTable table, dsa_pointer blob)
-{
-	if (DsaPointerIsValid(blob))
-		ap_row_from_datum(row, table, PointerGetDatum(ap_blob_copy(blob)));
-}
-
+/*
+ * Returns whether memory has the job.  If so, info->in_memory tells whether
+ * this transaction may know it, and then the rest is filled in.
+ */
 static bool
-inspect_spawned(int flags, ApJobInfo *info)
+inspect_memory(int flags, ApJobInfo *info)
 {
-	dsa_pointer payload = InvalidDsaPointer;
-	dsa_pointer outcome = InvalidDsaPointer;
+	bool spawned = ap_id_is_spawned(info->id);
+	uint64 payload = 0;
+	uint64 outcome = 0; /* nonzero if there is one */
 	ApPass *pass;
 	ApJob *job;
 
-	ap_blobs_pin();
+	if (spawned)
+		ap_blobs_pin();
 	pass = ap_lock();
 	job = ap_job_find(ap_db, info->id);
 	if (job && is_visible(job, flags & AP_INSPECT_REMOVED))
 	{
 		describe(pass, job, info);
 		payload = job->payload;
-		outcome = ((ApSpawn *) ap_at(job->spawn))->outcome;
+		outcome = spawned ? ((ApSpawn *) ap_at(job->spawn))->outcome :
+							job->has_state_row;
 	}
 	ap_unlock();
 
-	if (flags & AP_INSPECT_ROW)
-		read_blob(&info->row, AP_TABLE_JOB, payload);
-	if (flags & (AP_INSPECT_OUTCOME | AP_INSPECT_RESULT))
-		read_blob(&info->outcome, AP_TABLE_STATE, outcome);
-	ap_blobs_unpin();
-	return info->in_memory;
-}
-
-static void
-fetch_outcome(int flags, ApJobInfo *info)
-{
-	ap_row_fetch(&info->outcome, AP_TABLE_STATE, info->id,
-				 flags & AP_INSPECT_RESULT ? STATE_COLUMNS :
-											 STATE_RESULT_NAMES);
+	if (outcome != 0 && (flags & (AP_INSPECT_OUTCOME | AP_INSPECT_RESULT)))
+		ap_storage_read_outcome(&info->outcome, info->id, outcome,
+								flags & AP_INSPECT_RESULT);
+	if (info->in_memory && (flags & AP_INSPECT_ROW))
+		info->in_memory = ap_storage_read_row(&info->row, info->id, payload);
+	if (spawned)
+		ap_blobs_unpin();
+	return job != NULL;
 }
 
 static bool
 inspect_journal(int flags, ApJobInfo *info)
 {
-	fetch_outcome(flags, info);
+	ap_storage_read_outcome(&info->outcome, info->id, 0,
+							flags & AP_INSPECT_RESULT);
 	if (!ap_row_fetch(&info->row, AP_TABLE_JOB, info->id,
 					  flags & AP_INSPECT_ROW ? JOB_COLUMNS : JOB_OWNER + 1))
 		return false;
@@ -183,31 +176,19 @@ state_on_standby(ApJobInfo *info)
 													AP_JOB_READY;
 }
 
-static bool
-inspect_scheduled(int flags, ApJobInfo *info)
+/* False if there is no such job.  Checks no rights. */
+bool
+ap_job_inspect(int64 id, int flags, ApJobInfo *info)
 {
+	memset(info, 0, offsetof(ApJobInfo, row));
+	info->id = id;
+	ap_row_init(&info->row, AP_TABLE_JOB);
+	ap_row_init(&info->outcome, AP_TABLE_STATE);
+
 	for (int look = 0; look < LOOKS; look++)
 	{
-		ApPass *pass = ap_lock();
-		ApJob *job = ap_job_find(ap_db, info->id);
-
-		if (job)
-		{
-			uint64 locator = job->payload;
-			bool has_state_row = job->has_state_row;
-
-			if (is_visible(job, flags & AP_INSPECT_REMOVED))
-				describe(pass, job, info);
-			ap_unlock();
-			if (info->in_memory && has_state_row &&
-				(flags & (AP_INSPECT_OUTCOME | AP_INSPECT_RESULT)))
-				fetch_outcome(flags, info);
-			return info->in_memory &&
-				   (!(flags & AP_INSPECT_ROW) ||
-					ap_row_fetch_job(&info->row, info->id, locator));
-		}
-		ap_unlock();
-
+		if (inspect_memory(flags, info) || ap_id_is_spawned(id))
+			return info->in_memory;
 		if (!inspect_journal(flags, info))
 			return false;
 		if (ap_state_is_final(info->state))
@@ -220,18 +201,6 @@ inspect_scheduled(int flags, ApJobInfo *info)
 	info->state = ap_db->loaded ? AP_JOB_BLOCKED : state_on_standby(info);
 	info->wait_reason = ap_db->loaded ? "not_adopted" : "read_only";
 	return true;
-}
-
-/* False if there is no such job.  Checks no rights. */
-bool
-ap_job_inspect(int64 id, int flags, ApJobInfo *info)
-{
-	memset(info, 0, offsetof(ApJobInfo, row));
-	info->id = id;
-	ap_row_init(&info->row, AP_TABLE_JOB);
-	ap_row_init(&info->outcome, AP_TABLE_STATE);
-	return ap_id_is_spawned(id) ? inspect_spawned(flags, info) :
-								  inspect_scheduled(flags, info);
 }
 
 void
@@ -264,7 +233,7 @@ ap_report_not_adopted(int64 id)
 }
 
 static void
-refuse_if_stranded(const ApJobInfo *info)
+refuse_if_inert(const ApJobInfo *info)
 {
 	if (!info->stranded)
 		return;
@@ -316,7 +285,7 @@ ap_job_resolve(int64 id, ApActionKind kind, ApJobInfo *info)
 		if (!info->in_memory)
 		{
 			ap_check_control(info->role, id);
-			refuse_if_stranded(info);
+			refuse_if_inert(info);
 			return NULL;
 		}
 	}
@@ -335,6 +304,7 @@ ap_job_recall(int64 id, bool for_user)
 {
 	ApJob *job = reference(id, AP_ACTION_REFERENCE, !for_user);
 	ApJobInfo info;
+	ApPass *pass;
 
 	CHECK_FOR_INTERRUPTS();
 	info.stranded = false;
@@ -348,8 +318,8 @@ ap_job_recall(int64 id, bool for_user)
 		{
 			if (info.in_memory)
 				continue;
-			job = ap_action_create_job(ap_lock_to_allocate(), ap_db, id,
-									   info.role, info.state,
+			pass = ap_lock_to_allocate();
+			job = ap_action_create_job(pass, ap_db, id, info.role, info.state,
 									   InvalidTransactionId);
 			job->cause = info.cause;
 			job->changed_at = info.finished_at;
@@ -362,14 +332,12 @@ ap_job_recall(int64 id, bool for_user)
 		ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);
 	}
 
-	if (for_user && job == NULL)
-	{
-		if (!info.stranded)
-			ap_report_unknown_job(id);
-		ap_check_control(info.role, id);
-		refuse_if_stranded(&info);
-	}
-	if (for_user && job)
-		ap_check_control(job->role, id);
+	if (!for_user)
+		return job;
+	if (job == NULL && !info.stranded)
+		ap_report_unknown_job(id);
+	ap_check_control(job ? job->role : info.role, id);
+	if (job == NULL)
+		refuse_if_inert(&info);
 	return job;
 }

@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "shared/storage.h"
 #include "admission/admit.h"
 #include "admission/pool_config.h"
 #include "base/rights.h"
@@ -112,6 +113,7 @@ find_victims(const ApIds *roots)
 	return victims;
 }
 
+/* Puts a held job back in its pool, waiting for anyone who is dropping that. */
 static void
 readmit(ApJob *job, const ApRow *row)
 {
@@ -122,15 +124,12 @@ readmit(ApJob *job, const ApRow *row)
 		ApPass *pass = ap_lock_to_allocate();
 		ApPool *pool = ap_pool_require_or_unlock(pool_name);
 
-		if (!pool->dropping || pool->editor == ap_my_proc())
-		{
-			ap_admit_to_pool(pass, job, pool, row);
-			ap_unlock();
+		if (ap_admit_relocking(pass, pool, &(ApAdmission){row, job},
+							   AP_ADMIT_PAST_CAPACITY) == AP_ROOM_FOUND)
 			break;
-		}
 		ap_pool_unlock_and_await_editor(pool);
 	}
-	ap_admit_relations(job, row, false);
+	ap_unlock();
 }
 
 /*
@@ -194,7 +193,7 @@ revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 	job = ap_job_find(ap_db, id);
 	ap_unlock();
 
-	if (!ap_row_fetch_job(&row, id, job->payload) ||
+	if (!ap_storage_read_row(&row, id, job->payload) ||
 		(job->lane == 0 && !dependencies_are_known(job, &row)))
 	{
 		*unknown = id;

@@ -24,6 +24,7 @@
  */
 #include "postgres.h"
 
+#include "scheduler/obstacle.h"
 #include "base/settings.h"
 #include "commit/attempt.h"
 #include "commit/database.h"
@@ -71,7 +72,7 @@ typedef struct Search
 typedef struct Suspects
 {
 	bool any_suffices; /* else it is stuck only if all of them are */
-	bool by_transaction;
+	bool by_our_transaction;
 	int count;
 	int *procs;
 } Suspects;
@@ -89,6 +90,14 @@ suspect(Suspects *suspects, int proc)
 {
 	if (suspects->count < MaxBackends)
 		suspects->procs[suspects->count++] = proc;
+}
+
+/* Adds a process whose open transaction is what stands in the way. */
+static void
+suspect_transaction(Suspects *suspects, int proc)
+{
+	suspects->by_our_transaction |= proc == ap_my_proc();
+	suspect(suspects, proc);
 }
 
 static bool
@@ -110,9 +119,8 @@ suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
 
 	if (ap_pool_is_stopped(pool))
 	{
-		suspects->by_transaction = true;
 		if (pool->editor != AP_NO_PROC)
-			suspect(suspects, pool->editor);
+			suspect_transaction(suspects, pool->editor);
 		return;
 	}
 	if (!pool_is_full && !pass->scheduler->out_of_slots)
@@ -133,37 +141,37 @@ suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
 	}
 }
 
-/* Under the lock.  If a job is in the way, returns that job instead. */
+/*
+ * Adds the processes that stand in the job's way to the suspects.  If another
+ * job is in its way, returns that job instead.  The caller holds the lock.
+ */
 static ApJob *
 find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 			  Suspects *suspects)
 {
-	if (job->holder != AP_NO_PROC &&
-		(!ap_state_is_final(job->state) || (job->intent & AP_INTENT_REVIVE)))
-	{
-		suspects->by_transaction = true;
-		suspect(suspects, job->holder);
-	}
-	else if (ap_state_is_final(job->state))
-		return NULL;
-	else if (job->state == AP_JOB_RUNNING)
+	ApObstacle obstacle = ap_job_obstacle(job);
+	const ApJob *retried = ap_graph_retried_blocker(job);
+
+	if (job->state == AP_JOB_RUNNING)
 		suspect(suspects, ((ApWorker *) ap_at(job->worker))->proc);
-	else if (ap_graph_retried_blocker(job))
-	{
-		suspects->by_transaction = true;
-		suspect(suspects, ap_graph_retried_blocker(job)->holder);
-	}
+	else if (obstacle == AP_OBSTACLE_HOLD || (job->intent & AP_INTENT_REVIVE))
+		suspect_transaction(suspects, job->holder);
+	else if (obstacle == AP_OBSTACLE_NONE)
+		return NULL;
+	else if (retried)
+		suspect_transaction(suspects, retried->holder);
 	else if (ap_graph_blocker(job))
 		return ap_graph_blocker(job);
 	else if (ap_dedupe_pins(job))
 	{
-		suspects->by_transaction = suspects->any_suffices = true;
+		/* Even a pin that is no obstacle yet will be before the job starts. */
+		suspects->any_suffices = true;
 		ap_list_foreach(ApPin, pin, ap_dedupe_pins(job), link)
-			suspect(suspects, pin->proc);
+			suspect_transaction(suspects, pin->proc);
 	}
-	else if (job->state == AP_JOB_READY)
+	else if (obstacle == AP_OBSTACLE_POOL)
 		suspect_workers(pass, ap_job_pool(job), suspects);
-	else if (search->impatient && job->state == AP_JOB_DELAYED &&
+	else if (obstacle == AP_OBSTACLE_TIME && search->impatient &&
 			 job->attempts == 0 && job->run_at > pass->now + FAR_OFF)
 		suspect(suspects, ap_my_proc());
 	return NULL;
@@ -191,13 +199,8 @@ job_is_stuck(Search *search, int64 id)
 		CHECK_FOR_INTERRUPTS();
 	}
 
-	for (int i = 0;
-		 i < suspects.count && search->depth == 0 && suspects.by_transaction;
-		 i++)
-	{
-		if (suspects.procs[i] == ap_my_proc())
-			search->held_back = last;
-	}
+	if (search->depth == 0 && suspects.by_our_transaction)
+		search->held_back = last;
 	return suspects_are_stuck(search, &suspects);
 }
 
@@ -457,9 +460,10 @@ search_once(int64 *held_back)
  * job started last, and otherwise AP_NO_PROC.
  */
 static int
-youngest_hog(void)
+youngest_slot_holder(void)
 {
-	ApScheduler *scheduler = ap_lock()->scheduler;
+	ApPass *pass = ap_lock();
+	ApScheduler *scheduler = pass->scheduler;
 	ApWorker *youngest = NULL;
 	int proc;
 
@@ -494,15 +498,15 @@ void
 ap_deadlock_check(void)
 {
 	ApWait *wait = &ap_my_process()->wait;
-	int hog = ap_own_job() ? youngest_hog() : AP_NO_PROC;
+	int youngest = ap_own_job() ? youngest_slot_holder() : AP_NO_PROC;
 	int64 held_back;
 
-	if (hog == ap_my_proc())
+	if (youngest == ap_my_proc())
 		ereport(ERROR,
 				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("every worker slot is held by a job that waits for another"),
 				errhint("Use depends_on instead of waiting, or increase max_worker_processes and asyncpool.max_workers."));
-	if (hog != AP_NO_PROC)
+	if (youngest != AP_NO_PROC)
 		return;
 	for (int i = 0; i < 2; i++)
 	{

@@ -30,23 +30,19 @@
 #define POLL_INTERVAL (USECS_PER_SEC / 10)
 
 static void
-begin(ApPass *pass, ApSleep *sleep)
-{
-	sleep->begun = true;
-	sleep->check_tick = pass->tick + (int64) DeadlockTimeout * 1000;
-	ap_my_process()->listening = true;
-	if (ap_own_job())
-		ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_WAITING);
-}
-
-static void
-doze(ApPass *pass, ApSleep *sleep, ApWaitKind kind, ApWaitEvent event,
-	 int64 deadline_tick)
+unlock_and_sleep(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
+				 ApWaitEvent event, int64 deadline_tick)
 {
 	int64 tick = pass->tick;
 
 	if (!sleep->begun)
-		begin(pass, sleep);
+	{
+		sleep->begun = true;
+		sleep->check_tick = tick + (int64) DeadlockTimeout * 1000;
+		ap_my_process()->listening = true;
+		if (ap_own_job())
+			ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_WAITING);
+	}
 	ap_my_process()->wait.kind = kind;
 	ap_my_process()->wait.database = ap_ref(ap_db);
 	ap_unlock();
@@ -73,16 +69,17 @@ doze(ApPass *pass, ApSleep *sleep, ApWaitKind kind, ApWaitEvent event,
 
 /* Until the job ends or, if it is running, that attempt does */
 void
-ap_sleep_for_job(ApPass *pass, ApSleep *sleep, ApJob *job, int64 deadline_tick)
+ap_unlock_and_sleep_for_job(ApPass *pass, ApSleep *sleep, ApJob *job,
+							int64 deadline_tick)
 {
 	job->sleepers |= ap_channel(ap_my_proc());
 	ap_my_process()->wait.job = ap_job_id(job);
-	doze(pass, sleep, AP_WAIT_JOB, AP_EVENT_JOB, deadline_tick);
+	unlock_and_sleep(pass, sleep, AP_WAIT_JOB, AP_EVENT_JOB, deadline_tick);
 }
 
 void
-ap_sleep_for_any(ApPass *pass, ApSleep *sleep, const ApIds *ids,
-				 int64 deadline_tick)
+ap_unlock_and_sleep_for_any(ApPass *pass, ApSleep *sleep, const ApIds *ids,
+							int64 deadline_tick)
 {
 	ApWait *wait = &ap_my_process()->wait;
 
@@ -97,18 +94,19 @@ ap_sleep_for_any(ApPass *pass, ApSleep *sleep, const ApIds *ids,
 		wait->jobs = blob;
 		sleep->check_now = true;
 	}
-	doze(pass, sleep, AP_WAIT_ANY_JOB, AP_EVENT_JOB, deadline_tick);
+	unlock_and_sleep(pass, sleep, AP_WAIT_ANY_JOB, AP_EVENT_JOB, deadline_tick);
 }
 
 void
-ap_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
-				  const ApPool *pool, int64 deadline_tick)
+ap_unlock_and_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
+							 const ApPool *pool, int64 deadline_tick)
 {
 	strlcpy(ap_my_process()->wait.pool, pool->name, AP_POOL_NAME_SIZE);
-	doze(pass, sleep, kind,
-		 kind == AP_WAIT_ROOM || kind == AP_WAIT_MEMORY ? AP_EVENT_ROOM :
-														  AP_EVENT_POOL,
-		 deadline_tick);
+	unlock_and_sleep(pass, sleep, kind,
+					 kind == AP_WAIT_ROOM || kind == AP_WAIT_MEMORY ?
+						 AP_EVENT_ROOM :
+						 AP_EVENT_POOL,
+					 deadline_tick);
 }
 
 void

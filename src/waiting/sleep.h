@@ -23,12 +23,13 @@ typedef struct ApSleep
 	int64 check_tick;
 } ApSleep;
 
-extern void ap_sleep_for_job(ApPass *pass, ApSleep *sleep, ApJob *job,
-							 int64 deadline_tick);
-extern void ap_sleep_for_any(ApPass *pass, ApSleep *sleep, const ApIds *ids,
-							 int64 deadline_tick);
-extern void ap_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
-							  const ApPool *pool, int64 deadline_tick);
+extern void ap_unlock_and_sleep_for_job(ApPass *pass, ApSleep *sleep,
+										ApJob *job, int64 deadline_tick);
+extern void ap_unlock_and_sleep_for_any(ApPass *pass, ApSleep *sleep,
+										const ApIds *ids, int64 deadline_tick);
+extern void ap_unlock_and_sleep_for_pool(ApPass *pass, ApSleep *sleep,
+										 ApWaitKind kind, const ApPool *pool,
+										 int64 deadline_tick);
 extern void ap_sleep_end(ApSleep *sleep);
 extern void ap_sleep_abandon(void);
 

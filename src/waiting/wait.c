@@ -76,7 +76,7 @@ ap_wait_begin(ApWaitSet *set, ApIds ids)
 }
 
 static void
-lend_priority(ApPass *pass, ApWaitSet *set)
+lend_priority_relocking(ApPass *pass, ApWaitSet *set)
 {
 	if (ap_own_job() == NULL || ap_own_job()->priority <= set->lent)
 		return;
@@ -126,20 +126,20 @@ ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
 	{
 		ApPass *pass = ap_lock();
 
-		lend_priority(pass, set);
+		lend_priority_relocking(pass, set);
 		for (; set->next > 0 && has_ended(set->jobs[set->next - 1]);
 			 set->next--)
 			ap_relock_if_due(true);
-		if (set->next > 0 && pass->tick < deadline_tick)
+		if (set->next == 0 || pass->tick >= deadline_tick)
 		{
-			ap_sleep_for_job(pass, &set->sleep, set->jobs[set->next - 1],
-							 deadline_tick);
-			continue;
+			ap_unlock();
+			break;
 		}
-		ap_unlock();
-		if (set->next > 0)
-			return false;
+		ap_unlock_and_sleep_for_job(pass, &set->sleep, set->jobs[set->next - 1],
+									deadline_tick);
 	}
+	if (set->next > 0)
+		return false;
 	ap_sleep_end(&set->sleep);
 	return ids->count == 0 ||
 		   ap_await_durability(!ap_id_is_spawned(ids->ids[0]),
@@ -149,7 +149,7 @@ ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
 
 /* The member that ended first; failing that, asks all of them to wake us. */
 static int64
-first_to_end(ApWaitSet *set)
+first_to_end_relocking(ApWaitSet *set)
 {
 	int64 id = 0;
 	int64 at = AP_NEVER;
@@ -187,11 +187,12 @@ ap_wait_for_any(ApWaitSet *set, int64 deadline_tick)
 		ApPass *pass = ap_lock();
 		int64 id;
 
-		lend_priority(pass, set);
-		id = first_to_end(set);
+		lend_priority_relocking(pass, set);
+		id = first_to_end_relocking(set);
 		if (id == 0 && pass->tick < deadline_tick)
 		{
-			ap_sleep_for_any(pass, &set->sleep, &set->ids, deadline_tick);
+			ap_unlock_and_sleep_for_any(pass, &set->sleep, &set->ids,
+										deadline_tick);
 			continue;
 		}
 		ap_unlock();
@@ -222,7 +223,7 @@ void
 ap_wait_raise_failure(ApWaitSet *set)
 {
 	ap_lock();
-	first_to_end(set);
+	first_to_end_relocking(set);
 	ap_unlock();
 
 	if (set->first_id[AP_JOB_FAILED] != 0)
@@ -301,7 +302,7 @@ ap_wait_for_attempt(ApJob *job, bool interrupt)
 		/* On every turn, as the job may have passed to another worker */
 		if (interrupt && job->state == AP_JOB_RUNNING)
 			ap_order_cancel(pass, job);
-		ap_sleep_for_job(pass, &sleep, job, AP_NEVER);
+		ap_unlock_and_sleep_for_job(pass, &sleep, job, AP_NEVER);
 		ap_lock();
 	}
 	ap_unlock();
@@ -349,7 +350,7 @@ ap_wait_for_pool(const char *name, ApWaitKind kind, int64 deadline_tick)
 		if (quiet || pass->tick >= deadline_tick)
 			break;
 		pool->quiet_sleepers |= ap_channel(ap_my_proc());
-		ap_sleep_for_pool(pass, &sleep, kind, pool, deadline_tick);
+		ap_unlock_and_sleep_for_pool(pass, &sleep, kind, pool, deadline_tick);
 	}
 	ap_unlock();
 	ap_sleep_end(&sleep);
