@@ -1,13 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * attempt.c
- *	  One attempt at a job, in the process that has taken it.
+ *	  One attempt at a job, and how its outcome is written and published.
  *
  * This is where "exactly once" comes from: a scheduled job's outcome row is
  * written in the job's own last transaction, just before it commits.  The
  * commit need not wait for the disk, since a crash that loses it loses effects
  * and outcome together, and the job runs again.  A job that commits earlier
  * than that leaves a mark in its first commit, and is not run again unasked.
+ *
+ * The first half of this file works on whatever ApAttempt it is given, and
+ * keeps no state, so one transaction can end several.  The second half ties one
+ * attempt, the process's "own", to the commits of a worker or a maintainer.
+ *
+ * An ApAttempt is private to its process.  Each function says whether it needs
+ * the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,7 +35,6 @@
 #include "mb/pg_wchar.h"
 #include "scheduler/worker.h"
 #include "shared/blob.h"
-#include "shared/orders.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
@@ -37,93 +43,92 @@
 #define MAX_RETRY_DELAY USECS_PER_HOUR
 #define RETRY_JITTER 0.1
 
-/* The log gets this much of a failed job's command and each part of its error.
- */
+/* The log gets this much of a failed job's command, and of each error text. */
 #define MAX_LOGGED_BYTES 2048
 
 /* What synchronous_commit was, while we have it turned off */
 #define NOT_OVERRIDDEN (-1)
 static int saved_synchronous_commit = NOT_OVERRIDDEN;
 
+/* Both are NULL unless this process is a worker or a maintainer. */
+static ApAttempt *own = NULL;
+static ApWorker *own_worker = NULL;
+
+/* Set if the current transaction has written the mark or outcome of "own" */
+static bool recording = false;
+
 /* Set if the transaction for an outcome was begun while the process exits */
 static bool recording_at_exit = false;
 
-ApAttempt ap_attempt;
-
-/* Makes the job that was just taken the current one.  The lock must be held. */
+/*
+ * Sets up an attempt at a job that has just been taken.  The caller holds the
+ * lock, and may then set "started_at" and "progress".
+ */
 void
-ap_attempt_begin(ApJob *job)
+ap_attempt_init(ApAttempt *attempt, ApJob *job)
 {
-	ApProcess *process = ap_my_process();
-
-	ap_attempt.job = job;
-	ap_attempt.phase = AP_PHASE_TAKEN;
-	ap_attempt.id = ap_job_id(job);
-	ap_attempt.number = job->attempts;
-	ap_attempt.has_state_row =
+	Assert(ap_lock_is_held());
+	attempt->job = job;
+	attempt->phase = AP_PHASE_TAKEN;
+	attempt->id = ap_job_id(job);
+	attempt->number = job->attempts;
+	attempt->started_at = 0;
+	attempt->progress = NULL;
+	attempt->may_retry = job->cutoff != AP_CUTOFF_REFUSED;
+	attempt->has_state_row =
 		job->has_state_row || job->cutoff != AP_CUTOFF_NONE;
-	ap_attempt.marked = ap_attempt.has_row = false;
-
-	/* The pass read the clock before it had the lock, so maybe before the job.
-	 */
-	ap_attempt.worker->job_started_at = GetCurrentTimestamp();
-	process->progress.reported = false;
-	process->job_name[0] = '\0';
-	ap_order_begin(job->cutoff == AP_CUTOFF_NONE ? AP_ORDER_RUN :
-												   AP_ORDER_NONE);
+	attempt->marked = attempt->has_row = false;
 }
 
-/* Leaves all nulls if someone has deleted it by hand. */
+/*
+ * Reads the job's row into attempt->row, in the current memory context, unless
+ * that has been done.  The row is all nulls if someone has deleted it by hand.
+ * The caller is in a transaction, and must not hold the lock.
+ */
 void
-ap_attempt_read_row(void)
+ap_attempt_read_row(ApAttempt *attempt)
 {
-	if (ap_attempt.has_row)
+	if (attempt->has_row)
 		return;
-	if (ap_id_is_spawned(ap_attempt.id))
-		ap_row_from_datum(
-			&ap_attempt.row, AP_TABLE_JOB,
-			PointerGetDatum(ap_blob_copy(ap_attempt.job->payload)));
+	if (ap_id_is_spawned(attempt->id))
+		ap_row_from_datum(&attempt->row, AP_TABLE_JOB,
+						  PointerGetDatum(ap_blob_copy(attempt->job->payload)));
 	else
-		ap_row_fetch_job(&ap_attempt.row, ap_attempt.id,
-						 ap_attempt.job->payload);
-	ap_attempt.has_row = true;
+		ap_row_fetch_job(&attempt->row, attempt->id, attempt->job->payload);
+	attempt->has_row = true;
 }
 
 static void
-init_state_row(ApRow *row, ApJobState state)
+init_state_row(const ApAttempt *attempt, ApRow *row, ApJobState state)
 {
-	ap_state_row_init(row, ap_attempt.id, state, ap_attempt.number);
-	if (ap_attempt.worker->lane)
-		ap_row_set_int64(row, STATE_STARTED_AT,
-						 ap_attempt.worker->job_started_at);
+	ap_state_row_init(row, attempt->id, state, attempt->number);
+	if (attempt->started_at != 0)
+		ap_row_set_int64(row, STATE_STARTED_AT, attempt->started_at);
 }
 
-static ApRow *
-will_end(ApJobState state)
-{
-	ap_attempt.state = state;
-	ap_attempt.phase = AP_PHASE_ENDING;
-	init_state_row(&ap_attempt.outcome, state);
-	return &ap_attempt.outcome;
-}
-
-/* Makes the next commit the job's last; the caller may add to the row. */
+/*
+ * Decides that the attempt ends in the given state, and returns its outcome, to
+ * which the caller may add.  Nothing is written yet.  Needs no lock.
+ */
 ApRow *
-ap_attempt_will_succeed(void)
+ap_attempt_will_end(ApAttempt *attempt, ApJobState state)
 {
-	return will_end(AP_JOB_OK);
+	attempt->phase = AP_PHASE_ENDING;
+	attempt->ending = (ApEnding){.state = state};
+	init_state_row(attempt, &attempt->outcome, state);
+	return &attempt->outcome;
 }
 
+/* Doubles the job's retry_delay for each attempt, and adds some jitter. */
 static int64
-retry_delay(void)
+retry_delay(const ApAttempt *attempt)
 {
-	const ApRow *row = &ap_attempt.row;
+	const ApRow *row = &attempt->row;
 	double first = (double) (ap_row_has(row, JOB_RETRY_DELAY) ?
 								 ap_duration(row->values[JOB_RETRY_DELAY]) :
 								 DEFAULT_RETRY_DELAY);
-	double doubled =
-		first *
-		(double) (UINT64CONST(1) << Min(Max(ap_attempt.number - 1, 0), 40));
+	double doubled = first * (double) (UINT64CONST(1)
+									   << Min(Max(attempt->number - 1, 0), 40));
 
 	doubled *= 1 + RETRY_JITTER * pg_prng_double(&pg_global_prng_state);
 	return (int64) Min(doubled, Max(first, (double) MAX_RETRY_DELAY));
@@ -139,6 +144,143 @@ set_error_text(ApRow *outcome, int column, const char *string)
 											AP_MAX_ERROR_BYTES))));
 }
 
+/*
+ * Decides that the attempt ends with the given error.  The job is to be retried
+ * if it may be and has attempts left, and otherwise to fail.  Nothing is
+ * written yet.  The job's row must have been read.  The caller must not hold
+ * the lock.
+ */
+void
+ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error)
+{
+	bool retry =
+		attempt->may_retry &&
+		attempt->number < ap_row_int32(&attempt->row, JOB_MAX_ATTEMPTS, 1);
+	ApRow *row =
+		ap_attempt_will_end(attempt, retry ? AP_JOB_DELAYED : AP_JOB_FAILED);
+
+	if (retry)
+	{
+		attempt->ending.retry_at = GetCurrentTimestamp() + retry_delay(attempt);
+		ap_row_set_int64(row, STATE_RETRY_AT, attempt->ending.retry_at);
+	}
+	ap_row_set_text(row, STATE_ERROR_CODE, unpack_sql_state(error->sqlerrcode));
+	set_error_text(row, STATE_ERROR_MESSAGE, error->message);
+	set_error_text(row, STATE_ERROR_DETAIL, error->detail);
+	set_error_text(row, STATE_ERROR_HINT, error->hint);
+	set_error_text(row, STATE_ERROR_CONTEXT, error->context);
+}
+
+static void
+write_state_row(const ApAttempt *attempt, ApRow *row)
+{
+	ap_database_require_installed();
+	if (attempt->has_state_row)
+		ap_row_replace(row);
+	else
+		ap_row_insert(row);
+}
+
+/*
+ * Copies what report_progress() was told, if anything, to a state row.
+ * "progress" may be NULL.  The caller must not hold the lock.
+ */
+void
+ap_progress_to_row(const ApProgress *progress, ApRow *outcome)
+{
+	if (progress == NULL || !progress->reported)
+		return;
+	ap_row_set_int64(outcome, STATE_PROGRESS_DONE, progress->done);
+	ap_row_set_int64(outcome, STATE_PROGRESS_TOTAL, progress->total);
+	outcome->nulls[STATE_PROGRESS_TOTAL] = !progress->has_total;
+	ap_row_set_text(outcome, STATE_PROGRESS_MESSAGE,
+					progress->message[0] ? progress->message : NULL);
+}
+
+/*
+ * Writes the outcome that has been decided in the current transaction, and
+ * queues the job's notification.  The attempt is left as it is, so this can be
+ * done again if the transaction aborts.  Fails if the extension has been
+ * dropped, or the row cannot be stored.  The job's row must have been read.
+ * The caller must not hold the lock.
+ */
+void
+ap_attempt_write_outcome(const ApAttempt *attempt)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ApJob *job = attempt->job;
+	ApRow outcome = attempt->outcome;
+
+	if (job->priority != job->initial_priority)
+		ap_row_set(&outcome, STATE_PRIORITY, Int32GetDatum(job->priority));
+	ap_progress_to_row(attempt->progress, &outcome);
+	if (ap_state_is_final(attempt->ending.state))
+	{
+		ap_row_set_int64(&outcome, STATE_FINISHED_AT, GetCurrentTimestamp());
+		ap_job_row_notify(&attempt->row, attempt->ending.state);
+	}
+
+	if (ap_id_is_spawned(attempt->id))
+		ap_outcome_attach(job, &outcome, attempt->ending.state);
+	else
+		write_state_row(attempt, &outcome);
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Tells the scheduler how the attempt at a running job has ended, once its
+ * outcome has committed.  Any process may do so, and it cannot fail.  The
+ * caller holds the lock, and must not use the job afterwards.
+ */
+void
+ap_attempt_publish(ApPass *pass, ApJob *job, ApEnding ending)
+{
+	ApDatabase *database = ap_at(job->database);
+	uint64 *lsn = ap_id_is_spawned(ap_job_id(job)) ? &database->spawn_lsn :
+													 &database->commit_lsn;
+
+	*lsn = Max(*lsn, ending.commit_lsn);
+	ap_worker_finish(pass, ap_at(job->worker), ending.state, ending.retry_at);
+}
+
+/*
+ * The rest of this file is about the process's own attempt.
+ */
+
+/*
+ * Makes "attempt" this process's own, so that every commit writes its mark or
+ * its outcome, and notes the process's record.  Exit callbacks use the attempt,
+ * so it must not be on the stack.  Needs no lock.
+ */
+void
+ap_attempt_bind(ApAttempt *attempt, ApWorker *worker)
+{
+	own = attempt;
+	own_worker = worker;
+}
+
+/*
+ * Begins the process's own attempt at a job that it has just taken.  From now
+ * on a worker's job can be canceled.  The caller holds the lock.
+ */
+void
+ap_attempt_begin(ApAttempt *attempt, ApJob *job)
+{
+	ApProcess *process = ap_my_process();
+
+	ap_attempt_init(attempt, job);
+
+	/* The pass read the clock before it got the lock, maybe before the job. */
+	own_worker->job_started_at = GetCurrentTimestamp();
+	if (own_worker->lane)
+		attempt->started_at = own_worker->job_started_at;
+	attempt->progress = &process->progress;
+	process->progress.reported = false;
+	process->job_name[0] = '\0';
+	ap_order_begin(job->cutoff == AP_CUTOFF_NONE ? AP_ORDER_RUN :
+												   AP_ORDER_NONE);
+}
+
 static const char *
 abridge(const char *string)
 {
@@ -151,14 +293,14 @@ abridge(const char *string)
 }
 
 static void
-log_failure(const ErrorData *error)
+log_failure(const ApAttempt *attempt, const ErrorData *error)
 {
-	debug_query_string = abridge(ap_row_text(&ap_attempt.row, JOB_COMMAND));
+	debug_query_string = abridge(ap_row_text(&attempt->row, JOB_COMMAND));
 	ereport(LOG,
 			errcode(error->sqlerrcode),
 			errmsg("asyncpool %s failed%s: %s",
-				   ap_job_label(ap_attempt.id, &ap_attempt.row),
-				   ap_attempt.state == AP_JOB_DELAYED ?
+				   ap_job_label(attempt->id, &attempt->row),
+				   attempt->ending.state == AP_JOB_DELAYED ?
 				   " and will be retried" :
 				   "",
 				   abridge(error->message)),
@@ -170,143 +312,87 @@ log_failure(const ErrorData *error)
 	debug_query_string = NULL;
 }
 
-/* Starts the transaction for an outcome; false if the extension is gone. */
-static bool
-begin_record(void)
+/*
+ * Records, in a transaction of its own, that the process's own attempt did not
+ * succeed.  If "order" told the job to stop, it was canceled or timed out, and
+ * otherwise it failed with "error".  If the extension has been dropped, nothing
+ * is written and the job counts as canceled.  Fails if the outcome cannot be
+ * written.  The caller must not be in a transaction, or hold the lock.
+ */
+void
+ap_attempt_record_end(ApAttempt *attempt, ApOrder order, const ErrorData *error)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	ErrorData timeout = {.sqlerrcode = ERRCODE_AP_TIMED_OUT,
+						 .message = "job timed out",
+						 .context = error->context};
 
-	ap_attempt.phase = AP_PHASE_FAILING;
+	if (order == AP_ORDER_TIME_OUT)
+		error = &timeout;
+	attempt->phase = AP_PHASE_FAILING;
 	recording_at_exit = proc_exit_inprogress;
 	ap_start_own_transaction();
 	MemoryContextSwitchTo(caller);
 	if (!ap_database_verify())
 	{
 		AbortCurrentTransaction();
-		will_end(AP_JOB_CANCELED);
-		ap_attempt.phase = AP_PHASE_RECORDED;
-		return false;
-	}
-	ap_attempt_read_row();
-	return true;
-}
-
-/* In a transaction of its own */
-void
-ap_attempt_record_failure(const ErrorData *error, bool may_retry)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	ApRow *outcome;
-
-	if (!begin_record())
+		ap_attempt_will_end(attempt, AP_JOB_CANCELED);
+		attempt->phase = AP_PHASE_RECORDED;
 		return;
+	}
 
-	may_retry &=
-		ap_attempt.number < ap_row_int32(&ap_attempt.row, JOB_MAX_ATTEMPTS, 1);
-	outcome = will_end(may_retry ? AP_JOB_DELAYED : AP_JOB_FAILED);
-	if (may_retry)
-		ap_row_set_int64(outcome, STATE_RETRY_AT,
-						 GetCurrentTimestamp() + retry_delay());
-	ap_row_set_text(outcome, STATE_ERROR_CODE,
-					unpack_sql_state(error->sqlerrcode));
-	set_error_text(outcome, STATE_ERROR_MESSAGE, error->message);
-	set_error_text(outcome, STATE_ERROR_DETAIL, error->detail);
-	set_error_text(outcome, STATE_ERROR_HINT, error->hint);
-	set_error_text(outcome, STATE_ERROR_CONTEXT, error->context);
+	ap_attempt_read_row(attempt);
+	if (order == AP_ORDER_CANCEL)
+		ap_attempt_will_end(attempt, AP_JOB_CANCELED);
+	else
+		ap_attempt_will_fail(attempt, error);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
 
-	if (ap_log_failures)
-		log_failure(error);
+	if (order != AP_ORDER_CANCEL && ap_log_failures)
+		log_failure(attempt, error);
 }
 
-void
-ap_attempt_record_cancellation(void)
-{
-	if (!begin_record())
-		return;
-	will_end(AP_JOB_CANCELED);
-	CommitTransactionCommand();
-}
-
-ErrorData
-ap_attempt_timeout_error(void)
-{
-	return (ErrorData){.sqlerrcode = ERRCODE_AP_TIMED_OUT,
-					   .message = "job timed out"};
-}
-
-static void
-write_state_row(ApRow *row)
-{
-	ap_database_require_installed();
-	if (ap_attempt.has_state_row)
-		ap_row_replace(row);
-	else
-		ap_row_insert(row);
-}
-
-static void
-complete_outcome(ApRow *outcome)
-{
-	if (ap_state_is_final(ap_attempt.state))
-		ap_row_set_int64(outcome, STATE_FINISHED_AT, GetCurrentTimestamp());
-	if (ap_attempt.job->priority != ap_attempt.job->initial_priority)
-		ap_row_set(outcome, STATE_PRIORITY,
-				   Int32GetDatum(ap_attempt.job->priority));
-	ap_progress_to_row(&ap_my_process()->progress, outcome);
-}
-
-static void
-record_outcome(void)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	ApRow outcome = ap_attempt.outcome;
-
-	complete_outcome(&outcome);
-	if (ap_state_is_final(ap_attempt.state))
-		ap_job_row_notify(&ap_attempt.row, ap_attempt.state);
-
-	/* A spawned job is never run again, so its commit must be a real one. */
-	if (ap_id_is_spawned(ap_attempt.id))
-		ap_outcome_attach(ap_attempt.job, &outcome, ap_attempt.state);
-	else
-	{
-		write_state_row(&outcome);
-		saved_synchronous_commit = synchronous_commit;
-		synchronous_commit = SYNCHRONOUS_COMMIT_OFF;
-	}
-	MemoryContextSwitchTo(caller);
-}
-
+/*
+ * Writes the outcome of the process's own attempt if this commit is its last,
+ * or its mark if this is the first of several.  Does nothing if there is no
+ * such attempt.  Fails if the job has been told to stop, or the row cannot be
+ * written.  Called before every commit, without the lock.
+ */
 void
 ap_attempt_before_commit(void)
 {
-	bool ending = ap_attempt.phase == AP_PHASE_ENDING;
 	ApRow mark;
 
 	/* A process that is exiting aborts the job, then may commit clean-up. */
-	if (ap_attempt.job == NULL ||
-		(proc_exit_inprogress && !recording_at_exit) ||
-		(!ending && ap_attempt.phase != AP_PHASE_RUNNING))
+	if (ap_own_job() == NULL || (proc_exit_inprogress && !recording_at_exit) ||
+		(own->phase != AP_PHASE_ENDING && own->phase != AP_PHASE_RUNNING))
 		return;
 
 	/* The job may have caught the error that was meant to stop it. */
-	if (ending ? !ap_order_close() : ap_order_current() != AP_ORDER_RUN)
-		ereport(ERROR,
-				errcode(ERRCODE_QUERY_CANCELED),
-				errmsg("canceling job"));
+	ap_order_obey(own->phase == AP_PHASE_ENDING);
 
-	if (ending)
-		record_outcome();
-	else if (!ap_attempt.marked && !ap_id_is_spawned(ap_attempt.id))
+	if (own->phase == AP_PHASE_ENDING)
+		ap_attempt_write_outcome(own);
+	else if (!own->marked && !ap_id_is_spawned(own->id))
 	{
-		init_state_row(&mark, AP_JOB_RUNNING);
-		write_state_row(&mark);
+		init_state_row(own, &mark, AP_JOB_RUNNING);
+		write_state_row(own, &mark);
 	}
-	ap_attempt.recording = true;
+
+	/* A spawned job is never run again, so its commit must wait as usual. */
+	if (own->phase == AP_PHASE_ENDING && !ap_id_is_spawned(own->id))
+	{
+		saved_synchronous_commit = synchronous_commit;
+		synchronous_commit = SYNCHRONOUS_COMMIT_OFF;
+	}
+	recording = true;
 }
 
+/*
+ * Notes whether what ap_attempt_before_commit() wrote has committed.  Called
+ * after every commit and abort.  It cannot fail, and needs no lock.
+ */
 void
 ap_attempt_after_transaction(bool committed)
 {
@@ -314,58 +400,39 @@ ap_attempt_after_transaction(bool committed)
 		synchronous_commit = saved_synchronous_commit;
 	saved_synchronous_commit = NOT_OVERRIDDEN;
 
-	if (committed && ap_attempt.recording &&
-		ap_attempt.phase == AP_PHASE_ENDING)
-		ap_attempt.phase = AP_PHASE_RECORDED;
-	else if (committed && ap_attempt.recording)
-		ap_attempt.marked = ap_attempt.has_state_row = true;
-	ap_attempt.recording = false;
-}
-
-/* Tells the scheduler of an outcome that has been recorded. */
-void
-ap_attempt_publish(ApPass *pass)
-{
-	uint64 *lsn = ap_id_is_spawned(ap_attempt.id) ? &ap_db->spawn_lsn :
-													&ap_db->commit_lsn;
-
-	Assert(ap_attempt.phase == AP_PHASE_RECORDED);
-	*lsn = Max(*lsn, XactLastCommitEnd);
-	ap_worker_finish(pass, ap_attempt.worker, ap_attempt.state,
-					 ap_row_int64(&ap_attempt.outcome, STATE_RETRY_AT));
-	ap_attempt.job = NULL;
-}
-
-/* Copies what report_progress() was told, if anything, to a state row. */
-void
-ap_progress_to_row(const ApProgress *progress, ApRow *outcome)
-{
-	if (!progress->reported)
-		return;
-	ap_row_set_int64(outcome, STATE_PROGRESS_DONE, progress->done);
-	ap_row_set_int64(outcome, STATE_PROGRESS_TOTAL, progress->total);
-	outcome->nulls[STATE_PROGRESS_TOTAL] = !progress->has_total;
-	ap_row_set_text(outcome, STATE_PROGRESS_MESSAGE,
-					progress->message[0] ? progress->message : NULL);
+	if (committed && recording && own->phase == AP_PHASE_ENDING)
+	{
+		own->phase = AP_PHASE_RECORDED;
+		own->ending.commit_lsn = XactLastCommitEnd;
+	}
+	else if (committed && recording)
+		own->marked = own->has_state_row = true;
+	recording = false;
 }
 
 /* Returns the job that this process is running, or NULL.  Needs no lock. */
 ApJob *
 ap_own_job(void)
 {
-	return ap_attempt.job;
+	return own ? own->job : NULL;
 }
 
-/* Returns the row of that job, or NULL if there is no job or it is not read yet. */
+/*
+ * Returns the row of the job that this process is running, or NULL if there is
+ * no job or its row has not been read yet.  Needs no lock.
+ */
 const ApRow *
 ap_own_job_row(void)
 {
-	return ap_attempt.job && ap_attempt.has_row ? &ap_attempt.row : NULL;
+	return ap_own_job() && own->has_row ? &own->row : NULL;
 }
 
-/* Returns this process's record if it is a worker or a maintainer, or NULL. */
+/*
+ * Returns this process's record if it is a worker or a maintainer, and
+ * otherwise NULL.  Needs no lock.
+ */
 ApWorker *
 ap_own_worker(void)
 {
-	return ap_attempt.worker;
+	return own_worker;
 }

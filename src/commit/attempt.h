@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * attempt.h
- *	  One attempt at a job, in the process that has taken it.
+ *	  One attempt at a job, and how its outcome is written and published.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,51 +9,65 @@
 #define AP_COMMIT_ATTEMPT_H
 
 #include "journal/row.h"
+#include "shared/orders.h"
 #include "shared/segment.h"
 
 typedef enum ApPhase
 {
-	AP_PHASE_TAKEN,	  /* none of its command has run */
+	AP_PHASE_TAKEN,	  /* none of the job's command has run */
 	AP_PHASE_FAILING, /* it has failed, and that is yet to be recorded */
-	AP_PHASE_RUNNING, /* a commit is of part of its work */
-	AP_PHASE_ENDING,  /* the next commit records "outcome" */
-	AP_PHASE_RECORDED
+	AP_PHASE_RUNNING, /* a commit now would be of only part of its work */
+	AP_PHASE_ENDING,  /* the next commit records the outcome */
+	AP_PHASE_RECORDED /* that commit has happened */
 } ApPhase;
 
+/*
+ * All that the scheduler must be told of an outcome.  It has no pointers, so a
+ * stranded process can send it to the launcher.
+ */
+typedef struct ApEnding
+{
+	ApJobState state;  /* a final state, or DELAYED for a retry */
+	int64 retry_at;	   /* 0 unless DELAYED */
+	uint64 commit_lsn; /* the end of the commit that recorded the outcome */
+} ApEnding;
+
+/* This is private to the process that makes the attempt, and needs no lock. */
 typedef struct ApAttempt
 {
-	ApWorker *worker; /* this process, for as long as it lives */
-	ApJob *job;		  /* NULL between jobs */
+	ApJob *job; /* NULL between jobs */
 	ApPhase phase;
 	int64 id;
-	int number;
-	bool has_state_row;
-	bool recording; /* this transaction has written the mark or the outcome */
-	bool marked;	/* one that committed has written the mark */
-	bool has_row;
-	ApRow row;
-	ApJobState state; /* as "outcome" has it: final, or DELAYED */
-	ApRow outcome;
+	int number;					/* 1 for the job's first attempt */
+	int64 started_at;			/* 0 if it is not known */
+	const ApProgress *progress; /* to be kept in the outcome, or NULL */
+	bool may_retry;		/* false if another attempt would fail the same way */
+	bool has_state_row; /* the journal has one, which must be replaced */
+	bool marked;		/* a committed transaction has written the mark */
+	bool has_row;		/* "row" has been read */
+	ApRow row;			/* of table "job" */
+	ApRow outcome;		/* this and "ending" are set from AP_PHASE_ENDING on */
+	ApEnding ending;
 } ApAttempt;
 
-extern ApAttempt ap_attempt;
+/* For any attempt, in any process */
+extern void ap_attempt_init(ApAttempt *attempt, ApJob *job);
+extern void ap_attempt_read_row(ApAttempt *attempt);
+extern ApRow *ap_attempt_will_end(ApAttempt *attempt, ApJobState state);
+extern void ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error);
+extern void ap_attempt_write_outcome(const ApAttempt *attempt);
+extern void ap_attempt_publish(ApPass *pass, ApJob *job, ApEnding ending);
+extern void ap_progress_to_row(const ApProgress *progress, ApRow *outcome);
 
+/* For the attempt that a worker or a maintainer is making itself */
+extern void ap_attempt_bind(ApAttempt *attempt, ApWorker *worker);
+extern void ap_attempt_begin(ApAttempt *attempt, ApJob *job);
+extern void ap_attempt_record_end(ApAttempt *attempt, ApOrder order,
+								  const ErrorData *error);
+extern void ap_attempt_before_commit(void);
+extern void ap_attempt_after_transaction(bool committed);
 extern ApJob *ap_own_job(void);
 extern const ApRow *ap_own_job_row(void);
 extern ApWorker *ap_own_worker(void);
-extern void ap_progress_to_row(const ApProgress *progress, ApRow *outcome);
-
-/* Under the lock */
-extern void ap_attempt_begin(ApJob *job);
-extern void ap_attempt_publish(ApPass *pass);
-
-extern void ap_attempt_read_row(void);
-extern ApRow *ap_attempt_will_succeed(void);
-extern void ap_attempt_record_failure(const ErrorData *error, bool may_retry);
-extern void ap_attempt_record_cancellation(void);
-extern ErrorData ap_attempt_timeout_error(void);
-
-extern void ap_attempt_before_commit(void);
-extern void ap_attempt_after_transaction(bool committed);
 
 #endif /* AP_COMMIT_ATTEMPT_H */

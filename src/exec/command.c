@@ -14,7 +14,6 @@
 
 #include "access/xact.h"
 #include "base/compat.h"
-#include "commit/attempt.h"
 #include "exec/command.h"
 #include "exec/parameters.h"
 #include "exec/plans.h"
@@ -257,9 +256,9 @@ run_script(Run *run)
 }
 
 static void
-commit_with_outcome(Run *run)
+commit_with_outcome(Run *run, ApAttempt *attempt)
 {
-	ApRow *outcome = ap_attempt_will_succeed();
+	ApRow *outcome = ap_attempt_will_end(attempt, AP_JOB_OK);
 	CommandTag tag = run->completion.commandTag;
 
 	MemoryContextSwitchTo(run->context);
@@ -274,7 +273,7 @@ commit_with_outcome(Run *run)
 
 	disarm_statement_timeout();
 	CommitTransactionCommand();
-	if (ap_attempt.phase == AP_PHASE_RECORDED)
+	if (attempt->phase == AP_PHASE_RECORDED)
 		return;
 	if (IsTransactionOrTransactionBlock())
 		ereport(ERROR,
@@ -292,14 +291,14 @@ commit_with_outcome(Run *run)
  * commits.  The current memory context must outlast transactions.
  */
 void
-ap_run_command(const char *command)
+ap_run_command(ApAttempt *attempt, const char *command)
 {
-	Run run = {&ap_attempt.row, command, CurrentMemoryContext};
+	Run run = {&attempt->row, command, CurrentMemoryContext};
 	CachedPlanSource *plan;
 
 	/* For what a query outside a portal expects to outlast its commits */
 	PortalContext = run.context;
-	ap_attempt.phase = AP_PHASE_RUNNING;
+	attempt->phase = AP_PHASE_RUNNING;
 	arm_statement_timeout();
 	ap_plans_begin_job(run.row);
 	plan = ap_plan_for(run.row, command);
@@ -307,6 +306,6 @@ ap_run_command(const char *command)
 		run_cached(&run, plan);
 	else
 		run_script(&run);
-	commit_with_outcome(&run);
+	commit_with_outcome(&run, attempt);
 	log_duration_if_asked(&run);
 }

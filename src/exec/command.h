@@ -8,6 +8,8 @@
 #ifndef AP_EXEC_COMMAND_H
 #define AP_EXEC_COMMAND_H
 
-extern void ap_run_command(const char *command);
+#include "commit/attempt.h"
+
+extern void ap_run_command(ApAttempt *attempt, const char *command);
 
 #endif /* AP_EXEC_COMMAND_H */

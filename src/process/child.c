@@ -8,9 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "base/compat.h"
-#include "commit/attempt.h"
 #include "commit/database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -21,7 +19,7 @@
 #include "scheduler/worker.h"
 #include "shared/handover.h"
 #include "shared/latch.h"
-#include "shared/orders.h"
+#include "shared/launch.h"
 #include "shared/strikes.h"
 #include "storage/ipc.h"
 #include "storage/pmsignal.h"
@@ -36,11 +34,7 @@ typedef struct Departure
 	ApOrder order;
 	ApPhase phase; /* of its job, if it has one */
 	ApCause cause;
-
-	/* The outcome of that job, if it has been recorded */
-	ApJobState state;
-	int64 retry_at;
-	XLogRecPtr commit_lsn;
+	ApEnding ending; /* of that job, if the phase is AP_PHASE_RECORDED */
 } Departure;
 
 static emit_log_hook_type next_log_hook = NULL;
@@ -68,17 +62,20 @@ cutoff_for(ApOrder order)
 }
 
 /*
- * Under the lock.  Gives back a job that the process had not begun, or else
- * leaves it cut off, and frees the record.  A worker that dies before it has
- * begun any job is a failure to start, since its successor may do the same.
+ * Publishes the outcome of the process's job if that was recorded, gives the
+ * job back if it was not begun, and otherwise leaves it cut off.  Then frees
+ * the process's record.  A worker that dies before it has begun any job counts
+ * as a failure to start, since its successor may do the same.
  */
 static void
-depart(ApPass *pass, ApWorker *worker, const Departure *departure)
+free_record(ApPass *pass, ApWorker *worker, const Departure *departure)
 {
 	ApLane *lane = ap_at(worker->lane);
 	bool failed_to_start =
 		lane ? worker->state == AP_WORKER_STARTING : departure->failed;
 
+	if (worker->job && departure->phase == AP_PHASE_RECORDED)
+		ap_attempt_publish(pass, ap_at(worker->job), departure->ending);
 	if (lane && worker->job && departure->phase == AP_PHASE_TAKEN &&
 		departure->order == AP_ORDER_RUN)
 	{
@@ -90,26 +87,35 @@ depart(ApPass *pass, ApWorker *worker, const Departure *departure)
 		ap_lane_pool(lane)->stats.workers_stopped++;
 	if (failed_to_start)
 		ap_worker_note_failure(pass, worker, &departure->cause);
+	ap_shared->processes[worker->proc].listening = false;
 	ap_worker_destroy(pass, worker, cutoff_for(departure->order));
 }
 
-static void
-depart_in_person(void *departure)
+/*
+ * Tells the scheduler that a worker or a maintainer is exiting.  The message is
+ * a Departure.  The process calls this itself, or if it is stranded, the
+ * launcher does.  Takes the lock.
+ */
+void
+ap_child_depart(void *message)
 {
+	const Departure *departure = message;
 	ApPass *pass = ap_lock();
+	ApWorker *worker =
+		ap_tree_find(&pass->scheduler->workers, ap_key(departure->number, 0));
 
-	if (ap_attempt.job && ap_attempt.phase == AP_PHASE_RECORDED)
-		ap_attempt_publish(pass);
-	depart(pass, ap_attempt.worker, departure);
-	ap_my_process()->listening = false;
+	/* It may have been stranded only after it had freed its record. */
+	if (worker)
+		free_record(pass, worker, departure);
 	ap_unlock();
 }
 
 /* However the process exits, its job is accounted for and its record freed. */
 static void
-retire(int code, Datum arg)
+depart_at_exit(int code, Datum arg)
 {
-	Departure departure = {.number = ap_worker_number(ap_attempt.worker),
+	ApAttempt *attempt = (ApAttempt *) DatumGetPointer(arg);
+	Departure departure = {.number = ap_worker_number(ap_own_worker()),
 						   .failed = code != 0,
 						   .cause = last_error};
 
@@ -117,51 +123,17 @@ retire(int code, Datum arg)
 	LWLockReleaseAll();
 	ap_strikes_leave();
 	departure.order = ap_order_withdraw();
-	departure.phase = ap_attempt.phase;
-	if (ap_attempt.job && ap_attempt.phase == AP_PHASE_RECORDED)
-	{
-		departure.state = ap_attempt.state;
-		departure.retry_at = ap_row_int64(&ap_attempt.outcome, STATE_RETRY_AT);
-		departure.commit_lsn = XactLastCommitEnd;
-	}
-
-	if (!ap_try_or_strand(depart_in_person, &departure))
+	departure.phase = attempt->phase;
+	departure.ending = attempt->ending;
+	if (!ap_try_or_strand(ap_child_depart, &departure))
 		ap_handover_send(AP_HANDOVER_WORKER,
 						 &(ApSpan){&departure, sizeof(departure)}, 1);
-	ap_attempt.job = NULL;
+	attempt->job = NULL;
 }
 
-/*
- * Does in the launcher what a stranded worker or maintainer could not do as it
- * exited, given its message.  The caller must not hold the lock.
- */
-void
-ap_child_retire_for(const char *message)
-{
-	const Departure *departure = (const Departure *) message;
-	ApPass *pass = ap_lock();
-	ApWorker *worker =
-		ap_tree_find(&pass->scheduler->workers, ap_key(departure->number, 0));
-
-	if (worker && worker->job && departure->phase == AP_PHASE_RECORDED)
-	{
-		ApDatabase *database = ap_at(worker->database);
-		uint64 *lsn = ap_id_is_spawned(ap_job_id(ap_at(worker->job))) ?
-						  &database->spawn_lsn :
-						  &database->commit_lsn;
-
-		*lsn = Max(*lsn, departure->commit_lsn);
-		ap_worker_finish(pass, worker, departure->state, departure->retry_at);
-	}
-
-	/* It may have been stranded only after it had freed its record. */
-	if (worker)
-		depart(pass, worker, departure);
-	ap_unlock();
-}
-
-static bool
-claim_record(int64 number)
+/* Returns the record, or NULL if the launcher has given the process up. */
+static ApWorker *
+claim_record(int64 number, ApAttempt *attempt)
 {
 	ApPass *pass = ap_lock();
 	ApWorker *worker =
@@ -172,13 +144,13 @@ claim_record(int64 number)
 		worker->proc = ap_my_proc();
 		ap_my_process()->listening = true;
 		ap_orders_listen();
-		ap_attempt.worker = worker;
+		ap_attempt_bind(attempt, worker);
 		ap_database_bind(ap_at(worker->database));
 	}
 	ap_unlock();
 	if (worker)
-		before_shmem_exit(retire, 0);
-	return worker != NULL;
+		before_shmem_exit(depart_at_exit, PointerGetDatum(attempt));
+	return worker;
 }
 
 /*
@@ -186,10 +158,10 @@ claim_record(int64 number)
  * Returns false if the launcher has given the process up meanwhile.
  */
 bool
-ap_child_start(void)
+ap_child_start(ApAttempt *attempt)
 {
 	ApLaunch launch = ap_my_launch();
-	ApWorker *worker;
+	ApWorker *worker = NULL;
 	ApLane *lane;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
@@ -197,12 +169,11 @@ ap_child_start(void)
 	next_log_hook = emit_log_hook;
 	emit_log_hook = note_error;
 	ap_attach();
-	if (launch.number != 0 && !claim_record(launch.number))
+	if (launch.number != 0 && !(worker = claim_record(launch.number, attempt)))
 		return false;
 	BackgroundWorkerUnblockSignals();
 
 	/* To the server, no role means the bootstrap superuser. */
-	worker = ap_attempt.worker;
 	lane = worker ? ap_at(worker->lane) : NULL;
 	if (lane && !OidIsValid(launch.role))
 		ereport(FATAL,
@@ -210,7 +181,7 @@ ap_child_start(void)
 				errmsg("the owner of a job does not exist"));
 	BackgroundWorkerInitializeConnectionByOid(launch.database, launch.role,
 											  AP_WORKER_CONNECT_FLAGS);
-	ap_patience_init();
+	ap_patience_init(attempt);
 
 	if (lane)
 	{

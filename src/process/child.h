@@ -8,10 +8,10 @@
 #ifndef AP_PROCESS_CHILD_H
 #define AP_PROCESS_CHILD_H
 
-#include "shared/launch.h"
+#include "commit/attempt.h"
 
-extern bool ap_child_start(void);
-extern void ap_child_retire_for(const char *message);
+extern bool ap_child_start(ApAttempt *attempt);
+extern void ap_child_depart(void *message);
 extern bool ap_child_is_interrupted(void);
 extern void ap_child_serve_interrupts(void);
 extern void ap_child_idle(int64 duration);

@@ -85,7 +85,7 @@ static void
 execute_handover(ApHandoverKind kind, const char *message)
 {
 	if (kind == AP_HANDOVER_WORKER)
-		ap_child_retire_for(message);
+		ap_child_depart(unconstify(char *, message));
 	else
 		ap_actions_take_over(message);
 }

@@ -14,7 +14,6 @@
 #include "access/xact.h"
 #include "base/clock.h"
 #include "base/errors.h"
-#include "commit/attempt.h"
 #include "commit/database.h"
 #include "cron/entries.h"
 #include "journal/catalog.h"
@@ -84,39 +83,41 @@ commit(void)
 }
 
 static void
-record_cutoff(ApCutoff cutoff)
+record_cutoff(ApAttempt *attempt, ApCutoff cutoff)
 {
-	ErrorData error = ap_attempt_timeout_error();
-
-	if (cutoff == AP_CUTOFF_LOST)
-		error = (ErrorData){
-			.sqlerrcode = ERRCODE_AP_CUT_OFF,
-			.message = "job was cut off",
-			.detail =
-				"Its worker was terminated, or the server stopped after the job had committed part of its work."};
-	else if (cutoff == AP_CUTOFF_REFUSED || cutoff == AP_CUTOFF_NO_WORKER)
-		error = ap_refusal_error(ap_attempt.job);
+	ApOrder order = AP_ORDER_NONE;
+	ErrorData error = {
+		.sqlerrcode = ERRCODE_AP_CUT_OFF,
+		.message = "job was cut off",
+		.detail =
+			"Its worker was terminated, or the server stopped after the job had committed part of its work."};
 
 	if (cutoff == AP_CUTOFF_CANCELED)
-		ap_attempt_record_cancellation();
-	else
-		ap_attempt_record_failure(&error, cutoff != AP_CUTOFF_REFUSED);
+		order = AP_ORDER_CANCEL;
+	else if (cutoff == AP_CUTOFF_TIMED_OUT)
+		order = AP_ORDER_TIME_OUT;
+	else if (cutoff != AP_CUTOFF_LOST)
+		error = ap_refusal_error(attempt->job);
+	ap_attempt_record_end(attempt, order, &error);
 }
 
 /* Ends one attempt that was cut off; false if we may end none. */
 static bool
-write_off_attempt(void)
+write_off_attempt(ApAttempt *attempt)
 {
-	ApJob *job = ap_worker_take_cut_off(ap_lock(), ap_attempt.worker);
+	ApPass *pass = ap_lock();
+	ApJob *job = ap_worker_take_cut_off(pass, ap_own_worker());
 
 	if (job)
-		ap_attempt_begin(job);
+		ap_attempt_begin(attempt, job);
 	ap_unlock();
 	if (job == NULL)
 		return false;
 
-	record_cutoff(job->cutoff);
-	ap_attempt_publish(ap_lock());
+	record_cutoff(attempt, job->cutoff);
+	pass = ap_lock();
+	ap_attempt_publish(pass, job, attempt->ending);
+	attempt->job = NULL;
 	ap_unlock();
 	return true;
 }
@@ -195,7 +196,7 @@ prepare(bool *read_only)
 
 /* Does a share of each kind of work; false if a new process must go on. */
 static bool
-take_turn(bool read_only)
+take_turn(ApAttempt *attempt, bool read_only)
 {
 	ApPass *pass = ap_lock();
 	bool writable = !read_only && may_write(pass, ap_db);
@@ -222,11 +223,11 @@ take_turn(bool read_only)
 			ap_history_prune_batch();
 		commit();
 	}
-	return !cut_off || write_off_attempt() || ap_db->cut_off.count == 0;
+	return !cut_off || write_off_attempt(attempt) || ap_db->cut_off.count == 0;
 }
 
 static void
-maintain(void)
+maintain(ApAttempt *attempt)
 {
 	int64 began_tick = ap_tick();
 	int64 leave_tick = 0;
@@ -234,7 +235,8 @@ maintain(void)
 
 	/* After a reload, only a new process can tell if the server is read-only.
 	 */
-	while (!ConfigReloadPending && prepare(&read_only) && take_turn(read_only))
+	while (!ConfigReloadPending && prepare(&read_only) &&
+		   take_turn(attempt, read_only))
 	{
 		ApPass *pass = ap_lock();
 		bool busy = ap_maintenance_is_due(pass, ap_db);
@@ -263,15 +265,17 @@ maintain(void)
 void
 asyncpool_maintenance_main(Datum arg)
 {
+	static ApAttempt attempt;
+
 	ap_overrides_apply();
-	if (!ap_child_start())
+	if (!ap_child_start(&attempt))
 		return;
 
 	per_turn = AllocSetContextCreate(TopMemoryContext, "asyncpool maintenance",
 									 ALLOCSET_DEFAULT_SIZES);
 
-	if (ap_attempt.worker)
-		maintain();
+	if (ap_own_worker())
+		maintain(&attempt);
 	else
 	{
 		/* Sent only to resume the database's jobs, if it has any */

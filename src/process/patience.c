@@ -21,17 +21,16 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "commit/attempt.h"
 #include "journal/catalog.h"
 #include "miscadmin.h"
 #include "process/patience.h"
-#include "shared/orders.h"
 #include "storage/proc.h"
 #include "utils/timeout.h"
 
 /* Milliseconds between looks at whether our slot is wanted */
 #define LOOK_INTERVAL 100
 
+static const ApAttempt *attempt; /* this process's own */
 static TimeoutId timer;
 static int64 give_way_tick; /* not before this */
 static volatile sig_atomic_t giving_way = false;
@@ -40,7 +39,7 @@ static bool ran_out = false;
 static bool
 is_maintainer(void)
 {
-	return ap_attempt.worker == NULL || ap_attempt.worker->lane == 0;
+	return ap_own_worker() == NULL || ap_own_worker()->lane == 0;
 }
 
 /* A signal handler, so it reads without the lock; a stale value is harmless. */
@@ -61,8 +60,8 @@ look_for_claimants(void)
 static bool
 job_can_start_over(void)
 {
-	return ap_attempt.job != NULL && !ap_id_is_spawned(ap_attempt.id) &&
-		   !ap_attempt.marked;
+	return attempt->job != NULL && !ap_id_is_spawned(attempt->id) &&
+		   !attempt->marked;
 }
 
 static bool
@@ -70,8 +69,7 @@ job_is_out_of_time(void)
 {
 	return ap_order_current() == AP_ORDER_TIME_OUT ||
 		   (StatementTimeout > 0 && !get_timeout_active(STATEMENT_TIMEOUT) &&
-			get_timeout_finish_time(STATEMENT_TIMEOUT) >=
-				ap_attempt.worker->job_started_at &&
+			get_timeout_finish_time(STATEMENT_TIMEOUT) >= attempt->started_at &&
 			get_timeout_finish_time(STATEMENT_TIMEOUT) <=
 				GetCurrentTimestamp());
 }
@@ -94,7 +92,7 @@ wait_for_journal(const LOCKTAG *tag, LOCKMODE mode)
 	if (is_maintainer())
 		give_way_tick = 0;
 	else if (job_can_start_over())
-		give_way_tick = 2 * ap_tick() - ap_attempt.worker->job_started_tick;
+		give_way_tick = 2 * ap_tick() - ap_own_worker()->job_started_tick;
 	else
 		give_way_tick = AP_NEVER;
 
@@ -126,8 +124,9 @@ wait_for_journal(const LOCKTAG *tag, LOCKMODE mode)
 /* Makes this process wait as described above.  Call it once, after connecting.
  */
 void
-ap_patience_init(void)
+ap_patience_init(const ApAttempt *own_attempt)
 {
+	attempt = own_attempt;
 	timer = RegisterTimeout(USER_TIMEOUT, look_for_claimants);
 	ap_journal_wait_hook = wait_for_journal;
 }

@@ -8,7 +8,9 @@
 #ifndef AP_PROCESS_PATIENCE_H
 #define AP_PROCESS_PATIENCE_H
 
-extern void ap_patience_init(void);
+#include "commit/attempt.h"
+
+extern void ap_patience_init(const ApAttempt *own_attempt);
 extern bool ap_patience_ran_out(void);
 
 #endif /* AP_PROCESS_PATIENCE_H */

@@ -13,7 +13,6 @@
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/rights.h"
-#include "commit/attempt.h"
 #include "commit/database.h"
 #include "exec/command.h"
 #include "exec/environment.h"
@@ -43,22 +42,19 @@
 /* Four texts of this length fit one entry of a B-tree. */
 #define ABRIDGED_BYTES 500
 
-/* Cleared for a failure that another attempt would only repeat */
-static bool may_retry;
-
 static emit_log_hook_type next_log_hook = NULL;
 
 /* The error that is ending this process, if it is the job's own */
 static ErrorData *fatal_error = NULL;
 
 static void
-announce(const ApRow *row, const char *command)
+announce(int64 id, const ApRow *row, const char *command)
 {
 	char label[NAMEDATALEN] = "asyncpool job ";
 
 	debug_query_string = command;
 	pgstat_report_activity(STATE_RUNNING, command);
-	pg_lltoa(ap_attempt.id, label + strlen(label));
+	pg_lltoa(id, label + strlen(label));
 	pgstat_report_appname(label);
 
 	if (ap_row_has(row, JOB_NAME))
@@ -73,9 +69,9 @@ announce(const ApRow *row, const char *command)
 }
 
 static void
-check_may_run(const ApRow *row, int strikes)
+check_may_run(ApAttempt *attempt, const ApRow *row, int strikes)
 {
-	may_retry = false;
+	attempt->may_retry = false;
 	if (!ap_row_has(row, JOB_COMMAND))
 		ereport(ERROR,
 				errcode(ERRCODE_DATA_CORRUPTED),
@@ -85,39 +81,37 @@ check_may_run(const ApRow *row, int strikes)
 				errcode(ERRCODE_AP_CUT_OFF),
 				errmsg("job has crashed the server %d times", strikes),
 				errhint("The server log says how its process died."));
-	ap_role_can_run(ap_attempt.job->role, ap_row_bool(row, JOB_NEEDS_LOGIN),
+	ap_role_can_run(attempt->job->role, ap_row_bool(row, JOB_NEEDS_LOGIN),
 					true);
-	may_retry = true;
+	attempt->may_retry = true;
 }
 
 static ApRunResult
-attempt(uint64 submissions)
+prepare_and_run(ApAttempt *attempt, uint64 submissions)
 {
 	MemoryContext context = CurrentMemoryContext;
-	bool scheduled = !ap_id_is_spawned(ap_attempt.id);
-	const ApRow *row = &ap_attempt.row;
+	bool scheduled = !ap_id_is_spawned(attempt->id);
+	const ApRow *row = &attempt->row;
 	const char *command;
 	int strikes;
 
 	/* This can wait, which must not count against a transaction_timeout. */
-	may_retry = true;
-	strikes = scheduled ? ap_strikes_enter(ap_attempt.id) : 0;
+	strikes = scheduled ? ap_strikes_enter(attempt->id) : 0;
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	MemoryContextSwitchTo(context);
 	if (!ap_database_verify() ||
-		ap_session_is_outdated(submissions,
-							   ap_attempt.worker->job_started_tick))
+		ap_session_is_outdated(submissions, ap_own_worker()->job_started_tick))
 		return AP_RUN_OUTDATED;
 	if (scheduled && ap_database_is_read_only())
 		return AP_RUN_READ_ONLY;
 
-	ap_attempt_read_row();
+	ap_attempt_read_row(attempt);
 	if (ap_residue_hinders(row))
 		return AP_RUN_OUTDATED;
-	check_may_run(row, strikes);
+	check_may_run(attempt, row, strikes);
 	command = ap_row_text(row, JOB_COMMAND);
-	announce(row, command);
+	announce(attempt->id, row, command);
 	if (ap_row_has(row, JOB_TIMEOUT))
 		ap_order_set_timeout(ap_duration(row->values[JOB_TIMEOUT]));
 
@@ -130,11 +124,8 @@ attempt(uint64 submissions)
 	}
 
 	/* A cancel may have come while signals were being ignored. */
-	if (ap_order_current() != AP_ORDER_RUN)
-		ereport(ERROR,
-				errcode(ERRCODE_QUERY_CANCELED),
-				errmsg("canceling job"));
-	ap_run_command(command);
+	ap_order_obey(false);
+	ap_run_command(attempt, command);
 	return AP_RUN_RECORDED;
 }
 
@@ -163,10 +154,9 @@ recover(MemoryContext context)
 
 /* For a job that runs with row_security off; see withheld.c. */
 static void
-explain_row_security(ErrorData *error)
+explain_row_security(const ApRow *row, ErrorData *error)
 {
-	const char *name =
-		ap_attempt.has_row ? ap_withheld_among_others(&ap_attempt.row) : NULL;
+	const char *name = row ? ap_withheld_among_others(row) : NULL;
 
 	if (name && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
 		error->funcname && strcmp(error->funcname, "check_enable_rls") == 0)
@@ -176,33 +166,18 @@ explain_row_security(ErrorData *error)
 			name);
 }
 
-/* Records how a job has ended that raised "error" and had been given "order".
- */
-static void
-record_end(const ErrorData *error, ApOrder order)
-{
-	ErrorData timeout = ap_attempt_timeout_error();
-
-	/* The job's own settings, lock_timeout above all, no longer apply. */
-	ResetAllOptions();
-	timeout.context = error->context;
-	if (order == AP_ORDER_CANCEL)
-		ap_attempt_record_cancellation();
-	else
-		ap_attempt_record_failure(order == AP_ORDER_TIME_OUT ? &timeout : error,
-								  may_retry);
-}
-
 /* Returns NULL, or the error that prevented it. */
 static ErrorData *
-try_to_record(const ErrorData *error, ApOrder order)
+try_to_record(ApAttempt *attempt, const ErrorData *error, ApOrder order)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ErrorData *volatile trouble = NULL;
 
 	PG_TRY();
 	{
-		record_end(error, order);
+		/* The job's own settings, lock_timeout above all, no longer apply. */
+		ResetAllOptions();
+		ap_attempt_record_end(attempt, order, error);
 	}
 	PG_CATCH();
 	{
@@ -221,20 +196,20 @@ abridge(char *string)
 }
 
 static void
-record_failure(ErrorData *error)
+record_failure(ApAttempt *attempt, ErrorData *error)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "asyncpool failure", ALLOCSET_SMALL_SIZES);
 	ApOrder order = ap_order_withdraw();
 
-	explain_row_security(error);
+	explain_row_security(ap_own_job_row(), error);
 	for (int tries = 0; !ap_patience_ran_out(); tries++)
 	{
 		ErrorData *trouble;
 
 		MemoryContextSwitchTo(scratch);
-		trouble = try_to_record(error, order);
-		if (ap_attempt.phase == AP_PHASE_RECORDED || ap_patience_ran_out())
+		trouble = try_to_record(attempt, error, order);
+		if (attempt->phase == AP_PHASE_RECORDED || ap_patience_ran_out())
 			break;
 
 		/* A DBA's index on the error's texts may not take long ones. */
@@ -250,12 +225,12 @@ record_failure(ErrorData *error)
 		if (tries == 0)
 			ereport(LOG,
 					errmsg("could not record the failure of asyncpool job %lld, and will keep trying: %s",
-						   (long long) ap_attempt.id, trouble->message));
+						   (long long) attempt->id, trouble->message));
 		HOLD_CANCEL_INTERRUPTS();
 		ap_latch_wait(AP_EVENT_JOURNAL, tries == 0 ? 0 : RECORD_RETRY_INTERVAL);
 		QueryCancelPending = false;
 		RESUME_CANCEL_INTERRUPTS();
-		ap_attempt.has_row = false;
+		attempt->has_row = false;
 		MemoryContextReset(scratch);
 	}
 }
@@ -273,7 +248,7 @@ note_fatal_error(ErrorData *error)
 	if (error->elevel == FATAL && !seen)
 	{
 		seen = true;
-		if (ap_attempt.job && error->sqlerrcode != ERRCODE_ADMIN_SHUTDOWN &&
+		if (ap_own_job() && error->sqlerrcode != ERRCODE_ADMIN_SHUTDOWN &&
 			!RecoveryInProgress())
 		{
 			MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -290,12 +265,15 @@ note_fatal_error(ErrorData *error)
 static void
 record_fatal_error(int code, Datum arg)
 {
-	if (fatal_error == NULL || ap_attempt.phase == AP_PHASE_RECORDED)
+	ApAttempt *attempt = (ApAttempt *) DatumGetPointer(arg);
+
+	if (fatal_error == NULL || attempt->phase == AP_PHASE_RECORDED)
 		return;
 	AbortOutOfAnyTransaction();
 	MemoryContextSwitchTo(TopMemoryContext);
-	ap_attempt.has_row = false;
-	record_end(fatal_error, ap_order_withdraw());
+	attempt->has_row = false;
+	ResetAllOptions();
+	ap_attempt_record_end(attempt, ap_order_withdraw(), fatal_error);
 }
 
 /*
@@ -303,11 +281,11 @@ record_fatal_error(int code, Datum arg)
  * its job.  Call it after ap_child_start(), whose exit callback must run later.
  */
 void
-ap_runner_init(void)
+ap_runner_init(ApAttempt *attempt)
 {
 	next_log_hook = emit_log_hook;
 	emit_log_hook = note_fatal_error;
-	before_shmem_exit(record_fatal_error, 0);
+	before_shmem_exit(record_fatal_error, PointerGetDatum(attempt));
 }
 
 /*
@@ -315,7 +293,7 @@ ap_runner_init(void)
  * current memory context must last until the job has been published.
  */
 ApRunResult
-ap_run_job(uint64 submissions)
+ap_run_job(ApAttempt *attempt, uint64 submissions)
 {
 	MemoryContext context = CurrentMemoryContext;
 	volatile ApRunResult result = AP_RUN_RECORDED;
@@ -323,7 +301,7 @@ ap_run_job(uint64 submissions)
 
 	PG_TRY();
 	{
-		result = attempt(submissions);
+		result = prepare_and_run(attempt, submissions);
 	}
 	PG_CATCH();
 	{
@@ -331,17 +309,17 @@ ap_run_job(uint64 submissions)
 	}
 	PG_END_TRY();
 
-	if (error && ap_attempt.phase != AP_PHASE_RECORDED)
-		record_failure(error);
-	if (error && ap_attempt.phase != AP_PHASE_RECORDED)
+	if (error && attempt->phase != AP_PHASE_RECORDED)
+		record_failure(attempt, error);
+	if (error && attempt->phase != AP_PHASE_RECORDED)
 		result = AP_RUN_LOCKED_OUT;
 	ap_order_withdraw();
 	if (IsTransactionOrTransactionBlock())
 		AbortOutOfAnyTransaction();
 
 	ap_strikes_leave();
-	if (result == AP_RUN_RECORDED && ap_state_is_final(ap_attempt.state))
-		ap_strikes_forgive(ap_attempt.id);
+	if (result == AP_RUN_RECORDED && ap_state_is_final(attempt->ending.state))
+		ap_strikes_forgive(attempt->id);
 	debug_query_string = NULL;
 	MemoryContextSwitchTo(context);
 	return result;

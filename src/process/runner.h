@@ -8,6 +8,8 @@
 #ifndef AP_PROCESS_RUNNER_H
 #define AP_PROCESS_RUNNER_H
 
+#include "commit/attempt.h"
+
 typedef enum ApRunResult
 {
 	AP_RUN_RECORDED,   /* the attempt is over, and is to be published */
@@ -16,7 +18,7 @@ typedef enum ApRunResult
 	AP_RUN_OUTDATED	   /* the job is for a new session; this one must go */
 } ApRunResult;
 
-extern void ap_runner_init(void);
-extern ApRunResult ap_run_job(uint64 submissions);
+extern void ap_runner_init(ApAttempt *attempt);
+extern ApRunResult ap_run_job(ApAttempt *attempt, uint64 submissions);
 
 #endif /* AP_PROCESS_RUNNER_H */

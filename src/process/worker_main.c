@@ -13,7 +13,6 @@
 #include "access/xact.h"
 #include "base/clock.h"
 #include "base/compat.h"
-#include "commit/attempt.h"
 #include "commit/database.h"
 #include "exec/residue.h"
 #include "exec/session.h"
@@ -46,9 +45,9 @@ typedef enum Next
 
 /* Under the lock.  For NEXT_SLEEP, may bring "wake_tick" forward. */
 static Next
-ask(ApPass *pass, int64 *wake_tick)
+ask(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
 {
-	ApWorker *worker = ap_attempt.worker;
+	ApWorker *worker = ap_own_worker();
 	ApPool *pool = ap_lane_pool(ap_at(worker->lane));
 	ApJob *job =
 		ap_my_process()->terminated ? NULL : ap_worker_take(pass, worker);
@@ -56,7 +55,7 @@ ask(ApPass *pass, int64 *wake_tick)
 
 	if (job)
 	{
-		ap_attempt_begin(job);
+		ap_attempt_begin(attempt, job);
 		return NEXT_RUN;
 	}
 	if (ap_my_process()->terminated || worker->state == AP_WORKER_LEAVING)
@@ -78,9 +77,9 @@ ask(ApPass *pass, int64 *wake_tick)
 }
 
 static ApRunResult
-run(uint64 submissions)
+run(ApAttempt *attempt, uint64 submissions)
 {
-	ApRunResult result = ap_run_job(submissions);
+	ApRunResult result = ap_run_job(attempt, submissions);
 
 	/*
 	 * Before anyone hears that the job has ended, so that its session locks
@@ -98,21 +97,22 @@ run(uint64 submissions)
 
 /* Under the lock */
 static void
-hand_in(ApPass *pass, ApRunResult result)
+hand_in(ApPass *pass, ApAttempt *attempt, ApRunResult result)
 {
+	ApWorker *worker = ap_own_worker();
+
 	if (result == AP_RUN_RECORDED)
-		ap_attempt_publish(pass);
+		ap_attempt_publish(pass, attempt->job, attempt->ending);
 	else
-	{
-		ap_worker_put_back(pass, ap_attempt.worker, result == AP_RUN_READ_ONLY);
-		ap_attempt.job = NULL;
-	}
+		ap_worker_put_back(pass, worker, result == AP_RUN_READ_ONLY);
+	attempt->job = NULL;
+
 	if (result == AP_RUN_LOCKED_OUT)
-		((ApLane *) ap_at(ap_attempt.worker->lane))->retry_tick =
+		((ApLane *) ap_at(worker->lane))->retry_tick =
 			pass->tick + LOCKED_OUT_PAUSE;
 	if (result == AP_RUN_OUTDATED || result == AP_RUN_LOCKED_OUT ||
 		ap_residue_remains())
-		ap_worker_dismiss(pass, ap_attempt.worker);
+		ap_worker_dismiss(pass, worker);
 
 	/* So that the job's dependents are there to choose from */
 	ap_finish_chores_relocking(true);
@@ -138,10 +138,10 @@ is_still_wanted(void)
  * ends a job and takes the next.
  */
 static Next
-run_jobs(MemoryContext per_job, int64 *wake_tick)
+run_jobs(ApAttempt *attempt, int64 *wake_tick)
 {
 	ApPass *pass = ap_lock();
-	Next next = ask(pass, wake_tick);
+	Next next = ask(pass, attempt, wake_tick);
 
 	while (next == NEXT_RUN)
 	{
@@ -149,15 +149,15 @@ run_jobs(MemoryContext per_job, int64 *wake_tick)
 		ApRunResult result;
 
 		ap_unlock();
-		MemoryContextSwitchTo(per_job);
-		MemoryContextReset(per_job);
-		result = run(submissions);
+		MemoryContextSwitchTo(MessageContext);
+		MemoryContextReset(MessageContext);
+		result = run(attempt, submissions);
 
 		pass = ap_lock();
-		hand_in(pass, result);
+		hand_in(pass, attempt, result);
 		next = ap_child_is_interrupted() || ConfigReloadPending ?
 				   NEXT_ASK :
-				   ask(pass, wake_tick);
+				   ask(pass, attempt, wake_tick);
 	}
 	ap_unlock();
 	return next;
@@ -167,25 +167,28 @@ run_jobs(MemoryContext per_job, int64 *wake_tick)
 static bool
 rest(void)
 {
-	ApWorker *worker = ap_attempt.worker;
+	ApWorker *worker = ap_own_worker();
+	ApPass *pass;
 	bool resting;
 
 	if (!worker->was_brief || !ap_processor_is_wanted())
 		return false;
-	resting = ap_worker_rest(ap_lock(), worker);
+	pass = ap_lock();
+	resting = ap_worker_rest(pass, worker);
 	ap_unlock();
 	if (!resting)
 		return false;
 
 	pgstat_report_activity(STATE_IDLE, NULL);
 	pg_usleep(AP_REST);
-	ap_worker_set_state(ap_lock(), worker, AP_WORKER_AWAKE);
+	pass = ap_lock();
+	ap_worker_set_state(pass, worker, AP_WORKER_AWAKE);
 	ap_unlock();
 	return true;
 }
 
 static void
-work(MemoryContext per_job)
+work(ApAttempt *attempt)
 {
 	int64 check_tick = ap_tick() + IDLE_CHECK_INTERVAL;
 
@@ -203,9 +206,9 @@ work(MemoryContext per_job)
 			ap_session_reload_config();
 		}
 
-		next = run_jobs(per_job, &wake_tick);
-		MemoryContextSwitchTo(per_job);
-		MemoryContextReset(per_job);
+		next = run_jobs(attempt, &wake_tick);
+		MemoryContextSwitchTo(MessageContext);
+		MemoryContextReset(MessageContext);
 		if (next == NEXT_EXIT)
 			return;
 		if (next != NEXT_SLEEP || rest())
@@ -224,7 +227,9 @@ work(MemoryContext per_job)
 void
 asyncpool_worker_main(Datum arg)
 {
-	if (!ap_child_start())
+	static ApAttempt attempt;
+
+	if (!ap_child_start(&attempt))
 		return;
 	ap_strikes_open(ap_my_proc(), MyDatabaseId, ap_database_journal(ap_db));
 
@@ -232,6 +237,6 @@ asyncpool_worker_main(Datum arg)
 	MessageContext = AllocSetContextCreate(TopMemoryContext, "asyncpool job",
 										   ALLOCSET_DEFAULT_SIZES);
 	ap_session_init();
-	ap_runner_init();
-	work(MessageContext);
+	ap_runner_init(&attempt);
+	work(&attempt);
 }

@@ -173,18 +173,27 @@ ap_order_current(void)
 	return pg_atomic_read_u32(&ap_my_process()->order);
 }
 
-/* Puts the job past interrupting; false if it has been told to stop. */
-bool
-ap_order_close(void)
+/*
+ * Raises an error if this worker's job has been told to stop.  With "close",
+ * which is for just before the last commit, it also checks the time limit, and
+ * makes sure that no later order reaches the job.  The caller must not hold the
+ * lock.
+ */
+void
+ap_order_obey(bool close)
 {
 	ApProcess *process = ap_my_process();
 
 	/* The launcher may be late, or away. */
-	if (process->deadline_tick != AP_NEVER &&
+	if (close && process->deadline_tick != AP_NEVER &&
 		ap_tick() >= process->deadline_tick)
 		change_order(process, AP_ORDER_RUN, AP_ORDER_TIME_OUT);
-	return change_order(process, AP_ORDER_RUN, AP_ORDER_NONE) ||
-		   ap_order_current() == AP_ORDER_NONE;
+	if (close)
+		change_order(process, AP_ORDER_RUN, AP_ORDER_NONE);
+	if (ap_order_current() != (close ? AP_ORDER_NONE : AP_ORDER_RUN))
+		ereport(ERROR,
+				errcode(ERRCODE_QUERY_CANCELED),
+				errmsg("canceling job"));
 }
 
 /* Likewise for a job that has failed, and returns what it had been told. */

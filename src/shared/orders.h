@@ -30,7 +30,7 @@ extern void ap_orders_listen(void);
 extern void ap_order_begin(ApOrder order);
 extern void ap_order_set_timeout(int64 timeout);
 extern ApOrder ap_order_current(void);
-extern bool ap_order_close(void);
+extern void ap_order_obey(bool close);
 extern ApOrder ap_order_withdraw(void);
 
 #endif /* AP_SHARED_ORDERS_H */
