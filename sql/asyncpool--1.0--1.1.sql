@@ -273,6 +273,128 @@ CREATE TABLE asyncpool.pool_limit (
 COMMENT ON TABLE asyncpool.pool_limit IS 'internal: limits on the groups and roles of a pool';
 
 --
+-- The routines that asyncpool--1.0.sql generates in DO blocks, written out so
+-- that they can be found.  Each keeps its signature, and replacing it keeps its
+-- owner, grants and comment.  src/api/spec.c has the position of each of a
+-- job's parameters.
+--
+
+CREATE OR REPLACE FUNCTION asyncpool.schedule(
+	command text, args anycompatible DEFAULT ROW(), args_json jsonb DEFAULT NULL,
+	name text DEFAULT NULL, task text DEFAULT NULL, depends_on bigint[] DEFAULT NULL,
+	run_if text DEFAULT NULL, priority integer DEFAULT NULL, pool text DEFAULT NULL,
+	max_wait interval DEFAULT NULL, run_at timestamptz DEFAULT NULL,
+	timeout interval DEFAULT NULL, max_attempts integer DEFAULT NULL,
+	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
+	notify text DEFAULT NULL, dedupe_key text DEFAULT NULL, serial_key text DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_schedule' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.try_schedule(
+	command text, args anycompatible DEFAULT ROW(), args_json jsonb DEFAULT NULL,
+	name text DEFAULT NULL, task text DEFAULT NULL, depends_on bigint[] DEFAULT NULL,
+	run_if text DEFAULT NULL, priority integer DEFAULT NULL, pool text DEFAULT NULL,
+	max_wait interval DEFAULT NULL, run_at timestamptz DEFAULT NULL,
+	timeout interval DEFAULT NULL, max_attempts integer DEFAULT NULL,
+	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
+	notify text DEFAULT NULL, dedupe_key text DEFAULT NULL, serial_key text DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_try_schedule' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.spawn(
+	command text, args anycompatible DEFAULT ROW(), args_json jsonb DEFAULT NULL,
+	name text DEFAULT NULL, task text DEFAULT NULL, depends_on bigint[] DEFAULT NULL,
+	run_if text DEFAULT NULL, priority integer DEFAULT NULL, pool text DEFAULT NULL,
+	max_wait interval DEFAULT NULL, run_at timestamptz DEFAULT NULL,
+	timeout interval DEFAULT NULL, max_attempts integer DEFAULT NULL,
+	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
+	notify text DEFAULT NULL, scoped boolean DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_spawn' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.try_spawn(
+	command text, args anycompatible DEFAULT ROW(), args_json jsonb DEFAULT NULL,
+	name text DEFAULT NULL, task text DEFAULT NULL, depends_on bigint[] DEFAULT NULL,
+	run_if text DEFAULT NULL, priority integer DEFAULT NULL, pool text DEFAULT NULL,
+	max_wait interval DEFAULT NULL, run_at timestamptz DEFAULT NULL,
+	timeout interval DEFAULT NULL, max_attempts integer DEFAULT NULL,
+	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
+	notify text DEFAULT NULL, scoped boolean DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_try_spawn' LANGUAGE C;
+
+-- Each of these takes one id or an array.  The text form is the one that an
+-- untyped parameter or literal resolves to, and reads either.
+
+CREATE OR REPLACE FUNCTION asyncpool.wait(ids bigint,
+	timeout interval DEFAULT NULL, raise_error boolean DEFAULT true)
+	RETURNS boolean AS 'MODULE_PATHNAME', 'asyncpool_wait' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.wait(ids bigint[],
+	timeout interval DEFAULT NULL, raise_error boolean DEFAULT true)
+	RETURNS boolean AS 'MODULE_PATHNAME', 'asyncpool_wait' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.wait(ids text,
+	timeout interval DEFAULT NULL, raise_error boolean DEFAULT true)
+	RETURNS boolean AS 'MODULE_PATHNAME', 'asyncpool_wait' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.wait_any(ids bigint,
+	timeout interval DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_wait_any' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.wait_any(ids bigint[],
+	timeout interval DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_wait_any' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.wait_any(ids text,
+	timeout interval DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_wait_any' LANGUAGE C;
+
+CREATE OR REPLACE PROCEDURE asyncpool.watch(ids bigint,
+	timeout interval DEFAULT NULL, raise_error boolean DEFAULT true)
+	AS 'MODULE_PATHNAME', 'asyncpool_watch' LANGUAGE C;
+CREATE OR REPLACE PROCEDURE asyncpool.watch(ids bigint[],
+	timeout interval DEFAULT NULL, raise_error boolean DEFAULT true)
+	AS 'MODULE_PATHNAME', 'asyncpool_watch' LANGUAGE C;
+CREATE OR REPLACE PROCEDURE asyncpool.watch(ids text,
+	timeout interval DEFAULT NULL, raise_error boolean DEFAULT true)
+	AS 'MODULE_PATHNAME', 'asyncpool_watch' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.prioritize(ids bigint, priority integer)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_prioritize' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.prioritize(ids bigint[], priority integer)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_prioritize' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.prioritize(ids text, priority integer)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_prioritize' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.cancel(ids bigint)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_cancel' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.cancel(ids bigint[])
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_cancel' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.cancel(ids text)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_cancel' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.remove(ids bigint)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_remove' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.remove(ids bigint[])
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_remove' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.remove(ids text)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_remove' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.retry(ids bigint)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_retry' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.retry(ids bigint[])
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_retry' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.retry(ids text)
+	RETURNS integer AS 'MODULE_PATHNAME', 'asyncpool_retry' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.detach(ids bigint)
+	RETURNS void AS 'MODULE_PATHNAME', 'asyncpool_detach' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.detach(ids bigint[])
+	RETURNS void AS 'MODULE_PATHNAME', 'asyncpool_detach' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.detach(ids text)
+	RETURNS void AS 'MODULE_PATHNAME', 'asyncpool_detach' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION asyncpool.graph(ids bigint, format text DEFAULT 'text')
+	RETURNS text AS 'MODULE_PATHNAME', 'asyncpool_graph' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.graph(ids bigint[], format text DEFAULT 'text')
+	RETURNS text AS 'MODULE_PATHNAME', 'asyncpool_graph' LANGUAGE C;
+CREATE OR REPLACE FUNCTION asyncpool.graph(ids text, format text DEFAULT 'text')
+	RETURNS text AS 'MODULE_PATHNAME', 'asyncpool_graph' LANGUAGE C;
+
+--
 -- What every table of the journal needs; see src/schema/guard.c
 --
 
