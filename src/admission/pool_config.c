@@ -3,8 +3,10 @@
  * pool_config.c
  *	  The settings of pools, in the journal and in memory.
  *
- * A transaction that changes a pool locks its name and becomes its editor: it
- * alone sees the new settings, until its commit makes them the pool's.
+ * A transaction that changes a pool takes a heavyweight lock on its name and
+ * becomes its editor: it alone sees the new settings, until its commit makes
+ * them the pool's.  The heavyweight lock comes before the scheduler's lock,
+ * which guards the settings in memory.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,6 +17,7 @@
 #include "access/xlogrecovery.h"
 #include "admission/pool_config.h"
 #include "base/clock.h"
+#include "catalog/pg_type.h"
 #include "commit/actions.h"
 #include "commit/database.h"
 #include "commit/locks.h"
@@ -28,24 +31,128 @@
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
 
-const ApPoolConfig ap_default_pool_config = {
-	.exists = true,
-	.min_workers = 2,
-	.max_workers = 64,
-	.capacity = 1000000,
-	.idle_timeout = 5 * USECS_PER_SEC,
-	.sample_interval = USECS_PER_SEC / 10,
-	.cooldown = USECS_PER_SEC / 5,
+#define FIELD(name) offsetof(ApPoolConfig, name)
+
+/*
+ * Every setting of a pool: its column and its field; its position among the
+ * arguments of create_pool() and alter_pool(); whether it is appended to
+ * stat_pools; its minimum; and its default.
+ *
+ * To add one, add its field to ApPoolConfig, its column to the list in
+ * journal/columns.h, and a row at the end here.  In the update script, add the
+ * column, the last argument of both functions, and the last column of
+ * stat_pools.  Settings may be integers, intervals, doubles or booleans.
+ */
+const ApPoolSetting ap_pool_settings[] = {
+	{POOL_MAX_WORKERS, FIELD(max_workers), 3, 3, false, 1, 64},
+	{POOL_MIN_WORKERS, FIELD(min_workers), 2, 2, false, 0, 2},
+	{POOL_QUEUE_CAPACITY, FIELD(capacity), 4, 4, false, 1, 1000000},
+	{POOL_IDLE_TIMEOUT, FIELD(idle_timeout), 5, 5, true, 0, 5000000},
+	{POOL_SAMPLE_INTERVAL, FIELD(sample_interval), 6, 6, true, 1000, 100000},
+	{POOL_COOLDOWN, FIELD(cooldown), 7, 7, true, 0, 200000},
+	{POOL_RATE_LIMIT, FIELD(rate_limit), 8, 8, true, 0, 0},
+	{POOL_STOPPED, FIELD(stopped), 0, 0, false, 0, false},
 };
 
+const int ap_pool_setting_count = lengthof(ap_pool_settings);
+
+static Oid
+type_of(const ApPoolSetting *setting)
+{
+	return ap_tables[AP_TABLE_POOL].columns[setting->column].type;
+}
+
+/*
+ * Returns a setting's value as a datum of its column's type.  It may allocate,
+ * so the caller must not hold the lock.
+ */
+Datum
+ap_pool_setting_get(const ApPoolSetting *setting, const ApPoolConfig *config)
+{
+	const void *field = (const char *) config + setting->offset;
+
+	if (type_of(setting) == INTERVALOID)
+		return ap_interval(*(const int64 *) field);
+	if (type_of(setting) == FLOAT8OID)
+		return Float8GetDatum(*(const double *) field);
+	if (type_of(setting) == BOOLOID)
+		return BoolGetDatum(*(const bool *) field);
+	return Int32GetDatum(*(const int32 *) field);
+}
+
+/*
+ * Stores a datum of the column's type, unchecked, in a private copy of a pool's
+ * settings.  It needs no lock.
+ */
+void
+ap_pool_setting_set(const ApPoolSetting *setting, ApPoolConfig *config,
+					Datum value)
+{
+	void *field = (char *) config + setting->offset;
+
+	if (type_of(setting) == INTERVALOID)
+		*(int64 *) field = ap_duration(value);
+	else if (type_of(setting) == FLOAT8OID)
+		*(double *) field = DatumGetFloat8(value);
+	else if (type_of(setting) == BOOLOID)
+		*(bool *) field = DatumGetBool(value);
+	else
+		*(int32 *) field = DatumGetInt32(value);
+}
+
+/*
+ * Returns the settings in a row of table pool.  A column that is null, or that
+ * this database lacks, gives the default.
+ */
+static ApPoolConfig
+read_pool(const ApRow *row)
+{
+	ApPoolConfig config = {.exists = true};
+
+	for (int i = 0; i < ap_pool_setting_count; i++)
+	{
+		const ApPoolSetting *setting = &ap_pool_settings[i];
+		Datum value = Int32GetDatum((int32) setting->initial);
+
+		if (ap_row_has(row, setting->column))
+			value = row->values[setting->column];
+		else if (type_of(setting) == INTERVALOID)
+			value = ap_interval(setting->initial);
+		else if (type_of(setting) == FLOAT8OID)
+			value = Float8GetDatum((double) setting->initial);
+		ap_pool_setting_set(setting, &config, value);
+	}
+	return config;
+}
+
+/*
+ * Returns the settings of a new pool.  It allocates, so the caller must not
+ * hold the lock.
+ */
+ApPoolConfig
+ap_pool_default_config(void)
+{
+	ApRow row;
+
+	ap_row_init(&row, AP_TABLE_POOL);
+	return read_pool(&row);
+}
+
+/*
+ * Returns the pool of that name, or NULL if for this transaction it does not
+ * exist.  The caller holds the lock.
+ */
 ApPool *
 ap_pool_visible(const char *name)
 {
-	ApPool *pool = ap_pool_find(ap_db, name);
+	ApPool *pool;
 
+	Assert(ap_lock_is_held());
+	pool = ap_pool_find(ap_db, name);
 	return pool && ap_pool_config(pool, ap_my_proc())->exists ? pool : NULL;
 }
 
+/* Fails because no such pool exists.  The caller must not hold the lock. */
 void
 ap_report_unknown_pool(const char *name)
 {
@@ -54,6 +161,10 @@ ap_report_unknown_pool(const char *name)
 			errmsg("pool \"%s\" does not exist", name));
 }
 
+/*
+ * Returns the pool of that name.  The caller holds the lock, and still does on
+ * return.  If the pool does not exist, this releases the lock and fails.
+ */
 ApPool *
 ap_pool_require_or_unlock(const char *name)
 {
@@ -67,18 +178,28 @@ ap_pool_require_or_unlock(const char *name)
 	return pool;
 }
 
+/*
+ * Releases the lock, which the caller holds, and waits for the transaction that
+ * is editing the pool to end.  The pool may be gone by then, so the caller must
+ * look it up again.  The wait can fail, as on a deadlock.
+ */
 void
 ap_pool_unlock_and_await_editor(const ApPool *pool)
 {
 	char name[AP_POOL_NAME_SIZE];
 
+	Assert(ap_lock_is_held());
 	strlcpy(name, pool->name, sizeof(name));
 	ap_unlock();
 	ap_heavy_lock(AP_LOCK_POOL, name, InvalidOid, true);
 	ap_heavy_unlock(AP_LOCK_POOL, name, InvalidOid);
 }
 
-/* Waits for any other editor, and returns the settings to start from. */
+/*
+ * Waits for any other editor, locks the pool's name until this transaction
+ * ends, and returns the settings to start from; they say whether the pool
+ * exists.  Takes the lock.
+ */
 ApPoolConfig
 ap_pool_begin_edit(const char *name)
 {
@@ -105,43 +226,28 @@ write_pool(const char *name, const ApPoolConfig *config)
 	if (!config->exists)
 		return;
 
-	ap_row_set(&row, POOL_MIN_WORKERS, Int32GetDatum(config->min_workers));
-	ap_row_set(&row, POOL_MAX_WORKERS, Int32GetDatum(config->max_workers));
-	ap_row_set(&row, POOL_QUEUE_CAPACITY, Int32GetDatum(config->capacity));
-	ap_row_set(&row, POOL_IDLE_TIMEOUT, ap_interval(config->idle_timeout));
-	ap_row_set(&row, POOL_SAMPLE_INTERVAL,
-			   ap_interval(config->sample_interval));
-	ap_row_set(&row, POOL_COOLDOWN, ap_interval(config->cooldown));
-	ap_row_set(&row, POOL_RATE_LIMIT, Float8GetDatum(config->rate_limit));
-	ap_row_set(&row, POOL_STOPPED, BoolGetDatum(config->stopped));
+	for (int i = 0; i < ap_pool_setting_count; i++)
+		ap_row_set(&row, ap_pool_settings[i].column,
+				   ap_pool_setting_get(&ap_pool_settings[i], config));
 	ap_row_insert(&row);
 }
 
-static ApPoolConfig
-read_pool(const ApRow *row)
-{
-	return (ApPoolConfig){
-		.exists = true,
-		.stopped = ap_row_bool(row, POOL_STOPPED),
-		.min_workers = DatumGetInt32(row->values[POOL_MIN_WORKERS]),
-		.max_workers = DatumGetInt32(row->values[POOL_MAX_WORKERS]),
-		.capacity = DatumGetInt32(row->values[POOL_QUEUE_CAPACITY]),
-		.idle_timeout = ap_duration(row->values[POOL_IDLE_TIMEOUT]),
-		.sample_interval = ap_duration(row->values[POOL_SAMPLE_INTERVAL]),
-		.cooldown = ap_duration(row->values[POOL_COOLDOWN]),
-		.rate_limit = DatumGetFloat8(row->values[POOL_RATE_LIMIT]),
-	};
-}
-
-/* Creates, changes or, if the settings say that it does not exist, drops. */
+/*
+ * Gives a pool new settings, after ap_pool_begin_edit(): writes its row and
+ * logs the action.  This creates the pool if need be, and drops it if the
+ * settings say that it does not exist.  Fails if a pool to be dropped has
+ * unfinished jobs.  Takes the lock.
+ */
 void
 ap_pool_finish_edit(const char *name, const ApPoolConfig *config)
 {
+	ApPass *pass;
 	ApPool *pool;
 	bool in_use;
 
 	ap_actions_reserve(1);
-	pool = ap_pool_open(ap_lock_to_allocate(), ap_db, name);
+	pass = ap_lock_to_allocate();
+	pool = ap_pool_open(pass, ap_db, name);
 	in_use = !config->exists && ap_pool_has_jobs(pool);
 	if (!in_use)
 		ap_action_edit_pool(pool, config);
@@ -159,12 +265,19 @@ ap_pool_finish_edit(const char *name, const ApPoolConfig *config)
 static bool
 same_config(const ApPoolConfig *a, const ApPoolConfig *b)
 {
-	return a->exists == b->exists && a->stopped == b->stopped &&
-		   a->min_workers == b->min_workers &&
-		   a->max_workers == b->max_workers && a->capacity == b->capacity &&
-		   a->idle_timeout == b->idle_timeout &&
-		   a->sample_interval == b->sample_interval &&
-		   a->cooldown == b->cooldown && a->rate_limit == b->rate_limit;
+	for (int i = 0; i < ap_pool_setting_count; i++)
+	{
+		size_t offset = ap_pool_settings[i].offset;
+		Oid type = type_of(&ap_pool_settings[i]);
+		size_t size = type == BOOLOID ? sizeof(bool) :
+					  type == INT4OID ? sizeof(int32) :
+										sizeof(int64);
+
+		if (memcmp((const char *) a + offset, (const char *) b + offset,
+				   size) != 0)
+			return false;
+	}
+	return a->exists == b->exists;
 }
 
 /* Makes memory agree with the pool's row, unless someone is changing both. */
@@ -184,7 +297,7 @@ load_pool(const char *name)
 	if (ap_scan_one(&scan, &row))
 		config = read_pool(&row);
 	else if (strcmp(name, AP_DEFAULT_POOL) == 0)
-		config = ap_default_pool_config;
+		config = ap_pool_default_config();
 
 	/* A pool that has lost its row goes on for the jobs that it still has. */
 	pass = ap_lock_to_allocate();
@@ -196,7 +309,35 @@ load_pool(const char *name)
 	ap_heavy_unlock(AP_LOCK_POOL, name, InvalidOid);
 }
 
-/* Also for rows that a restore, a subscription or replay has changed */
+/*
+ * Zeroes the counters of the named pool or, for NULL, of all pools of this
+ * database.  Fails if the pool does not exist.  Takes the lock, and lets go of
+ * it now and then.
+ */
+void
+ap_pools_reset_stats(const char *name)
+{
+	ApPass *pass;
+	ApPool *only;
+
+	pass = ap_lock();
+	only = name ? ap_pool_require_or_unlock(name) : NULL;
+	for (ApPool *pool = only ? only : ap_tree_first(&ap_db->pools); pool;
+		 pool = only ? NULL : ap_tree_next(&pool->node))
+	{
+		pool->stats = (ApPoolStats){.reset_at = pass->now};
+		ap_pool_retain(pool);
+		ap_relock_if_due(true);
+		ap_pool_unreference(pool);
+	}
+	ap_unlock();
+}
+
+/*
+ * Makes memory agree with table pool, when the database is loaded and after a
+ * restore, a subscription or replay has changed the rows.  Needs a transaction,
+ * and takes the lock.
+ */
 void
 ap_pools_load(void)
 {
@@ -210,6 +351,7 @@ ap_pools_load(void)
 		load_pool(ap_row_text(&row, POOL_NAME));
 	ap_scan_end(&scan);
 
+	/* While the database is being loaded, visit the pools in memory too. */
 	for (int64 cursor = 0; !ap_db->loaded && cursor != AP_NEVER;)
 	{
 		ApPool *pool;

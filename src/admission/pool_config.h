@@ -10,21 +10,38 @@
 
 #include "scheduler/records.h"
 
-extern const ApPoolConfig ap_default_pool_config;
+/* A row of ap_pool_settings[], which says how to add one */
+typedef struct ApPoolSetting
+{
+	int column;	   /* of table pool, which gives its name and type */
+	size_t offset; /* of its field in ApPoolConfig */
 
-/* Under the lock.  The second fails, and the third returns, without it. */
+	/* Which argument it is, counting from 1; 0 if the function lacks it */
+	int8 create_position;
+	int8 alter_position;
+	bool appended_to_view; /* stat_pools shows it after target_workers */
+	int64 minimum; /* this and the next in microseconds for an interval */
+	int64 initial;
+} ApPoolSetting;
+
+extern const ApPoolSetting ap_pool_settings[];
+extern const int ap_pool_setting_count;
+
+extern Datum ap_pool_setting_get(const ApPoolSetting *setting,
+								 const ApPoolConfig *config);
+extern void ap_pool_setting_set(const ApPoolSetting *setting,
+								ApPoolConfig *config, Datum value);
+extern ApPoolConfig ap_pool_default_config(void);
+
 extern ApPool *ap_pool_visible(const char *name);
 extern ApPool *ap_pool_require_or_unlock(const char *name);
 extern void ap_pool_unlock_and_await_editor(const ApPool *pool);
 extern void ap_report_unknown_pool(const char *name);
 
-/* The former names, until their callers have changed */
-#define ap_pool_require ap_pool_require_or_unlock
-#define ap_pool_await_editor ap_pool_unlock_and_await_editor
-
 extern ApPoolConfig ap_pool_begin_edit(const char *name);
 extern void ap_pool_finish_edit(const char *name, const ApPoolConfig *config);
 
+extern void ap_pools_reset_stats(const char *name);
 extern void ap_pools_load(void);
 extern void ap_pools_follow_primary(void);
 

@@ -3,6 +3,10 @@
  * arguments.c
  *	  Reading and checking the arguments of SQL functions.
  *
+ * Arguments are numbered from 0, and "name" is what an error calls the value.
+ * These functions may allocate and raise errors, so callers must not hold the
+ * lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,15 +23,17 @@
 #include "utils/fmgroids.h"
 
 /*
- * Returns an argument, or a null if the function has no such argument because
- * the database is at an earlier version of the extension.
+ * Returns an argument, or a null if the function has none of that number, as
+ * happens when the database is at an earlier version of the extension.
  */
 NullableDatum
 ap_arg(FunctionCallInfo fcinfo, int argno)
 {
-	return argno < PG_NARGS() ? fcinfo->args[argno] : (NullableDatum){0, true};
+	return argno >= 0 && argno < PG_NARGS() ? fcinfo->args[argno] :
+											  (NullableDatum){0, true};
 }
 
+/* Fails if the argument is null or absent. */
 void
 ap_arg_require(FunctionCallInfo fcinfo, int argno, const char *name)
 {
@@ -37,6 +43,7 @@ ap_arg_require(FunctionCallInfo fcinfo, int argno, const char *name)
 				errmsg("%s must not be null", name));
 }
 
+/* Returns a text argument as a new string.  Fails if it is null. */
 char *
 ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name)
 {
@@ -44,12 +51,14 @@ ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name)
 	return TextDatumGetCString(PG_GETARG_DATUM(argno));
 }
 
+/* Returns a boolean argument, or "otherwise" if it is null or absent. */
 bool
 ap_arg_bool(FunctionCallInfo fcinfo, int argno, bool otherwise)
 {
 	return ap_arg(fcinfo, argno).isnull ? otherwise : PG_GETARG_BOOL(argno);
 }
 
+/* Returns an argument that is one job's id.  Fails if it is null. */
 int64
 ap_arg_id(FunctionCallInfo fcinfo, int argno)
 {
@@ -57,7 +66,10 @@ ap_arg_id(FunctionCallInfo fcinfo, int argno)
 	return PG_GETARG_INT64(argno);
 }
 
-/* Sorted, and without repeats */
+/*
+ * Returns a copy of the ids in a bigint[], sorted and without repeats.  Fails
+ * if one is null.
+ */
 ApIds
 ap_read_id_array(Datum datum, const char *name)
 {
@@ -73,7 +85,10 @@ ap_read_id_array(Datum datum, const char *name)
 	return ids;
 }
 
-/* From a bigint, a bigint[], or the text of either */
+/*
+ * Returns the ids in an argument that is a bigint, a bigint[] or the text of
+ * either, sorted and without repeats.  Fails on a null or on invalid text.
+ */
 ApIds
 ap_arg_ids(FunctionCallInfo fcinfo, int argno)
 {
@@ -97,6 +112,7 @@ ap_arg_ids(FunctionCallInfo fcinfo, int argno)
 	return ids;
 }
 
+/* Returns the pool that an argument names; a null means the default pool. */
 const char *
 ap_arg_pool(FunctionCallInfo fcinfo, int argno)
 {
@@ -105,6 +121,10 @@ ap_arg_pool(FunctionCallInfo fcinfo, int argno)
 			   TextDatumGetCString(PG_GETARG_DATUM(argno));
 }
 
+/*
+ * Returns an interval in microseconds.  Fails if it is negative, or if it is
+ * zero and may not be.
+ */
 int64
 ap_read_duration(Datum interval, const char *name, bool may_be_zero)
 {
@@ -119,16 +139,19 @@ ap_read_duration(Datum interval, const char *name, bool may_be_zero)
 	return duration;
 }
 
-/* The tick at which an interval from now runs out */
+/*
+ * Returns the tick at which an interval that begins now runs out, or
+ * "otherwise" if the interval is null.  Fails if it is negative.
+ */
 int64
-ap_arg_deadline(FunctionCallInfo fcinfo, int argno, const char *name,
-				int64 otherwise)
+ap_read_deadline(NullableDatum interval, const char *name, int64 otherwise)
 {
-	return ap_arg(fcinfo, argno).isnull ?
-			   otherwise :
-			   ap_read_duration(PG_GETARG_DATUM(argno), name, true) + ap_tick();
+	if (interval.isnull)
+		return otherwise;
+	return ap_read_duration(interval.value, name, true) + ap_tick();
 }
 
+/* Fails if the value is below the minimum. */
 void
 ap_check_at_least(const char *name, int64 value, int64 minimum)
 {
@@ -138,7 +161,7 @@ ap_check_at_least(const char *name, int64 value, int64 minimum)
 				errmsg("%s must be at least %lld", name, (long long) minimum));
 }
 
-/* For a text that names something */
+/* Fails if a text that names something is empty or over "limit" bytes. */
 void
 ap_check_label(const char *name, Datum value, int64 limit)
 {

@@ -11,6 +11,7 @@
 #include "base/ids.h"
 #include "fmgr.h"
 
+/* Begins the definition of a function that the SQL scripts name. */
 #define AP_SQL_FUNCTION(name) \
 	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
 	PG_FUNCTION_INFO_V1(name); \
@@ -24,9 +25,9 @@ extern bool ap_arg_bool(FunctionCallInfo fcinfo, int argno, bool otherwise);
 extern int64 ap_arg_id(FunctionCallInfo fcinfo, int argno);
 extern ApIds ap_arg_ids(FunctionCallInfo fcinfo, int argno);
 extern const char *ap_arg_pool(FunctionCallInfo fcinfo, int argno);
-extern int64 ap_arg_deadline(FunctionCallInfo fcinfo, int argno,
-							 const char *name, int64 otherwise);
 
+extern int64 ap_read_deadline(NullableDatum interval, const char *name,
+							  int64 otherwise);
 extern ApIds ap_read_id_array(Datum datum, const char *name);
 extern int64 ap_read_duration(Datum interval, const char *name,
 							  bool may_be_zero);

@@ -3,13 +3,15 @@
  * control_funcs.c
  *	  status(), task(), and the functions that change jobs.
  *
+ * This file takes no lock itself; the functions that it calls do.  The
+ * functions that take ids fail if the caller may not control one of the jobs.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "api/arguments.h"
 #include "base/rights.h"
-#include "commit/database.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
 #include "lookup/task.h"
@@ -21,6 +23,10 @@
 #include "utils/memutils.h"
 #include "values/arrays.h"
 
+/*
+ * status() returns a job's present status, whatever the caller's snapshot.  It
+ * fails if the job does not exist or the caller may not see it.
+ */
 AP_SQL_FUNCTION(asyncpool_status)
 {
 	ApJobInfo info;
@@ -32,7 +38,10 @@ AP_SQL_FUNCTION(asyncpool_status)
 	PG_RETURN_TEXT_P(cstring_to_text(ap_status_name(info.state)));
 }
 
-/* Leaves those that have the status, if one is given; false if none exists. */
+/*
+ * Removes the ids of jobs that are gone and, if a status is given, of those
+ * that have another.  Returns false if all the jobs are gone.
+ */
 static bool
 filter_members(ApIds *members, const char *status)
 {
@@ -62,6 +71,10 @@ filter_members(ApIds *members, const char *status)
 	return any;
 }
 
+/*
+ * task() returns the ids of the jobs in a run of one of the caller's tasks, by
+ * default the latest.  It fails if there is no such task, run or status.
+ */
 AP_SQL_FUNCTION(asyncpool_task)
 {
 	const char *name = ap_arg_text(fcinfo, 0, "name");
@@ -103,33 +116,55 @@ enter_with_ids(FunctionCallInfo fcinfo)
 	return ap_arg_ids(fcinfo, 0);
 }
 
+/*
+ * prioritize() raises the priority of the jobs and their dependencies, and
+ * returns the number of jobs affected.
+ */
 AP_SQL_FUNCTION(asyncpool_prioritize)
 {
 	ap_arg_require(fcinfo, 1, "priority");
 	PG_RETURN_INT32(ap_prioritize(enter_with_ids(fcinfo), PG_GETARG_INT32(1)));
 }
 
+/*
+ * cancel() cancels the jobs, interrupting those that are running, and returns
+ * the number of jobs affected.
+ */
 AP_SQL_FUNCTION(asyncpool_cancel)
 {
 	PG_RETURN_INT32(ap_cancel(enter_with_ids(fcinfo)));
 }
 
+/*
+ * remove() cancels the jobs that have not started, waits for the rest, and
+ * forgets them all.  It returns the number of jobs affected.
+ */
 AP_SQL_FUNCTION(asyncpool_remove)
 {
 	PG_RETURN_INT32(ap_remove(enter_with_ids(fcinfo)));
 }
 
+/*
+ * retry() has failed and canceled jobs run again, with the dependents that they
+ * took down, once this transaction commits.  It returns how many will.
+ */
 AP_SQL_FUNCTION(asyncpool_retry)
 {
 	PG_RETURN_INT32(ap_retry(enter_with_ids(fcinfo)));
 }
 
+/* detach() lets scoped jobs outlive this transaction. */
 AP_SQL_FUNCTION(asyncpool_detach)
 {
 	ap_detach(enter_with_ids(fcinfo));
 	PG_RETURN_VOID();
 }
 
+/*
+ * adopt() takes over, in a copy of a database, the original's jobs and cron
+ * entries, and returns how many are still to run.  It fails in a read-only
+ * transaction, and if the copy is incomplete.
+ */
 AP_SQL_FUNCTION(asyncpool_adopt)
 {
 	PreventCommandIfReadOnly("asyncpool.adopt()");

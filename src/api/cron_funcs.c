@@ -3,6 +3,8 @@
  * cron_funcs.c
  *	  The functions for recurring jobs.
  *
+ * This file takes no lock itself; the functions that it calls do.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,34 +13,19 @@
 #include "api/spec.h"
 #include "base/compat.h"
 #include "base/errors.h"
-#include "base/rights.h"
 #include "base/settings.h"
 #include "calendar/recurrence.h"
-#include "commit/database.h"
 #include "cron/entries.h"
-#include "journal/read.h"
-#include "journal/state.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
-#include "views/output.h"
 
-enum
-{
-	ARG_NAME,
-	ARG_SCHEDULE,
-	ARG_COMMAND,
-	ARG_ARGS,
-	ARG_TIME_ZONE,
-	ARG_ACTIVE,
-	ARG_REST
-};
-
-static const ApParameter rest[] = {AP_PARAM_PRIORITY,	 AP_PARAM_POOL,
-								   AP_PARAM_TIMEOUT,	 AP_PARAM_MAX_ATTEMPTS,
-								   AP_PARAM_RETRY_DELAY, AP_PARAM_SETTINGS,
-								   AP_PARAM_NOTIFY,		 AP_PARAM_ARGS_JSON};
+/* The other arguments of cron() are parameters of the job; see spec.c. */
+#define ARG_NAME 0
+#define ARG_SCHEDULE 1
+#define ARG_TIME_ZONE 4
+#define ARG_ACTIVE 5
 
 static void
 advise_preloading(void)
@@ -50,6 +37,10 @@ advise_preloading(void)
 				errhint("Everything else works without it. In production, add it before the next restart."));
 }
 
+/*
+ * _installed(), which the install script calls and drops, advises preloading if
+ * the library is not preloaded.
+ */
 AP_SQL_FUNCTION(asyncpool_installed)
 {
 	const struct config_generic *setting =
@@ -64,6 +55,7 @@ AP_SQL_FUNCTION(asyncpool_installed)
 	PG_RETURN_VOID();
 }
 
+/* Returns the entry's name, having checked it and that we may write. */
 static const char *
 enter_with_name(FunctionCallInfo fcinfo, const char *function)
 {
@@ -75,6 +67,10 @@ enter_with_name(FunctionCallInfo fcinfo, const char *function)
 	return name;
 }
 
+/*
+ * cron() creates or replaces the caller's cron entry of that name.  It fails if
+ * the schedule or a parameter of the job is invalid.
+ */
 AP_SQL_FUNCTION(asyncpool_cron)
 {
 	static bool advised = false;
@@ -87,12 +83,7 @@ AP_SQL_FUNCTION(asyncpool_cron)
 	ApSpec spec;
 	ApRow job;
 
-	ap_spec_init(&spec);
-	spec.values[AP_PARAM_COMMAND] = fcinfo->args[ARG_COMMAND];
-	spec.values[AP_PARAM_ARGS] = fcinfo->args[ARG_ARGS];
-	spec.args_type = get_fn_expr_argtype(fcinfo->flinfo, ARG_ARGS);
-	for (int i = 0; i < (int) lengthof(rest); i++)
-		spec.values[rest[i]] = ap_arg(fcinfo, ARG_REST + i);
+	ap_spec_read(&spec, fcinfo, AP_BY_CRON);
 	ap_spec_to_row(&spec, &job);
 
 	ap_schedule_read(&schedule, when, time_zone);
@@ -104,18 +95,27 @@ AP_SQL_FUNCTION(asyncpool_cron)
 	PG_RETURN_VOID();
 }
 
+/* uncron() deletes the caller's cron entry, and fails if there is none. */
 AP_SQL_FUNCTION(asyncpool_uncron)
 {
 	ap_cron_delete(enter_with_name(fcinfo, "asyncpool.uncron()"));
 	PG_RETURN_VOID();
 }
 
+/*
+ * cron_run() fires the caller's cron entry now, and returns the job's id.  It
+ * fails if there is no such entry.
+ */
 AP_SQL_FUNCTION(asyncpool_cron_run)
 {
 	PG_RETURN_INT64(
 		ap_cron_fire_now(enter_with_name(fcinfo, "asyncpool.cron_run()")));
 }
 
+/*
+ * cron_next() returns the first time after the given one at which a schedule
+ * fires.  It fails if the schedule is invalid or ambiguous.
+ */
 AP_SQL_FUNCTION(asyncpool_cron_next)
 {
 	TimestampTz after = PG_GETARG_TIMESTAMPTZ(1);
@@ -125,43 +125,4 @@ AP_SQL_FUNCTION(asyncpool_cron_next)
 					 ap_arg_text(fcinfo, 2, "time_zone"));
 	ap_schedule_report_ambiguity(&schedule, ERROR);
 	PG_RETURN_TIMESTAMPTZ(ap_recurrence_next(&schedule, after, after));
-}
-
-static void
-put_entry(ApOutput *out, ApRow *entry)
-{
-	ApJobInfo last;
-	bool has_last = ap_cron_last_job(entry, &last);
-	ApRow job;
-
-	ap_row_from_datum(&job, AP_TABLE_JOB, entry->values[CRON_TEMPLATE]);
-	ap_put_column(out, entry, CRON_NAME);
-	ap_put_role(out, ap_row_oid(entry, CRON_OWNER));
-	ap_put_column(out, entry, CRON_SCHEDULE);
-	ap_put_column(out, entry, CRON_TIME_ZONE);
-	ap_put_column(out, &job, JOB_COMMAND);
-	ap_put_column(out, entry, CRON_ACTIVE);
-	ap_put_column(out, entry, CRON_NEXT_RUN_AT);
-	ap_put_column(out, entry, CRON_LAST_JOB_ID);
-	ap_put_text(out, has_last ? ap_status_name(last.state) : NULL);
-	ap_put_column(out, entry, CRON_LAST_SUCCESS_AT);
-	ap_output_row(out);
-}
-
-AP_SQL_FUNCTION(asyncpool_cron_jobs)
-{
-	ApOutput out;
-	ApScan scan;
-	ApRow entry;
-
-	ap_output_begin(&out, fcinfo);
-	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_SECONDARY);
-	scan.consistent = true;
-	while (ap_scan_next(&scan, &entry))
-	{
-		if (ap_may_see(ap_row_oid(&entry, CRON_OWNER)))
-			put_entry(&out, &entry);
-	}
-	ap_scan_end(&scan);
-	return (Datum) 0;
 }

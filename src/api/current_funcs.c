@@ -3,14 +3,16 @@
  * current_funcs.c
  *	  The functions that a job calls about itself.
  *
+ * This file takes no lock itself; the functions that it calls do.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "api/arguments.h"
 #include "commit/attempt.h"
+#include "commit/progress.h"
 #include "lookup/lookup.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -32,15 +34,7 @@ static struct
 	NamedJob *jobs;
 } named;
 
-static void
-require_job(const char *function)
-{
-	if (ap_own_job() == NULL)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("%s can only be called inside a job", function));
-}
-
+/* current_job() returns the id of this session's job, or null outside one. */
 AP_SQL_FUNCTION(asyncpool_current_job)
 {
 	if (ap_own_job() == NULL)
@@ -48,6 +42,11 @@ AP_SQL_FUNCTION(asyncpool_current_job)
 	PG_RETURN_INT64(ap_job_id(ap_own_job()));
 }
 
+/*
+ * current_priority() returns the priority that this session's job has now, or
+ * null outside a job.  Others may be raising it, but one word can be read
+ * without the lock.
+ */
 AP_SQL_FUNCTION(asyncpool_current_priority)
 {
 	if (ap_own_job() == NULL)
@@ -121,12 +120,19 @@ first_named(const char *name)
 	return low;
 }
 
+/*
+ * dependency() returns the id of the current job's dependency of that name.  It
+ * fails outside a job, and unless there is exactly one.
+ */
 AP_SQL_FUNCTION(asyncpool_dependency)
 {
 	const char *name = ap_arg_text(fcinfo, 0, "name");
 	int64 found = 0;
 
-	require_job("asyncpool.dependency()");
+	if (ap_own_job() == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("asyncpool.dependency() can only be called inside a job"));
 	if (named.dependent != ap_job_id(ap_own_job()))
 		index_dependencies();
 
@@ -152,7 +158,11 @@ AP_SQL_FUNCTION(asyncpool_dependency)
 	PG_RETURN_INT64(found);
 }
 
-/* Outside a job it does nothing, so a procedure can also be called by hand. */
+/*
+ * report_progress() shows the current job's progress in the view jobs.  Outside
+ * a job it only checks its arguments, so that a procedure that reports can also
+ * be called by hand.
+ */
 AP_SQL_FUNCTION(asyncpool_report_progress)
 {
 	ApProgress progress = {.reported = true, .has_total = !PG_ARGISNULL(1)};
@@ -166,11 +176,6 @@ AP_SQL_FUNCTION(asyncpool_report_progress)
 		text_to_cstring_buffer(PG_GETARG_TEXT_PP(2), progress.message,
 							   sizeof(progress.message));
 
-	if (ap_own_job())
-	{
-		ap_lock();
-		ap_my_process()->progress = progress;
-		ap_unlock();
-	}
+	ap_progress_report(&progress);
 	PG_RETURN_VOID();
 }

@@ -3,7 +3,8 @@
  * graph_order.c
  *	  Putting the jobs of schedule_graph() in order.
  *
- * Linear in jobs and dependencies, and without recursion.
+ * This takes time linear in jobs and dependencies, does not recurse, and needs
+ * no lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -42,7 +43,7 @@ typedef struct NameEntry
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-/* False if the key is absent or null. */
+/* Reads a key's value, and returns false if it is absent or null. */
 static bool
 get_field(JsonbContainer *object, const char *key, JsonbValue *value)
 {
@@ -141,7 +142,10 @@ read_dependencies(ApGraphJob *job, names_hash *names)
 		read_dependency(job, &dependency, names);
 }
 
-/* The path ends in a job that needs "culprit", which is on it. */
+/*
+ * Fails, spelling out a cycle.  The last job on the path depends on "culprit",
+ * which is itself on the path.
+ */
 static void
 report_cycle(const ApGraph *graph, const int *path, int length, int culprit)
 {
@@ -164,6 +168,7 @@ report_cycle(const ApGraph *graph, const int *path, int length, int culprit)
 			errdetail("Each of these jobs depends on the next."));
 }
 
+/* Fills in graph->order by a depth-first search, and fails on a cycle. */
 static void
 sort(ApGraph *graph)
 {
@@ -172,8 +177,9 @@ sort(ApGraph *graph)
 		UNSEEN = -1,
 		PLACED = -2
 	};
-	int *progress =
-		palloc(sizeof(int) * graph->count); /* else needs followed */
+
+	/* For a job on the path, how many of its needs have been followed */
+	int *progress = palloc(sizeof(int) * graph->count);
 	int *path = palloc(sizeof(int) * graph->count);
 	int placed = 0;
 
@@ -211,7 +217,11 @@ sort(ApGraph *graph)
 	}
 }
 
-/* Checks the names and dependencies; the other keys are left for later. */
+/*
+ * Returns the jobs of a JSON array, with an order in which to submit them.
+ * Fails if a name or a dependency is invalid, or on a cycle; the other keys are
+ * left for the caller to check.  The result points into the JSON.
+ */
 ApGraph
 ap_graph_read(Jsonb *json)
 {

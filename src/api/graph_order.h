@@ -17,15 +17,15 @@ typedef struct ApGraphJob
 	char *name;
 	int need_count;
 	int *needs;	   /* positions of the jobs of this graph that it depends on */
-	ApIds earlier; /* ids of the others */
-	int64 id;
+	ApIds earlier; /* ids of the jobs outside it that it depends on */
+	int64 id;	   /* set when it has been submitted */
 } ApGraphJob;
 
 typedef struct ApGraph
 {
 	int count;
-	ApGraphJob *jobs; /* as given */
-	int *order;		  /* likewise, but that dependencies come first */
+	ApGraphJob *jobs; /* in the order given */
+	int *order;		  /* positions in "jobs", dependencies first */
 } ApGraph;
 
 extern ApGraph ap_graph_read(Jsonb *json);

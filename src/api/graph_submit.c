@@ -3,6 +3,8 @@
  * graph_submit.c
  *	  schedule_graph().
  *
+ * This file takes no lock itself; the functions that it calls do.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -10,7 +12,6 @@
 #include "api/arguments.h"
 #include "api/graph_order.h"
 #include "api/spec.h"
-#include "base/clock.h"
 #include "base/duration.h"
 #include "base/typography.h"
 #include "catalog/pg_type.h"
@@ -24,21 +25,15 @@
 #include "utils/memutils.h"
 #include "values/arrays.h"
 
-enum
-{
-	ARG_JOBS,
-	ARG_TASK,
-	ARG_PRIORITY,
-	ARG_POOL,
-	ARG_MAX_WAIT
-};
+/* The other arguments are parameters of the jobs; see spec.c. */
+#define ARG_JOBS 0
 
 typedef struct Call
 {
 	ApGraph graph;
 	ApSpec defaults;
 	int64 deadline_tick;
-	int current; /* for error messages */
+	int current; /* the job being submitted, for error messages */
 } Call;
 
 static void
@@ -53,6 +48,10 @@ name_job_in_error(void *arg)
 		errcontext("element %d of the graph", call->current + 1);
 }
 
+/*
+ * Returns the parameter that a job's key names, and fails if there is none.  In
+ * a graph, "args" is JSON and so means args_json.
+ */
 static ApParameter
 parameter_named(const JsonbValue *key)
 {
@@ -71,6 +70,7 @@ parameter_named(const JsonbValue *key)
 			errhint("The keys are the parameters of asyncpool.schedule()."));
 }
 
+/* Reads a string as the parameter's type; an error names the parameter. */
 static Datum
 read_text_as(ApParameter parameter, char *string)
 {
@@ -101,7 +101,10 @@ read_text_as(ApParameter parameter, char *string)
 	return value;
 }
 
-/* JSON has no type for durations, and each library has its own unit. */
+/*
+ * Reads an interval, and refuses one whose unit is in doubt.  JSON has no type
+ * for durations, and each client library has its own unit for a bare number.
+ */
 static Datum
 read_duration(ApParameter parameter, char *string)
 {
@@ -135,8 +138,8 @@ read_value(ApParameter parameter, JsonbValue *value)
 				errmsg("%s must not be an array or an object",
 					   ap_parameters[parameter].name));
 
-	/* No parameter is a switch, and "true" would pass for a key or a name. */
-	if (value->type == jbvBool)
+	/* Read as text, "true" would be accepted as a key or a name. */
+	if (value->type == jbvBool && type != BOOLOID)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be a boolean",
@@ -154,6 +157,10 @@ read_value(ApParameter parameter, JsonbValue *value)
 								 read_text_as(parameter, string);
 }
 
+/*
+ * Makes a job's spec from the call's defaults and the job's own keys.  The jobs
+ * of the graph that it depends on must have been submitted.
+ */
 static void
 read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 {
@@ -191,18 +198,14 @@ read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 static int64
 submit_job(const Call *call, const ApGraphJob *job)
 {
-	ApSubmission how = {.deadline_tick = call->deadline_tick};
-	const NullableDatum *max_wait;
+	ApSubmission how = {0};
 	const char *task;
 	ApSpec spec;
 	ApRow row;
 
 	read_spec(call, job, &spec);
 	ap_spec_to_row(&spec, &row);
-	max_wait = &spec.values[AP_PARAM_MAX_WAIT];
-	if (!max_wait->isnull)
-		how.deadline_tick =
-			ap_read_duration(max_wait->value, "max_wait", true) + ap_tick();
+	how.deadline_tick = ap_spec_deadline(&spec, call->deadline_tick);
 
 	task = ap_row_text(&row, JOB_TASK);
 	if (task && ap_spec_joins_own_run(&row))
@@ -212,6 +215,11 @@ submit_job(const Call *call, const ApGraphJob *job)
 	return ap_submit(&row, &how);
 }
 
+/*
+ * schedule_graph() schedules the jobs of a JSON array, dependencies first, and
+ * returns the name and id of each in the order given.  It fails, and so
+ * schedules none, if any job is invalid or finds no room in time.
+ */
 AP_SQL_FUNCTION(asyncpool_schedule_graph)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
@@ -227,13 +235,12 @@ AP_SQL_FUNCTION(asyncpool_schedule_graph)
 	ap_arg_require(fcinfo, ARG_JOBS, "jobs");
 	InitMaterializedSRF(fcinfo, 0);
 
-	ap_spec_init(&call.defaults);
-	call.defaults.values[AP_PARAM_TASK] = fcinfo->args[ARG_TASK];
-	call.defaults.values[AP_PARAM_PRIORITY] = fcinfo->args[ARG_PRIORITY];
-	call.defaults.values[AP_PARAM_POOL] = fcinfo->args[ARG_POOL];
+	ap_spec_read(&call.defaults, fcinfo, AP_BY_GRAPH);
 	ap_spec_inherit(&call.defaults);
-	call.deadline_tick =
-		ap_arg_deadline(fcinfo, ARG_MAX_WAIT, "max_wait", AP_NEVER);
+
+	/* The call's max_wait is for the whole graph, not for each job anew. */
+	call.deadline_tick = ap_spec_deadline(&call.defaults, AP_NEVER);
+	call.defaults.values[AP_PARAM_MAX_WAIT].isnull = true;
 	call.graph = ap_graph_read(PG_GETARG_JSONB_P(ARG_JOBS));
 
 	caller = MemoryContextSwitchTo(per_job);

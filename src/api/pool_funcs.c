@@ -3,6 +3,10 @@
  * pool_funcs.c
  *	  The functions that manage pools.
  *
+ * This file takes no lock itself; the functions that it calls do.  A change to
+ * a pool is part of the caller's transaction, and first waits for any other
+ * transaction that is changing it.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,31 +15,19 @@
 
 #include "admission/pool_config.h"
 #include "api/arguments.h"
-#include "commit/database.h"
+#include "catalog/pg_type.h"
 #include "cron/entry_pool.h"
 #include "journal/state.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
 #include "waiting/wait.h"
-#include "scheduler/pool.h"
-
-#define MIN_SAMPLE_INTERVAL 1000
 
 /* The most that max_worker_processes can be */
 #define MAX_POOL_WORKERS 262143
 
-enum
-{
-	ARG_NAME,
-	ARG_MIN_WORKERS,
-	ARG_MAX_WORKERS,
-	ARG_QUEUE_CAPACITY,
-	ARG_IDLE_TIMEOUT,
-	ARG_SAMPLE_INTERVAL,
-	ARG_COOLDOWN,
-	ARG_RATE_LIMIT,
-	ARG_IF_NOT_EXISTS
-};
+/* The other arguments are settings; see admission/pool_config.c. */
+#define ARG_NAME 0
+#define ARG_IF_NOT_EXISTS 8
 
 static ApPoolConfig
 begin_edit(const char *function, const char *name)
@@ -55,19 +47,54 @@ begin_edit_of_existing(const char *function, const char *name)
 	return config;
 }
 
-/* A bound that is left out follows the other. */
+/* Fails if the value is below the setting's minimum, or is not finite. */
 static void
-read_sizes(FunctionCallInfo fcinfo, ApPoolConfig *config)
+check_setting(const ApPoolSetting *setting, Datum value)
 {
-	if (!PG_ARGISNULL(ARG_MIN_WORKERS))
-		config->min_workers = PG_GETARG_INT32(ARG_MIN_WORKERS);
-	config->max_workers = PG_ARGISNULL(ARG_MAX_WORKERS) ?
-							  Max(config->max_workers, config->min_workers) :
-							  PG_GETARG_INT32(ARG_MAX_WORKERS);
-	ap_check_at_least("max_workers", config->max_workers, 1);
-	if (PG_ARGISNULL(ARG_MIN_WORKERS))
+	const ApColumnDefinition *column =
+		&ap_tables[AP_TABLE_POOL].columns[setting->column];
+
+	if (column->type == INT4OID)
+		ap_check_at_least(column->name, DatumGetInt32(value), setting->minimum);
+	if (column->type == INTERVALOID &&
+		ap_read_duration(value, column->name, setting->minimum == 0) <
+			setting->minimum)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be at least %d ms", column->name,
+					   (int) (setting->minimum / 1000)));
+	if (column->type == FLOAT8OID &&
+		(!isfinite(DatumGetFloat8(value)) || DatumGetFloat8(value) < 0))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be a finite number, and not negative",
+					   column->name));
+}
+
+/* Applies the arguments that are not null, and checks all the settings. */
+static void
+read_settings(FunctionCallInfo fcinfo, bool creating, ApPoolConfig *config)
+{
+	bool given[POOL_COLUMNS] = {0};
+
+	for (int i = 0; i < ap_pool_setting_count; i++)
+	{
+		const ApPoolSetting *setting = &ap_pool_settings[i];
+		int position =
+			creating ? setting->create_position : setting->alter_position;
+		NullableDatum argument = ap_arg(fcinfo, position - 1);
+
+		given[setting->column] = !argument.isnull;
+		if (!argument.isnull)
+			ap_pool_setting_set(setting, config, argument.value);
+		check_setting(setting, ap_pool_setting_get(setting, config));
+	}
+
+	/* A bound that is left out moves as far as the other one requires. */
+	if (!given[POOL_MAX_WORKERS])
+		config->max_workers = Max(config->max_workers, config->min_workers);
+	if (!given[POOL_MIN_WORKERS])
 		config->min_workers = Min(config->min_workers, config->max_workers);
-	ap_check_at_least("min_workers", config->min_workers, 0);
 	if (config->min_workers > config->max_workers)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -77,44 +104,19 @@ read_sizes(FunctionCallInfo fcinfo, ApPoolConfig *config)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("min_workers and max_workers must be at most %d",
 					   MAX_POOL_WORKERS));
-
-	if (!PG_ARGISNULL(ARG_QUEUE_CAPACITY))
-		config->capacity = PG_GETARG_INT32(ARG_QUEUE_CAPACITY);
-	ap_check_at_least("queue_capacity", config->capacity, 1);
 }
 
-static void
-read_settings(FunctionCallInfo fcinfo, ApPoolConfig *config)
-{
-	read_sizes(fcinfo, config);
-	if (!PG_ARGISNULL(ARG_IDLE_TIMEOUT))
-		config->idle_timeout = ap_read_duration(
-			PG_GETARG_DATUM(ARG_IDLE_TIMEOUT), "idle_timeout", true);
-	if (!PG_ARGISNULL(ARG_SAMPLE_INTERVAL))
-		config->sample_interval = ap_read_duration(
-			PG_GETARG_DATUM(ARG_SAMPLE_INTERVAL), "sample_interval", false);
-	if (config->sample_interval < MIN_SAMPLE_INTERVAL)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("sample_interval must be at least 1 ms"));
-	if (!PG_ARGISNULL(ARG_COOLDOWN))
-		config->cooldown =
-			ap_read_duration(PG_GETARG_DATUM(ARG_COOLDOWN), "cooldown", true);
-	if (!PG_ARGISNULL(ARG_RATE_LIMIT))
-		config->rate_limit = PG_GETARG_FLOAT8(ARG_RATE_LIMIT);
-	if (!isfinite(config->rate_limit) || config->rate_limit < 0)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("rate_limit must be a finite number, and not negative"));
-}
-
+/*
+ * create_pool() creates a pool.  It fails if a setting is invalid, or if the
+ * pool exists and if_not_exists is not set.
+ */
 AP_SQL_FUNCTION(asyncpool_create_pool)
 {
 	const char *name = ap_arg_text(fcinfo, ARG_NAME, "name");
-	ApPoolConfig config = ap_default_pool_config;
+	ApPoolConfig config = ap_pool_default_config();
 
 	ap_check_label("name", PG_GETARG_DATUM(ARG_NAME), AP_POOL_NAME_SIZE - 1);
-	read_settings(fcinfo, &config);
+	read_settings(fcinfo, true, &config);
 	if (!begin_edit("asyncpool.create_pool()", name).exists)
 		ap_pool_finish_edit(name, &config);
 	else if (ap_arg_bool(fcinfo, ARG_IF_NOT_EXISTS, false))
@@ -128,17 +130,25 @@ AP_SQL_FUNCTION(asyncpool_create_pool)
 	PG_RETURN_VOID();
 }
 
+/*
+ * alter_pool() changes the settings that are given.  It fails if one is
+ * invalid, or if the pool does not exist.
+ */
 AP_SQL_FUNCTION(asyncpool_alter_pool)
 {
 	const char *name = ap_arg_text(fcinfo, ARG_NAME, "name");
 	ApPoolConfig config =
 		begin_edit_of_existing("asyncpool.alter_pool()", name);
 
-	read_settings(fcinfo, &config);
+	read_settings(fcinfo, false, &config);
 	ap_pool_finish_edit(name, &config);
 	PG_RETURN_VOID();
 }
 
+/*
+ * drop_pool() drops a pool.  It fails for the default pool, for one that has
+ * unfinished jobs or cron entries, and, without if_exists, for an unknown one.
+ */
 AP_SQL_FUNCTION(asyncpool_drop_pool)
 {
 	const char *name = ap_arg_text(fcinfo, ARG_NAME, "name");
@@ -168,6 +178,11 @@ set_stopped(const char *function, const char *name, bool stopped)
 	ap_pool_finish_edit(name, &config);
 }
 
+/*
+ * stop() keeps a pool from starting jobs, with effect at once, and by default
+ * waits for those that are running.  It fails if the pool does not exist, or if
+ * a job would wait for its own pool.
+ */
 AP_SQL_FUNCTION(asyncpool_stop)
 {
 	const char *name = ap_arg_pool(fcinfo, 0);
@@ -181,39 +196,38 @@ AP_SQL_FUNCTION(asyncpool_stop)
 	PG_RETURN_VOID();
 }
 
+/*
+ * start() lets a pool start jobs again, but only once this transaction commits.
+ * It fails if the pool does not exist.
+ */
 AP_SQL_FUNCTION(asyncpool_start)
 {
 	set_stopped("asyncpool.start()", ap_arg_pool(fcinfo, 0), false);
 	PG_RETURN_VOID();
 }
 
+/*
+ * drain() waits until no job of a pool is ready, running or due to be retried,
+ * and returns false on timeout.  It fails if the pool does not exist, is the
+ * calling job's own, or is stopped and has ready jobs.
+ */
 AP_SQL_FUNCTION(asyncpool_drain)
 {
 	const char *name = ap_arg_pool(fcinfo, 0);
-	int64 deadline = ap_arg_deadline(fcinfo, 1, "timeout", AP_NEVER);
+	int64 deadline = ap_read_deadline(ap_arg(fcinfo, 1), "timeout", AP_NEVER);
 
 	ap_database_enter();
 	ap_refuse_own_pool(name);
 	PG_RETURN_BOOL(ap_wait_for_pool(name, AP_WAIT_DRAIN, deadline));
 }
 
+/*
+ * stat_reset() zeroes the counters of one pool, or of all, at once and for
+ * good.  It fails if the pool does not exist.
+ */
 AP_SQL_FUNCTION(asyncpool_stat_reset)
 {
-	const char *name = PG_ARGISNULL(0) ? NULL : ap_arg_pool(fcinfo, 0);
-	ApPass *pass;
-	ApPool *only;
-
 	ap_database_enter();
-	pass = ap_lock();
-	only = name ? ap_pool_require_or_unlock(name) : NULL;
-	for (ApPool *pool = only ? only : ap_tree_first(&ap_db->pools); pool;
-		 pool = only ? NULL : ap_tree_next(&pool->node))
-	{
-		pool->stats = (ApPoolStats){.reset_at = pass->now};
-		ap_pool_retain(pool);
-		ap_relock_if_due(true);
-		ap_pool_unreference(pool);
-	}
-	ap_unlock();
+	ap_pools_reset_stats(PG_ARGISNULL(0) ? NULL : ap_arg_pool(fcinfo, 0));
 	PG_RETURN_VOID();
 }

@@ -3,6 +3,8 @@
  * result_funcs.c
  *	  result() and result_json().
  *
+ * This file takes no lock itself; the functions that it calls do.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -10,7 +12,6 @@
 #include "api/arguments.h"
 #include "api/result_json.h"
 #include "catalog/pg_type.h"
-#include "commit/database.h"
 #include "funcapi.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
@@ -20,6 +21,11 @@
 #include "values/value_io.h"
 #include "waiting/wait.h"
 
+/*
+ * Waits for the job that the first argument names, and returns its result,
+ * which may have no columns.  Fails if the job went wrong, or if its result was
+ * too large to keep.
+ */
 static ApResult
 await_result(FunctionCallInfo fcinfo)
 {
@@ -104,6 +110,11 @@ put_row(const ApResult *result, int row, ApValueReader *readers,
 	tuplestore_putvalues(set->setResult, set->setDesc, values, nulls);
 }
 
+/*
+ * result() waits for a job and returns the rows of its last statement.  It
+ * fails as await_result() does, and unless the caller's column definition list
+ * fits those rows.
+ */
 AP_SQL_FUNCTION(asyncpool_result)
 {
 	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
@@ -141,6 +152,10 @@ AP_SQL_FUNCTION(asyncpool_result)
 	return (Datum) 0;
 }
 
+/*
+ * result_json() waits for a job and returns its rows as an array of objects.
+ * It fails as await_result() does.
+ */
 AP_SQL_FUNCTION(asyncpool_result_json)
 {
 	ApResult result = await_result(fcinfo);

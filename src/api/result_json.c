@@ -4,9 +4,10 @@
  *	  A job's result as JSON.
  *
  * Each value is read back as its type and given to to_jsonb(), so it comes out
- * as the reader's own query would give it.  Its stored text has to do if the
- * type is gone, or an object that the value names.  An anonymous record cannot
- *be read back whole, so it is converted field by field.
+ * as the reader's own query would give it.  If its type is gone, or an object
+ * that it names, its stored text is given instead.  An anonymous record cannot
+ * be read back whole, so it is converted field by field.  Nothing here takes
+ * the lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -90,7 +91,10 @@ has_own_json_form(Oid type, const ApShapeSet *set, const ApShape *shape)
 	}
 }
 
-/* Either both "set" and "shape" are NULL, or neither is. */
+/*
+ * Chooses how to convert the values of one type.  Either both "set" and "shape"
+ * are NULL, or neither is.
+ */
 static void
 prepare(Converter *converter, Oid type, const ApShapeSet *set,
 		const ApShape *shape)
@@ -138,8 +142,9 @@ keep_text(char *string)
 }
 
 /*
- * The job chose the types, and with them the domain checks and casts that
- * reading them runs; so those run as its owner, as index expressions do.
+ * Reads a value as its type and converts it.  The job chose the types, and with
+ * them the domain checks and casts that this runs; so those run as the job's
+ * owner, as index expressions run as their table's.
  */
 static Jsonb *
 read_back(const Conversion *conversion, Converter *converter, char *string)
@@ -266,7 +271,7 @@ convert_elements(Conversion *conversion, Converter *converter, char *string)
 		FunctionCall1(&converter->to_jsonb, PointerGetDatum(array)));
 }
 
-/* Returns NULL for NULL. */
+/* Converts one stored value, and returns NULL for a null. */
 static Jsonb *
 convert(Conversion *conversion, Converter *converter, char *string)
 {

@@ -3,6 +3,9 @@
  * spec.c
  *	  From the parameters that describe a job to its row.
  *
+ * The table below drives schedule(), spawn(), schedule_graph(), cron() and the
+ * view jobs.  Nothing here takes the lock, and callers must not hold it.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -22,40 +25,58 @@
 #include "utils/timestamp.h"
 #include "values/arrays.h"
 
+/*
+ * Every parameter of a job: its name, type and column; its position among the
+ * arguments of schedule(), spawn(), schedule_graph() and cron(); its flags; and
+ * its check.  Each is also a key of the jobs of schedule_graph().
+ *
+ * To add one that is only stored and shown, add its column at the end of the
+ * list in journal/columns.h, its constant to ApParameter, and a row here with
+ * AP_APPENDED_TO_JOBS.  In the update script, add the column, the argument of
+ * each function, and the last column of _job() and of the view jobs.  A new
+ * argument goes after all others, so that the functions of a database that has
+ * not been updated merely end sooner.
+ */
+/* clang-format off */
 const ApParameterInfo ap_parameters[AP_PARAMS] = {
-	[AP_PARAM_COMMAND] = {"command", TEXTOID},
-	[AP_PARAM_ARGS] = {"args", JSONBOID},
-	[AP_PARAM_ARGS_JSON] = {"args_json", JSONBOID},
-	[AP_PARAM_NAME] = {"name", TEXTOID},
-	[AP_PARAM_TASK] = {"task", TEXTOID},
-	[AP_PARAM_DEPENDS_ON] = {"depends_on", INT8ARRAYOID},
-	[AP_PARAM_RUN_IF] = {"run_if", TEXTOID},
-	[AP_PARAM_PRIORITY] = {"priority", INT4OID},
-	[AP_PARAM_POOL] = {"pool", TEXTOID},
-	[AP_PARAM_MAX_WAIT] = {"max_wait", INTERVALOID},
-	[AP_PARAM_RUN_AT] = {"run_at", TIMESTAMPTZOID},
-	[AP_PARAM_TIMEOUT] = {"timeout", INTERVALOID},
-	[AP_PARAM_MAX_ATTEMPTS] = {"max_attempts", INT4OID},
-	[AP_PARAM_RETRY_DELAY] = {"retry_delay", INTERVALOID},
-	[AP_PARAM_SETTINGS] = {"settings", JSONBOID},
-	[AP_PARAM_NOTIFY] = {"notify", TEXTOID},
-	[AP_PARAM_DEDUPE_KEY] = {"dedupe_key", TEXTOID},
-	[AP_PARAM_SERIAL_KEY] = {"serial_key", TEXTOID},
+	[AP_PARAM_NAME] = {"name", TEXTOID, JOB_NAME,
+		{4, 4, 0, 0}, 0, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
+	[AP_PARAM_TASK] = {"task", TEXTOID, JOB_TASK,
+		{5, 5, 2, 0}, AP_INHERITED, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
+	[AP_PARAM_POOL] = {"pool", TEXTOID, JOB_POOL,
+		{9, 9, 4, 8}, AP_INHERITED, AP_CHECK_LABEL, AP_POOL_NAME_SIZE - 1},
+	[AP_PARAM_NOTIFY] = {"notify", TEXTOID, JOB_NOTIFY,
+		{16, 16, 0, 13}, 0, AP_CHECK_LABEL, NAMEDATALEN - 1},
+	[AP_PARAM_DEDUPE_KEY] = {"dedupe_key", TEXTOID, JOB_DEDUPE_KEY,
+		{17, 0, 0, 0}, AP_PRIVATE, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
+	[AP_PARAM_SERIAL_KEY] = {"serial_key", TEXTOID, JOB_SERIAL_KEY,
+		{18, 0, 0, 0}, AP_PRIVATE, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
+	[AP_PARAM_PRIORITY] = {"priority", INT4OID, JOB_PRIORITY,
+		{8, 8, 3, 7}, AP_INHERITED, AP_CHECK_NOTHING},
+	[AP_PARAM_RUN_AT] = {"run_at", TIMESTAMPTZOID, JOB_RUN_AT,
+		{11, 11, 0, 0}, 0, AP_CHECK_NOT_INFINITY},
+	[AP_PARAM_TIMEOUT] = {"timeout", INTERVALOID, JOB_TIMEOUT,
+		{12, 12, 0, 9}, 0, AP_CHECK_POSITIVE},
+	[AP_PARAM_MAX_ATTEMPTS] = {"max_attempts", INT4OID, JOB_MAX_ATTEMPTS,
+		{13, 13, 0, 10}, 0, AP_CHECK_POSITIVE},
+	[AP_PARAM_RETRY_DELAY] = {"retry_delay", INTERVALOID, JOB_RETRY_DELAY,
+		{14, 14, 0, 11}, 0, AP_CHECK_NOT_NEGATIVE},
+	[AP_PARAM_DEPENDS_ON] = {"depends_on", INT8ARRAYOID, JOB_DEPENDS_ON,
+		{6, 6, 0, 0}, 0, AP_CHECK_BY_OWN_CODE},
+	[AP_PARAM_RUN_IF] = {"run_if", TEXTOID, JOB_RUN_IF,
+		{7, 7, 0, 0}, 0, AP_CHECK_BY_OWN_CODE},
+	[AP_PARAM_COMMAND] = {"command", TEXTOID, JOB_COMMAND,
+		{1, 1, 0, 3}, 0, AP_CHECK_BY_OWN_CODE},
+	[AP_PARAM_ARGS] = {"args", JSONBOID, JOB_ARGS,
+		{2, 2, 0, 4}, AP_PRIVATE, AP_CHECK_BY_OWN_CODE},
+	[AP_PARAM_ARGS_JSON] = {"args_json", JSONBOID, JOB_ARGS_JSON,
+		{3, 3, 0, 14}, AP_PRIVATE, AP_CHECK_BY_OWN_CODE},
+	[AP_PARAM_SETTINGS] = {"settings", JSONBOID, JOB_SETTINGS,
+		{15, 15, 0, 12}, 0, AP_CHECK_BY_OWN_CODE},
+	[AP_PARAM_MAX_WAIT] = {"max_wait", INTERVALOID, -1,
+		{10, 10, 5, 0}, 0, AP_CHECK_BY_OWN_CODE},
 };
-
-static const struct
-{
-	ApParameter parameter;
-	int column;
-	int limit;
-} labels[] = {
-	{AP_PARAM_NAME, JOB_NAME, AP_MAX_LABEL_BYTES},
-	{AP_PARAM_TASK, JOB_TASK, AP_MAX_LABEL_BYTES},
-	{AP_PARAM_POOL, JOB_POOL, AP_POOL_NAME_SIZE - 1},
-	{AP_PARAM_NOTIFY, JOB_NOTIFY, NAMEDATALEN - 1},
-	{AP_PARAM_DEDUPE_KEY, JOB_DEDUPE_KEY, AP_MAX_LABEL_BYTES},
-	{AP_PARAM_SERIAL_KEY, JOB_SERIAL_KEY, AP_MAX_LABEL_BYTES},
-};
+/* clang-format on */
 
 static bool
 given(const ApSpec *spec, ApParameter parameter)
@@ -69,38 +90,63 @@ value_of(const ApSpec *spec, ApParameter parameter)
 	return spec->values[parameter].value;
 }
 
+/*
+ * Fills in a spec from the arguments of a call of that SQL function, and checks
+ * nothing.  A parameter is null if the function does not take it, or does not
+ * take it yet in this database.
+ */
 void
-ap_spec_init(ApSpec *spec)
+ap_spec_read(ApSpec *spec, FunctionCallInfo fcinfo, ApSubmitter function)
 {
 	for (int i = 0; i < AP_PARAMS; i++)
-		spec->values[i] = (NullableDatum){0, true};
-	spec->args_type = InvalidOid;
+		spec->values[i] =
+			ap_arg(fcinfo, ap_parameters[i].position[function] - 1);
+	spec->args_type = get_fn_expr_argtype(
+		fcinfo->flinfo, ap_parameters[AP_PARAM_ARGS].position[function] - 1);
 }
 
-static void
-default_to(ApSpec *spec, ApParameter parameter, Datum value, bool isnull)
-{
-	if (!given(spec, parameter))
-		spec->values[parameter] = (NullableDatum){value, isnull};
-}
-
-/* Inside a job, takes its task, pool and priority where none is given. */
+/*
+ * Inside a job, gives each inherited parameter that is null the job's own
+ * value.  Outside a job it does nothing.
+ */
 void
 ap_spec_inherit(ApSpec *spec)
 {
-	const ApRow *parent = ap_own_job_row();
+	const ApJob *job = ap_own_job();
+	ApRow parent;
 
-	if (ap_own_job() == NULL)
+	if (job == NULL)
 		return;
-	default_to(spec, AP_PARAM_TASK, parent->values[JOB_TASK],
-			   parent->nulls[JOB_TASK]);
-	default_to(spec, AP_PARAM_POOL,
-			   CStringGetTextDatum(ap_job_pool(ap_own_job())->name), false);
-	default_to(spec, AP_PARAM_PRIORITY, Int32GetDatum(ap_own_job()->priority),
-			   false);
+
+	/* Its pool and priority may no longer be those that it was given. */
+	parent = *ap_own_job_row();
+	ap_row_set_text(&parent, JOB_POOL, ap_job_pool(job)->name);
+	ap_row_set(&parent, JOB_PRIORITY, Int32GetDatum(job->priority));
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		int column = ap_parameters[i].column;
+
+		if ((ap_parameters[i].flags & AP_INHERITED) && !given(spec, i))
+			spec->values[i] =
+				(NullableDatum){parent.values[column], parent.nulls[column]};
+	}
 }
 
-/* Is the row's task that of the job that is submitting it? */
+/*
+ * Returns the tick at which max_wait, counted from now, runs out, or
+ * "otherwise" if none was given.  Fails if it is negative.
+ */
+int64
+ap_spec_deadline(const ApSpec *spec, int64 otherwise)
+{
+	return ap_read_deadline(spec->values[AP_PARAM_MAX_WAIT], "max_wait",
+							otherwise);
+}
+
+/*
+ * Returns whether the row, which must have a task, has the task and the owner
+ * of the job that is submitting it.  It then belongs to that job's run.
+ */
 bool
 ap_spec_joins_own_run(const ApRow *row)
 {
@@ -112,6 +158,9 @@ ap_spec_joins_own_run(const ApRow *row)
 			   0;
 }
 
+/*
+ * Stores args or args_json in the row, and returns how many values there are.
+ */
 static int
 read_arguments(const ApSpec *spec, ApRow *row)
 {
@@ -146,6 +195,9 @@ read_arguments(const ApSpec *spec, ApRow *row)
 	return JB_ROOT_COUNT(json);
 }
 
+/*
+ * Checks the command and its arguments against each other, and stores both.
+ */
 static void
 read_command(const ApSpec *spec, ApRow *row)
 {
@@ -178,30 +230,50 @@ read_command(const ApSpec *spec, ApRow *row)
 				0);
 }
 
+/* Applies a parameter's check, and stores the value in its column. */
 static void
-read_labels(const ApSpec *spec, ApRow *row)
+check_and_store(const ApParameterInfo *parameter, Datum value, ApRow *row)
 {
-	for (int i = 0; i < (int) lengthof(labels); i++)
+	bool may_be_zero = parameter->check == AP_CHECK_NOT_NEGATIVE;
+
+	switch (parameter->check)
 	{
-		if (!given(spec, labels[i].parameter))
-			continue;
-		ap_check_label(ap_parameters[labels[i].parameter].name,
-					   value_of(spec, labels[i].parameter), labels[i].limit);
-		ap_row_set(row, labels[i].column,
-				   PointerGetDatum(
-					   DatumGetTextPP(value_of(spec, labels[i].parameter))));
+		case AP_CHECK_NOTHING:
+			break;
+		case AP_CHECK_LABEL:
+			ap_check_label(parameter->name, value, parameter->max_bytes);
+			value = PointerGetDatum(DatumGetTextPP(value));
+			break;
+		case AP_CHECK_POSITIVE:
+		case AP_CHECK_NOT_NEGATIVE:
+			if (parameter->type == INTERVALOID)
+				ap_read_duration(value, parameter->name, may_be_zero);
+			else
+				ap_check_at_least(parameter->name, DatumGetInt32(value),
+								  may_be_zero ? 0 : 1);
+			break;
+		case AP_CHECK_NOT_INFINITY:
+			if (TIMESTAMP_IS_NOEND(DatumGetTimestampTz(value)))
+				ereport(ERROR,
+						errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("%s must not be infinity", parameter->name));
+			break;
+		case AP_CHECK_BY_OWN_CODE:
+			return;
 	}
-	if (strcmp(ap_job_row_pool(row), AP_DEFAULT_POOL) == 0)
-		row->nulls[JOB_POOL] = true;
+	ap_row_set(row, parameter->column, value);
 }
 
 static ApRunIf
 read_run_if(const char *word)
 {
-	for (ApRunIf run_if = AP_RUN_IF_OK; run_if <= AP_RUN_ALWAYS; run_if++)
+	static const ApRunIf all[] = {AP_RUN_IF_OK, AP_RUN_IF_FAILED,
+								  AP_RUN_ALWAYS};
+
+	for (int i = 0; i < (int) lengthof(all); i++)
 	{
-		if (pg_strcasecmp(word, ap_run_if_name(run_if)) == 0)
-			return run_if;
+		if (pg_strcasecmp(word, ap_run_if_name(all[i])) == 0)
+			return all[i];
 	}
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -229,40 +301,11 @@ read_dependencies(const ApSpec *spec, ApRow *row)
 									   value_of(spec, AP_PARAM_RUN_IF))));
 }
 
-static void
-read_timing(const ApSpec *spec, ApRow *row)
-{
-	if (given(spec, AP_PARAM_RUN_AT))
-	{
-		if (TIMESTAMP_IS_NOEND(
-				DatumGetTimestampTz(value_of(spec, AP_PARAM_RUN_AT))))
-			ereport(ERROR,
-					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("run_at must not be infinity"));
-		ap_row_set(row, JOB_RUN_AT, value_of(spec, AP_PARAM_RUN_AT));
-	}
-	if (given(spec, AP_PARAM_TIMEOUT))
-	{
-		ap_read_duration(value_of(spec, AP_PARAM_TIMEOUT), "timeout", false);
-		ap_row_set(row, JOB_TIMEOUT, value_of(spec, AP_PARAM_TIMEOUT));
-	}
-	if (given(spec, AP_PARAM_MAX_ATTEMPTS))
-	{
-		ap_check_at_least("max_attempts",
-						  DatumGetInt32(value_of(spec, AP_PARAM_MAX_ATTEMPTS)),
-						  1);
-		ap_row_set(row, JOB_MAX_ATTEMPTS,
-				   value_of(spec, AP_PARAM_MAX_ATTEMPTS));
-	}
-	if (given(spec, AP_PARAM_RETRY_DELAY))
-	{
-		ap_read_duration(value_of(spec, AP_PARAM_RETRY_DELAY), "retry_delay",
-						 true);
-		ap_row_set(row, JOB_RETRY_DELAY, value_of(spec, AP_PARAM_RETRY_DELAY));
-	}
-}
-
-/* Checks everything, and fills in all of the row but its identity and run. */
+/*
+ * Makes the row of a job that the current user owns, all but its identity and
+ * run.  Fails if a parameter other than max_wait is invalid, or if the user
+ * cannot run jobs.  The row may point into the spec's values.
+ */
 void
 ap_spec_to_row(const ApSpec *spec, ApRow *row)
 {
@@ -272,12 +315,18 @@ ap_spec_to_row(const ApSpec *spec, ApRow *row)
 	ap_row_init(row, AP_TABLE_JOB);
 	ap_row_set(row, JOB_OWNER, ObjectIdGetDatum(owner));
 	ap_row_set(row, JOB_NEEDS_LOGIN, BoolGetDatum(ap_role_can_login(owner)));
-	if (given(spec, AP_PARAM_PRIORITY) &&
-		DatumGetInt32(value_of(spec, AP_PARAM_PRIORITY)) != 0)
-		ap_row_set(row, JOB_PRIORITY, value_of(spec, AP_PARAM_PRIORITY));
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		if (given(spec, i))
+			check_and_store(&ap_parameters[i], value_of(spec, i), row);
+	}
 
-	read_labels(spec, row);
-	read_timing(spec, row);
+	/* A default is stored as a null, which takes no room. */
+	if (ap_row_int32(row, JOB_PRIORITY, 0) == 0)
+		row->nulls[JOB_PRIORITY] = true;
+	if (strcmp(ap_job_row_pool(row), AP_DEFAULT_POOL) == 0)
+		row->nulls[JOB_POOL] = true;
+
 	read_dependencies(spec, row);
 	read_command(spec, row);
 	ap_environment_capture(

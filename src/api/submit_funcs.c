@@ -3,6 +3,8 @@
  * submit_funcs.c
  *	  schedule(), spawn() and their try_ forms.
  *
+ * This file takes no lock itself; the functions that it calls do.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,9 +18,14 @@
 #include "operations/submit.h"
 #include "upkeep/enter.h"
 
-/* spawn() has this in place of schedule()'s keys. */
-#define SCOPED_ARGUMENT AP_PARAM_DEDUPE_KEY
+/* The one argument of spawn() that is not a parameter of the job */
+#define ARG_SCOPED 16
 
+/*
+ * Submits the job that the arguments describe, and returns its id.  Fails on an
+ * invalid parameter.  If there is no room by the end of max_wait, it returns
+ * null if may_refuse is set, and otherwise fails.
+ */
 static Datum
 submit(FunctionCallInfo fcinfo, bool spawn, bool may_refuse)
 {
@@ -27,16 +34,13 @@ submit(FunctionCallInfo fcinfo, bool spawn, bool may_refuse)
 	ApRow row;
 	int64 id;
 
+	ap_spec_read(&spec, fcinfo, spawn ? AP_BY_SPAWN : AP_BY_SCHEDULE);
 	if (!spawn)
 		PreventCommandIfReadOnly("asyncpool.schedule()");
-	else if (!PG_ARGISNULL(AP_PARAM_NOTIFY))
+	else if (!spec.values[AP_PARAM_NOTIFY].isnull)
 		PreventCommandDuringRecovery("asyncpool.spawn() with notify");
 	ap_database_enter();
 
-	ap_spec_init(&spec);
-	for (int i = 0; i < (spawn ? SCOPED_ARGUMENT : AP_PARAMS); i++)
-		spec.values[i] = ap_arg(fcinfo, i);
-	spec.args_type = get_fn_expr_argtype(fcinfo->flinfo, AP_PARAM_ARGS);
 	ap_spec_inherit(&spec);
 	ap_spec_to_row(&spec, &row);
 	if (ap_row_has(&row, JOB_TASK))
@@ -46,30 +50,45 @@ submit(FunctionCallInfo fcinfo, bool spawn, bool may_refuse)
 				ap_row_int64(ap_own_job_row(), JOB_RUN) :
 				ap_task_current_run(ap_row_text(&row, JOB_TASK), GetUserId()));
 
-	how.scoped = spawn && ap_arg_bool(fcinfo, SCOPED_ARGUMENT, false);
-	how.deadline_tick = ap_arg_deadline(fcinfo, AP_PARAM_MAX_WAIT, "max_wait",
-										may_refuse ? 0 : AP_NEVER);
+	how.scoped = spawn && ap_arg_bool(fcinfo, ARG_SCOPED, false);
+	how.deadline_tick = ap_spec_deadline(&spec, may_refuse ? 0 : AP_NEVER);
 	id = ap_submit(&row, &how);
 	if (id == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(id);
 }
 
+/*
+ * schedule() submits a durable job, which may start once this transaction
+ * commits, and returns its id.  By default it waits for room without limit.
+ */
 AP_SQL_FUNCTION(asyncpool_schedule)
 {
 	return submit(fcinfo, false, false);
 }
 
+/*
+ * try_schedule() is like schedule(), but returns null if there is no room, and
+ * by default does not wait.
+ */
 AP_SQL_FUNCTION(asyncpool_try_schedule)
 {
 	return submit(fcinfo, false, true);
 }
 
+/*
+ * spawn() submits a job that may start at once and is kept only in memory, and
+ * returns its id.  By default it waits for room without limit.
+ */
 AP_SQL_FUNCTION(asyncpool_spawn)
 {
 	return submit(fcinfo, true, false);
 }
 
+/*
+ * try_spawn() is like spawn(), but returns null if there is no room, and by
+ * default does not wait.
+ */
 AP_SQL_FUNCTION(asyncpool_try_spawn)
 {
 	return submit(fcinfo, true, true);

@@ -3,6 +3,8 @@
  * wait_funcs.c
  *	  wait(), wait_any() and watch().
  *
+ * This file takes no lock itself; the functions that it calls do.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,7 +13,6 @@
 #include "api/arguments.h"
 #include "base/clock.h"
 #include "base/errors.h"
-#include "commit/database.h"
 #include "executor/spi.h"
 #include "journal/state.h"
 #include "upkeep/enter.h"
@@ -27,9 +28,19 @@ enum
 	ARG_RAISE_ERROR
 };
 
+static int64
+read_timeout(FunctionCallInfo fcinfo)
+{
+	return ap_read_deadline(ap_arg(fcinfo, ARG_TIMEOUT), "timeout", AP_NEVER);
+}
+
+/*
+ * wait() waits until all the jobs are final, and returns false on timeout.
+ * Unless raise_error is off, it raises the error of a job that went wrong.
+ */
 AP_SQL_FUNCTION(asyncpool_wait)
 {
-	int64 deadline = ap_arg_deadline(fcinfo, ARG_TIMEOUT, "timeout", AP_NEVER);
+	int64 deadline = read_timeout(fcinfo);
 	ApWaitSet set;
 	bool ended;
 
@@ -43,9 +54,13 @@ AP_SQL_FUNCTION(asyncpool_wait)
 	PG_RETURN_BOOL(ended);
 }
 
+/*
+ * wait_any() waits until one of the jobs is final and returns its id, or null
+ * on timeout.  It fails if there are no ids.
+ */
 AP_SQL_FUNCTION(asyncpool_wait_any)
 {
-	int64 deadline = ap_arg_deadline(fcinfo, ARG_TIMEOUT, "timeout", AP_NEVER);
+	int64 deadline = read_timeout(fcinfo);
 	ApIds ids = ap_arg_ids(fcinfo, ARG_IDS);
 	ApWaitSet set;
 	int64 id;
@@ -82,7 +97,10 @@ append_time_left(StringInfo line, int64 duration)
 					 (int) (seconds % SECS_PER_MINUTE));
 }
 
-/* The time left assumes the pace since "ended_before" jobs had ended. */
+/*
+ * Sends a progress bar as a notice.  The estimate of the time left goes by the
+ * jobs that have ended in the time elapsed, before which "ended_before" had.
+ */
 static void
 report(const ApWaitSet *set, int ended_before, int64 elapsed)
 {
@@ -116,6 +134,9 @@ report(const ApWaitSet *set, int ended_before, int64 elapsed)
 	pfree(line.data);
 }
 
+/*
+ * Waits for the jobs, reporting each second.  Returns false at the deadline.
+ */
 static bool
 watch(ApWaitSet *set, int64 deadline)
 {
@@ -135,9 +156,13 @@ watch(ApWaitSet *set, int64 deadline)
 	return true;
 }
 
+/*
+ * The procedure watch() commits, and then waits as wait() does while sending a
+ * progress bar.  It fails inside a transaction block, and on timeout.
+ */
 AP_SQL_FUNCTION(asyncpool_watch)
 {
-	int64 deadline = ap_arg_deadline(fcinfo, ARG_TIMEOUT, "timeout", AP_NEVER);
+	int64 deadline = read_timeout(fcinfo);
 	bool raise_error = ap_arg_bool(fcinfo, ARG_RAISE_ERROR, true);
 	ApWaitSet set;
 	ApIds ids;
@@ -150,7 +175,7 @@ AP_SQL_FUNCTION(asyncpool_watch)
 				errmsg("asyncpool.watch() cannot run inside a transaction block"),
 				errhint("Commit first, or use asyncpool.wait()."));
 
-	/* The memory of a connection that is not atomic outlasts its commits. */
+	/* Read the ids into SPI's memory, which here outlasts the commit. */
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	ids = ap_arg_ids(fcinfo, ARG_IDS);
 	SPI_commit();

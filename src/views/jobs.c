@@ -3,11 +3,15 @@
  * jobs.c
  *	  One job's row of the view jobs.
  *
+ * The columns of version 1.0 are put one by one; those of later parameters
+ * follow from ap_parameters[].  Only put_blockers() takes the lock itself.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "api/spec.h"
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
 #include "journal/shape_set.h"
@@ -99,6 +103,10 @@ put_arguments(ApOutput *out, const ApRow *row)
 					pushJsonbValue(&state, WJB_END_ARRAY, NULL))));
 }
 
+/*
+ * Puts blocked_by: the job's unfinished dependencies or, if it has none, the
+ * job whose turn comes before its own.  Takes the lock.
+ */
 static void
 put_blockers(ApOutput *out, const ApJobInfo *info)
 {
@@ -127,14 +135,13 @@ put_blockers(ApOutput *out, const ApJobInfo *info)
 	ap_put_if(out, found > 0, found > 0 ? ap_ids_pack(found, blockers) : 0);
 }
 
-/* Leaves the rows showing the attempt under way, and only what the reader may
- * see. */
+/*
+ * Makes the state row of a running job show the attempt under way and not the
+ * last one.  Unless the reader may control the job, blanks what is private.
+ */
 static void
 prepare_rows(ApJobInfo *info, bool is_own)
 {
-	static const int private_columns[] = {JOB_ARGS, JOB_ARGS_JSON,
-										  JOB_DEDUPE_KEY, JOB_SERIAL_KEY};
-
 	if (info->state == AP_JOB_RUNNING)
 	{
 		ap_row_init(&info->outcome, AP_TABLE_STATE);
@@ -142,8 +149,11 @@ prepare_rows(ApJobInfo *info, bool is_own)
 	}
 	if (is_own)
 		return;
-	for (int i = 0; i < (int) lengthof(private_columns); i++)
-		info->row.nulls[private_columns[i]] = true;
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		if (ap_parameters[i].flags & AP_PRIVATE)
+			info->row.nulls[ap_parameters[i].column] = true;
+	}
 	info->outcome.nulls[STATE_PROGRESS_MESSAGE] = true;
 }
 
@@ -204,9 +214,18 @@ put_job(ApOutput *out, ApJobInfo *info, bool is_own)
 	ap_put_text(out, failure.detail);
 	ap_put_text(out, failure.hint);
 	ap_put_text(out, failure.context);
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		if (ap_parameters[i].flags & AP_APPENDED_TO_JOBS)
+			ap_put_column(out, row, ap_parameters[i].column);
+	}
 	ap_output_row(out);
 }
 
+/*
+ * _job() returns as much of one job as the caller may see: no row if the job
+ * does not exist or is hidden from the caller.
+ */
 AP_SQL_FUNCTION(asyncpool_job)
 {
 	ApJobInfo info;

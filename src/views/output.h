@@ -3,6 +3,8 @@
  * output.h
  *	  Building the rows of a view, a column at a time.
  *
+ * These functions allocate, so callers must not hold the lock.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_VIEWS_OUTPUT_H
@@ -14,7 +16,7 @@
 #include "journal/row.h"
 #include "upkeep/enter.h"
 
-#define AP_MAX_OUTPUT_COLUMNS 40
+#define AP_MAX_OUTPUT_COLUMNS 64
 
 typedef struct ApOutput
 {
@@ -24,6 +26,10 @@ typedef struct ApOutput
 	bool nulls[AP_MAX_OUTPUT_COLUMNS];
 } ApOutput;
 
+/*
+ * Enters the database and prepares a set-returning function's result.  Fails if
+ * the function was called where a set cannot be returned.
+ */
 static inline void
 ap_output_begin(ApOutput *out, FunctionCallInfo fcinfo)
 {
@@ -37,7 +43,11 @@ ap_output_begin(ApOutput *out, FunctionCallInfo fcinfo)
 	out->count = 0;
 }
 
-/* An earlier version's function may have only the first of the columns. */
+/*
+ * Adds the columns put so far to the result as a row.  An earlier version's
+ * function has only the first of them, and gets those.  Fails if the function
+ * has more columns than were put.
+ */
 static inline void
 ap_output_row(ApOutput *out)
 {
@@ -48,7 +58,7 @@ ap_output_row(ApOutput *out)
 	out->count = 0;
 }
 
-/* Null unless "present" */
+/* Puts the next column: the value if "present", and otherwise a null. */
 static inline void
 ap_put_if(ApOutput *out, bool present, Datum value)
 {
@@ -57,43 +67,49 @@ ap_put_if(ApOutput *out, bool present, Datum value)
 	out->nulls[out->count++] = !present;
 }
 
+/* Puts a value that is not null. */
 static inline void
 ap_put(ApOutput *out, Datum value)
 {
 	ap_put_if(out, true, value);
 }
 
+/* Puts an integer. */
 static inline void
 ap_put_int32(ApOutput *out, int32 value)
 {
 	ap_put(out, Int32GetDatum(value));
 }
 
+/* Puts a bigint or a timestamp. */
 static inline void
 ap_put_int64(ApOutput *out, int64 value)
 {
 	ap_put(out, Int64GetDatum(value));
 }
 
-/* For an id or a time, where 0 means none */
+/* Puts an id or a timestamp, or a null if it is 0. */
 static inline void
 ap_put_nonzero(ApOutput *out, int64 value)
 {
 	ap_put_if(out, value != 0, Int64GetDatum(value));
 }
 
+/* Puts a string as text, or a null if it is NULL. */
 static inline void
 ap_put_text(ApOutput *out, const char *value)
 {
 	ap_put_if(out, value != NULL, value ? CStringGetTextDatum(value) : 0);
 }
 
+/* Puts a column of a journal row as it is. */
 static inline void
 ap_put_column(ApOutput *out, const ApRow *row, int column)
 {
 	ap_put_if(out, ap_row_has(row, column), row->values[column]);
 }
 
+/* Puts a role's name, or a null if the role is gone. */
 static inline void
 ap_put_role(ApOutput *out, Oid role)
 {

@@ -4,36 +4,28 @@
  *	  The spawned jobs that the views jobs and tasks add to the journal's.
  *
  * Hundreds of thousands may be kept, so a query for some jobs must not list
- * them all.  The planner's conditions on id and task become our arguments.
+ * them all.  spawned_support.c turns its conditions on id and task into our
+ * arguments.  The lock is taken for one job, or one batch, at a time.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/xlogdefs.h"
 #include "api/arguments.h"
-#include "catalog/pg_type.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
-#include "nodes/pathnodes.h"
-#include "nodes/supportnodes.h"
-#include "optimizer/clauses.h"
 #include "scheduler/job.h"
 #include "utils/array.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "views/output.h"
 
-/* Jobs listed for each stay under the lock */
+/* Jobs listed in one pass */
 #define BATCH 256
 
 /* As the install script has them */
 #define ARG_IN_TASKS 0
 #define ARG_IDS 1
-#define COLUMN_ID 1
-#define COLUMN_TASK 2
 
 typedef struct Spawned
 {
@@ -65,6 +57,10 @@ put_spawned(ApOutput *out, const Spawned *job)
 	ap_output_row(out);
 }
 
+/*
+ * Copies up to BATCH jobs from the cursor on, moves the cursor past them, and
+ * returns how many it copied.  Takes the lock.
+ */
 static int
 list_batch(int64 *cursor, bool in_tasks, Spawned *batch)
 {
@@ -140,6 +136,11 @@ spawned_among(ArrayType *array)
 	return ids;
 }
 
+/*
+ * _spawned() returns the id, task and run of the spawned jobs that the caller
+ * may see: only those in a task if in_tasks is set, and only those among the
+ * ids if any are given.
+ */
 AP_SQL_FUNCTION(asyncpool_spawned)
 {
 	MemoryContext scratch = AllocSetContextCreate(
@@ -161,103 +162,4 @@ AP_SQL_FUNCTION(asyncpool_spawned)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return (Datum) 0;
-}
-
-static AttrNumber
-column_of(Node *node, Index relid)
-{
-	while (IsA(node, RelabelType))
-		node = (Node *) ((RelabelType *) node)->arg;
-	return IsA(node, Var) && (Index) ((Var *) node)->varno == relid ?
-			   ((Var *) node)->varattno :
-			   InvalidAttrNumber;
-}
-
-/* The ids that "id = value" or "id = ANY (value)" allows, or NULL if unknown */
-static Node *
-allowed_ids(Oid function, Node *value, bool is_array)
-{
-	ArrayExpr *array = makeNode(ArrayExpr);
-
-	array->array_typeid = INT8ARRAYOID;
-	array->element_typeid = INT8OID;
-	array->location = -1;
-
-	/* No spawned job's id fits an integer. */
-	if (function == F_INT84EQ || function == F_INT48EQ)
-		return (Node *) array;
-	if (function != F_INT8EQ || !is_pseudo_constant_clause(value) ||
-		contain_subplans(value))
-		return NULL;
-	if (is_array)
-		return copyObject(value);
-	array->elements = list_make1(copyObject(value));
-	return (Node *) array;
-}
-
-/* For a condition that compares a column with a value */
-static void
-narrow(FuncExpr *call, Oid operator, AttrNumber column, Node *value,
-	   bool is_array)
-{
-	Node *given = list_nth(call->args, ARG_IDS);
-	Node *ids = column == COLUMN_ID && IsA(given, Const) &&
-						((Const *) given)->constisnull ?
-					allowed_ids(get_opcode(operator), value, is_array) :
-					NULL;
-
-	if (ids)
-		lfirst(list_nth_cell(call->args, ARG_IDS)) = ids;
-	else if (column == COLUMN_TASK && op_strict(operator))
-		lfirst(list_nth_cell(call->args, ARG_IN_TASKS)) =
-			makeBoolConst(true, false);
-}
-
-static void
-narrow_by_all(FuncExpr *call, const RelOptInfo *rel)
-{
-	ListCell *cell;
-
-	foreach(cell, rel->baserestrictinfo)
-	{
-		Expr *clause = lfirst_node(RestrictInfo, cell)->clause;
-		ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) clause;
-		OpExpr *op = (OpExpr *) clause;
-
-		if (IsA(clause, ScalarArrayOpExpr) && any->useOr)
-			narrow(call, any->opno, column_of(linitial(any->args), rel->relid),
-				   lsecond(any->args), true);
-		else if (IsA(clause, OpExpr) && list_length(op->args) == 2)
-		{
-			for (int side = 0; side < 2; side++)
-				narrow(call, op->opno,
-					   column_of(list_nth(op->args, side), rel->relid),
-					   list_nth(op->args, 1 - side), false);
-		}
-	}
-}
-
-/*
- * No request offers a function the conditions on its result.  But they are
- * known when the planner asks how many rows to expect, and the call is then in
- * its own copy of the query.  The conditions stay in the plan, so passing them
- * on only saves time.
- */
-AP_SQL_FUNCTION(asyncpool_spawned_support)
-{
-	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
-	PlannerInfo *root = IsA(request, SupportRequestRows) ? request->root : NULL;
-
-	for (int i = 1; root && i < root->simple_rel_array_size; i++)
-	{
-		RelOptInfo *rel = root->simple_rel_array[i];
-		List *functions = rel ? root->simple_rte_array[i]->functions : NIL;
-
-		if (list_length(functions) == 1 &&
-			!root->simple_rte_array[i]->funcordinality &&
-			linitial_node(RangeTblFunction, functions)->funcexpr ==
-				request->node)
-			narrow_by_all(castNode(FuncExpr, request->node), rel);
-	}
-	PG_RETURN_POINTER(NULL);
 }

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "admission/pool_config.h"
 #include "api/arguments.h"
 #include "base/clock.h"
 #include "base/settings.h"
@@ -23,15 +24,19 @@
 /* Jobs of one queue that are looked at for the oldest ready one */
 #define MAX_SEARCHED 256
 
-/* Under the lock, which it lets go of now and then */
+/*
+ * Returns when the longest-waiting of a pool's ready or parked jobs became so,
+ * or AP_NEVER.  The caller holds the lock, which this lets go of now and then.
+ */
 static int64
-oldest_ready_at(ApPool *pool)
+oldest_ready_at_relocking(ApPool *pool)
 {
 	int64 oldest = AP_NEVER;
 	int64 role = 0;
 	ApLane *lane;
 	ApNode *parked;
 
+	Assert(ap_lock_is_held());
 	ap_pool_retain(pool);
 	while (pool->urgent.count > 0 &&
 		   (lane = ap_tree_seek(&pool->lanes, ap_key(role, 0))) != NULL)
@@ -92,8 +97,10 @@ put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
 	ap_put_if(out, pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED] > 0,
 			  ap_interval(Max(ready_for, 0)));
 	ap_put_int64(out, stats->submitted);
-	ap_final_state_foreach(state)
-		ap_put_int64(out, stats->ended[state]);
+	ap_put_int64(out, stats->ended[AP_JOB_OK]);
+	ap_put_int64(out, stats->ended[AP_JOB_FAILED]);
+	ap_put_int64(out, stats->ended[AP_JOB_CANCELED]);
+	ap_put_int64(out, stats->ended[AP_JOB_SKIPPED]);
 	ap_put_int64(out, stats->retried);
 	ap_put_int64(out, stats->rejected);
 	ap_put(out, milliseconds(stats->queue_time));
@@ -102,13 +109,18 @@ put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
 	ap_put_int64(out, stats->workers_stopped);
 	ap_put_int64(out, stats->reset_at);
 	ap_put_int32(out, pool->target);
-	ap_put(out, ap_interval(config->idle_timeout));
-	ap_put(out, ap_interval(config->sample_interval));
-	ap_put(out, ap_interval(config->cooldown));
-	ap_put(out, Float8GetDatum(config->rate_limit));
+	for (int i = 0; i < ap_pool_setting_count; i++)
+	{
+		if (ap_pool_settings[i].appended_to_view)
+			ap_put(out, ap_pool_setting_get(&ap_pool_settings[i], config));
+	}
 	ap_output_row(out);
 }
 
+/*
+ * _stat_pools() returns a row for each pool of this database.  It takes the
+ * lock once for each, so the rows are not of one moment.
+ */
 AP_SQL_FUNCTION(asyncpool_stat_pools)
 {
 	ApOutput out;
@@ -118,7 +130,7 @@ AP_SQL_FUNCTION(asyncpool_stat_pools)
 	{
 		ApPass *pass = ap_lock();
 		ApPool *pool = ap_tree_seek(&ap_db->pools, ap_key(cursor, 0));
-		int64 oldest_at = pool ? oldest_ready_at(pool) : AP_NEVER;
+		int64 oldest_at = pool ? oldest_ready_at_relocking(pool) : AP_NEVER;
 		int64 ready_for = pass->now - Min(oldest_at, pass->now);
 		ApPool copy;
 
@@ -145,12 +157,16 @@ typedef struct WorkerCopy
 	char job_name[NAMEDATALEN];
 } WorkerCopy;
 
-/* Copies the next worker that has a process; false if there is none. */
+/*
+ * Copies the first worker at or after the cursor that has a process, and
+ * returns false if there is none.  Takes the lock.
+ */
 static bool
 copy_worker(int64 cursor, WorkerCopy *copy)
 {
+	ApPass *pass = ap_lock();
 	ApWorker *worker =
-		ap_tree_seek(&ap_lock()->scheduler->workers, ap_key(cursor, 0));
+		ap_tree_seek(&pass->scheduler->workers, ap_key(cursor, 0));
 
 	while (worker && (!worker->lane || worker->proc == AP_NO_PROC))
 		worker = ap_tree_next(&worker->node);
@@ -171,7 +187,10 @@ copy_worker(int64 cursor, WorkerCopy *copy)
 	return worker != NULL;
 }
 
-/* A name from another database may be in another encoding. */
+/*
+ * Returns the name, or NULL if it is empty or not valid in our encoding, as one
+ * from another database may not be.
+ */
 static const char *
 if_readable(const char *name)
 {
@@ -190,6 +209,10 @@ worker_state_name(ApWorkerState state)
 	return state == AP_WORKER_WAITING ? "waiting" : "idle";
 }
 
+/*
+ * _stat_workers() returns a row for each worker of the server, with its job if
+ * the caller may see that.  It takes the lock once for each.
+ */
 AP_SQL_FUNCTION(asyncpool_stat_workers)
 {
 	WorkerCopy copy;
@@ -216,6 +239,10 @@ AP_SQL_FUNCTION(asyncpool_stat_workers)
 	return (Datum) 0;
 }
 
+/*
+ * _stat_scaling() returns the recent decisions to resize this database's pools,
+ * oldest first.  It takes the lock.
+ */
 AP_SQL_FUNCTION(asyncpool_stat_scaling)
 {
 	ApScalingDecision *log = palloc(sizeof(ap_shared->scaling_log));
@@ -246,16 +273,22 @@ AP_SQL_FUNCTION(asyncpool_stat_scaling)
 	return (Datum) 0;
 }
 
+/*
+ * _stat_server() returns one row on the server's workers and shared memory.  It
+ * takes the lock.
+ */
 AP_SQL_FUNCTION(asyncpool_stat_server)
 {
 	ApScheduler scheduler;
+	ApPass *pass;
 	ApOutput out;
 	int launcher;
 	int64 memory;
 
 	ap_output_begin(&out, fcinfo);
 	ap_blobs_collect();
-	scheduler = *ap_lock()->scheduler;
+	pass = ap_lock();
+	scheduler = *pass->scheduler;
 	launcher = ap_shared->launcher_pid;
 	memory = ap_memory_in_use();
 	ap_unlock();
