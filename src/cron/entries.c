@@ -12,6 +12,9 @@
  * others wait, as in a unique index, so a transaction can change any number of
  * entries without filling the server's lock table.
  *
+ * All of this needs a transaction and ap_db.  The caller must not hold the
+ * scheduler's lock, which is taken here briefly.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -32,7 +35,7 @@
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 
-/* Before another try at an entry that is locked, or whose queue is full */
+/* How long to put off an entry that is locked, or whose queue is full */
 #define RETRY_INTERVAL USECS_PER_SEC
 
 /*
@@ -88,9 +91,10 @@ require_entry(ApRow *entry, const char *name)
 }
 
 /*
- * An entry's id is seen by no user, and should not be that of a publisher's
- * entry.  The counter of spawned jobs starts from the clock, so it serves; the
- * offset keeps the ids apart from those of jobs.
+ * Returns an id for an entry.  No user sees it, and it should differ from the
+ * ids of a publisher's entries.  The counter of spawned jobs starts from the
+ * clock, so we take one from there, and make it negative so that it is no
+ * job's.
  */
 static int64
 new_id(void)
@@ -124,7 +128,8 @@ has_text(const ApRow *entry, int column, const char *value)
 /*
  * Creates or replaces the current user's entry of that name, whose firings are
  * to submit copies of "job".  Waits for any other transaction that has changed
- * the entry or is dropping its pool.  Call without the scheduler's lock.
+ * the entry or is dropping its pool.  Fails if the pool does not exist, or if
+ * the schedule is new and ambiguous.
  */
 void
 ap_cron_define(const char *name, const ApSchedule *schedule, bool active,
@@ -186,8 +191,8 @@ ap_cron_delete(const char *name)
 
 /*
  * Looks up the job that the entry last fired, and returns false if there is
- * none.  If it succeeded, the caller's copy of the entry gets that time as its
- * last success.  Call without the scheduler's lock.
+ * none.  If that job succeeded, also sets CRON_LAST_SUCCESS_AT in "entry",
+ * without writing it.
  */
 bool
 ap_cron_last_job(ApRow *entry, ApJobInfo *info)
@@ -226,7 +231,8 @@ fire(ApRow *entry, const ApSubmission *how)
 /*
  * Fires the current user's entry of that name, without moving its next firing,
  * and returns the job's id.  Waits for any other transaction that has changed
- * the entry, and for room in the queue.
+ * the entry, and for room in the queue.  Fails if there is no such entry, or if
+ * it is foreign.
  */
 int64
 ap_cron_fire_now(const char *name)
@@ -249,6 +255,11 @@ ap_cron_fire_now(const char *name)
 	return id;
 }
 
+/*
+ * Is the run that this job began still going?  It is until that job has ended,
+ * unless the job is inert, and then for as long as any other job of the run is
+ * due to run or running.
+ */
 static bool
 run_is_active(const ApJobInfo *last)
 {
@@ -272,7 +283,7 @@ run_is_active(const ApJobInfo *last)
 	return active;
 }
 
-/* Why this firing must be left out, or NULL */
+/* Returns the reason for which this firing must be skipped, or NULL. */
 static const char *
 obstacle(ApRow *entry)
 {
@@ -310,10 +321,7 @@ following_firing(const ApRow *entry)
 	return next > now ? next : ap_recurrence_next(&schedule, now, now);
 }
 
-/*
- * Has the maintainer look at the entries no later than "time".  Call without
- * the scheduler's lock.
- */
+/* Has the maintainer look at the entries no later than "time". */
 void
 ap_cron_revisit(int64 time)
 {
@@ -332,7 +340,10 @@ due_at(const ApRow *entry)
 			   AP_NEVER;
 }
 
-/* Rows of which only the first columns are filled in */
+/*
+ * Returns the entries that "wanted" accepts, as a list of ApRow.  Their
+ * templates and later columns may be missing.
+ */
 static List *
 list_entries(bool (*wanted)(const ApRow *entry))
 {
@@ -379,15 +390,18 @@ compare_due(const ListCell *a, const ListCell *b)
 
 /*
  * Returns the entries that are due, in the order in which they fell due, and
- * notes when the next of the others will be.  The maintainer is to pass each to
- * ap_cron_fire_if_due().  Call without the scheduler's lock.
+ * notes when the next of the others will be.  The maintainer is to give each to
+ * ap_cron_fire_if_due().
  */
 List *
 ap_cron_due_entries(void)
 {
 	List *entries;
 
-	/* First, so that a change committed during the scan brings us back */
+	/*
+	 * Reset this before the scan, so that a change which commits during the
+	 * scan sets it again and is not missed.
+	 */
 	ap_lock();
 	ap_db->cron_at = AP_NEVER;
 	ap_unlock();
@@ -441,6 +455,8 @@ ap_cron_fire_if_due(const ApRow *seen)
 	ap_row_set_int64(&entry, CRON_NEXT_RUN_AT, following_firing(&entry));
 	ap_row_replace(&entry);
 	ap_cron_revisit(due_at(&entry));
+	elog(DEBUG1, "asyncpool cron entry \"%s\" is next due at %s", name,
+		 timestamptz_to_str(due_at(&entry)));
 }
 
 /*
@@ -461,19 +477,17 @@ ap_cron_adopt(void)
 		Oid owner = ap_row_oid(seen, CRON_OWNER);
 		ApRow entry;
 
-		/* An entry that was defined here takes the place of its namesake. */
+		/* If we have an entry of the same name, it stays and this one goes. */
 		(void) lock_entry(&entry, name, owner, true);
-		if (ap_row_has(&entry, CRON_ID) && !ap_row_is_foreign(&entry))
-		{
-			if (ap_row_int64(&entry, CRON_ID) != ap_row_int64(seen, CRON_ID))
-				ap_row_delete(seen);
-		}
-		else if (ap_row_has(&entry, CRON_ID))
+		if (ap_row_has(&entry, CRON_ID) && ap_row_is_foreign(&entry))
 		{
 			ap_row_make_ours(&entry);
 			ap_row_replace(&entry);
 			count++;
 		}
+		else if (ap_row_has(&entry, CRON_ID) &&
+				 ap_row_int64(&entry, CRON_ID) != ap_row_int64(seen, CRON_ID))
+			ap_row_delete(seen);
 		ap_heavy_unlock(AP_LOCK_CRON, name, owner);
 	}
 	return count;

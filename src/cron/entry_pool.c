@@ -6,6 +6,8 @@
  * No lock is held between a definition and a drop.  Each side first makes its
  * own change visible, and then looks for the other's.
  *
+ * The caller must not hold the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -33,7 +35,7 @@ ap_cron_pool(const ApRow *entry)
  * Raises an error unless the pool exists, first waiting for any transaction
  * that is dropping it.  The entry must be written before this is called: then
  * either we see that the pool is being dropped, or ap_cron_check_pool_unused()
- * sees the entry.  Call without the scheduler's lock.
+ * sees the entry.  Takes the scheduler's lock.
  */
 void
 ap_cron_require_pool(const char *name)
@@ -81,7 +83,7 @@ refuse_entries_in_pool(ApScan *scan, const char *pool)
 /*
  * Raises an error if any entry, committed or not, uses the pool.  The caller
  * must already have marked the pool as being dropped, which holds up new
- * definitions.  Call without the scheduler's lock.
+ * definitions.
  */
 void
 ap_cron_check_pool_unused(const char *pool)

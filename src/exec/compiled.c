@@ -4,7 +4,7 @@
  *	  Having PL/pgSQL compile its functions again.
  *
  * PL/pgSQL looks up the types in a function's declarations once in a session,
- *so that "t.c%TYPE" goes on meaning what it meant before ALTER TABLE, or under
+ * so that "t.c%TYPE" goes on meaning what it meant before ALTER TABLE, or under
  * another search_path.  It compiles again only if the function's row in pg_proc
  * is not the version that it remembers.  So we note each function that runs,
  * through the interface for debuggers, and can then spoil that memory.

@@ -21,14 +21,13 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
+#include "base/subtransaction.h"
 #include "catalog/pg_type.h"
 #include "exec/json_types.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "parser/parse_param.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
 /* Each array has an element for each argument. */
 typedef struct Inference
@@ -91,8 +90,9 @@ note_parameter(ParseState *state, ParamRef *reference)
 }
 
 static void
-analyze(Inference *inference)
+analyze(void *arg)
 {
+	Inference *inference = arg;
 	ParseState *state = make_parsestate(NULL);
 
 	state->p_sourcetext = inference->command;
@@ -121,32 +121,14 @@ may_be_due_to_types(int sqlstate)
 static bool
 trial(Inference *inference, MemoryContext scratch)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	CHECK_FOR_INTERRUPTS();
 	MemoryContextReset(scratch);
 	memcpy(inference->found, inference->fixed, sizeof(Oid) * inference->count);
 	inference->met = NIL;
-	inference->error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(scratch);
-	PG_TRY();
-	{
-		analyze(inference);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(scratch);
-		inference->error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
+	inference->error = ap_try_in_subtransaction(analyze, inference);
 	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
 
 	if (inference->error && !may_be_due_to_types(inference->error->sqlerrcode))
 		ReThrowError(inference->error);

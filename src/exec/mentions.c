@@ -6,7 +6,7 @@
  * We follow the expression into the functions and views that it uses, and
  * collect every word in a string or a function's source that could name a
  * setting.  Source text is only split into words, not parsed, so any function
- *or view with the name of a word counts as used.  That errs on the side of
+ * or view with the name of a word counts as used.  That errs on the side of
  * finding too much.
  *
  * Only the catalogs are read, and none of our locks is needed.

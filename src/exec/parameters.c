@@ -15,6 +15,7 @@
 #include "exec/parameters.h"
 #include "executor/executor.h"
 #include "funcapi.h"
+#include "journal/shape_set.h"
 #include "utils/fmgroids.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
@@ -85,7 +86,7 @@ ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 {
 	Arguments arguments = {1, &type, &value, &isnull};
 	ApValueWriter writer;
-	Datum shapes;
+	const ApShapeSet *shapes;
 
 	if (type == RECORDOID && !isnull)
 	{
@@ -104,8 +105,8 @@ ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 				  ap_writer_convert(&writer, arguments.values, arguments.nulls),
 				  AP_MAX_ARGUMENT_BYTES);
 	shapes = ap_writer_finish(&writer);
-	if (shapes != 0)
-		ap_row_set(row, JOB_ARG_SHAPES, shapes);
+	if (shapes != NULL)
+		ap_row_set(row, JOB_ARG_SHAPES, ap_shape_set_pack(shapes));
 	ap_row_set(row, JOB_ARG_TYPES,
 			   ap_types_pack(arguments.count, arguments.types));
 	ap_row_set(

@@ -4,8 +4,8 @@
  *	  What a job can leave in its process that DISCARD ALL would not clear.
  *
  * We watch for the functions and statements that leave such state.  Where it
- *can be undone, it is.  Otherwise the process is "spent": it runs no further
- *job, and a new worker takes its place.
+ * can be undone, it is.  Otherwise the process is "spent": it runs no further
+ * job, and a new worker takes its place.
  *
  * Everything here is local to the process, and needs none of our locks.
  *

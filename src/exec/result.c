@@ -11,6 +11,7 @@
 #include "catalog/pg_type.h"
 #include "exec/result.h"
 #include "executor/tuptable.h"
+#include "journal/shape_set.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -100,9 +101,11 @@ end_rows(DestReceiver *self)
 {
 	Receiver *receiver = (Receiver *) self;
 	MemoryContext caller = MemoryContextSwitchTo(receiver->context);
+	const ApShapeSet *shapes;
 
-	if (receiver->has_rows && receiver->values)
-		receiver->shapes = ap_writer_finish(&receiver->writer);
+	if (receiver->has_rows && receiver->values &&
+		(shapes = ap_writer_finish(&receiver->writer)) != NULL)
+		receiver->shapes = ap_shape_set_pack(shapes);
 	MemoryContextSwitchTo(caller);
 }
 

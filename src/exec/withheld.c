@@ -6,12 +6,12 @@
  * A custom setting of the submitting session is "withheld" if the job does not
  * get it.  A policy that read it would match no rows, and the job would report
  * success.  So whenever the server applies a table's policies for such a job,
- *we look at what they read, and raise an error instead.
+ * we look at what they read, and raise an error instead.
  *
  * A job's row lists the names, separated by commas, each after a mark that says
  * whether it was excluded on purpose.  Version 1.0 stored just one of the
- *names, unmarked.  Since the others are unknown, such a job runs with
- *row_security off, which makes every policy raise an error.
+ * names, unmarked.  Since the others are unknown, such a job runs with
+ * row_security off, which makes every policy raise an error.
  *
  * Nothing here needs any of our locks.
  *

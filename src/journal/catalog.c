@@ -3,7 +3,11 @@
  * catalog.c
  *	  Finding the journal in the current database, and locking its tables.
  *
- * What is found is kept until an invalidation names one of the relations.
+ * What is found is kept, in this process, until an invalidation names one of
+ * the relations.
+ *
+ * Everything here reads the catalogs or takes heavyweight locks, so it needs a
+ * transaction, and the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,7 +30,9 @@
 void (*ap_journal_wait_hook)(const LOCKTAG *tag, LOCKMODE mode) = NULL;
 
 static ApJournal journal;
-static uint64 changes = 1; /* "journal" holds if this is its version */
+
+/* Counts invalidations.  "journal" is current while its version equals this. */
+static uint64 changes = 1;
 
 static void
 note_change(Datum arg, Oid relation)
@@ -63,7 +69,11 @@ find_extension(Oid *extension, Oid *schema)
 	return tuple != NULL;
 }
 
-/* Anyone who can create a look-alike could otherwise run jobs as any role. */
+/*
+ * Returns the OID of the relation of that name if it belongs to the extension,
+ * and otherwise InvalidOid.  Without that check, anyone who could create a
+ * table of the same name could run jobs as any role.
+ */
 static Oid
 find_member(const char *name, Oid extension, Oid schema)
 {
@@ -75,6 +85,7 @@ find_member(const char *name, Oid extension, Oid schema)
 			   InvalidOid;
 }
 
+/* Fills in "journal" from the catalogs.  Returns false if there is none. */
 static bool
 look_up(void)
 {
@@ -101,8 +112,8 @@ look_up(void)
 
 /*
  * Returns the current database's journal, or NULL if the extension is not
- * installed.  Needs a transaction, but takes none of its snapshots and locks
- * none of the journal's tables.
+ * installed.  This does not fix the transaction's snapshot, and locks none of
+ * the journal's tables.  The next call may change what the result points to.
  */
 const ApJournal *
 ap_journal_if_installed(void)
@@ -127,7 +138,7 @@ ap_journal_if_installed(void)
 	return &journal;
 }
 
-/* Raises the error for an extension that has gone from under its caller. */
+/* Raises the error that says that the extension was dropped while in use. */
 void
 ap_report_extension_dropped(void)
 {
@@ -153,9 +164,10 @@ ap_table_exists(ApTable table)
 }
 
 /*
- * Our own processes take a writer's lock even to read.  REINDEX then keeps
- * them out at the table, where ap_journal_wait_hook does the waiting, and not
- * at some index.
+ * Returns the lock to take on a table of the journal.  Our background processes
+ * take a writer's lock even to read.  During a REINDEX they then wait for the
+ * table, which they do through ap_journal_wait_hook, and not for an index,
+ * where the hook would not be called.
  */
 static LOCKMODE
 lock_mode(bool writing)

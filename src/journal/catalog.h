@@ -17,8 +17,8 @@ typedef struct ApJournal
 	Oid tables[AP_TABLES]; /* invalid for one that this database lacks */
 	Oid id_limit;
 	Oid origin_seed;
-	int64 origin;	/* stamps the rows that this database wrote */
-	uint64 version; /* moves when any of its tables may have changed */
+	int64 origin;	/* is in each job that this database wrote */
+	uint64 version; /* changes when any of its tables may have */
 } ApJournal;
 
 /*

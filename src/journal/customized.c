@@ -9,11 +9,13 @@
  * checked, and the only triggers that fire are those AFTER each row.
  *
  * Triggers run as the current user, as they do on any table.  Defaults and
- *index expressions must work whoever's job is being written, so they run as in
- *a maintenance command: as the table's owner, with a safe search_path.
+ * index expressions must work whoever's job is being written, so they run as in
+ * a maintenance command: as the table's owner, with a safe search_path.
  *
  * An error in an ordinary trigger becomes a warning.  A trigger that is ENABLE
  * ALWAYS is taken to be copying the table, so the write fails with it.
+ *
+ * The caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,6 +24,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "base/compat.h"
+#include "base/subtransaction.h"
 #include "commands/trigger.h"
 #include "journal/customized.h"
 #include "journal/layout.h"
@@ -38,10 +41,20 @@ typedef struct Writer
 	bool was_read_only;
 } Writer;
 
+/* A row for which triggers are to fire */
+typedef struct Change
+{
+	Relation heap;
+	TupleTableSlot *inserted; /* NULL for a deletion */
+	ItemPointer deleted;
+	bool only_always; /* fire only the triggers that are ENABLE ALWAYS */
+} Change;
+
 /*
- * An outcome is written while the job's transaction commits, when there is no
- * snapshot, and also if that transaction is read-only.  After an error, the
- * abort undoes all of this.
+ * Sets up what the executor needs, until end_write().  That includes a snapshot
+ * and leave to write, because an outcome is written while the job's transaction
+ * commits, when it has no snapshot, and even if it is read-only.  After an
+ * error, the abort undoes all of this.
  */
 static Writer
 begin_write(Relation heap)
@@ -58,20 +71,14 @@ begin_write(Relation heap)
 }
 
 static void
-free_executor_state(EState *estate)
-{
-	ExecResetTupleTable(estate->es_tupleTable, false);
-	ExecCloseResultRelations(estate);
-	FreeExecutorState(estate);
-}
-
-static void
 end_write(const Writer *writer)
 {
 	XactReadOnly = writer->was_read_only;
 	PopActiveSnapshot();
 	MemoryContextSwitchTo(writer->caller);
-	free_executor_state(writer->estate);
+	ExecResetTupleTable(writer->estate->es_tupleTable, false);
+	ExecCloseResultRelations(writer->estate);
+	FreeExecutorState(writer->estate);
 }
 
 /* Gives their defaults to the null columns that this library does not know. */
@@ -111,12 +118,12 @@ fill_defaults(ApTable table, const Writer *writer, TupleTableSlot *slot)
 	}
 }
 
-/* "inserted" is NULL for a deletion. */
+/* Fires the user's AFTER ROW triggers for a Change. */
 static void
-fire_triggers(Relation heap, TupleTableSlot *inserted, ItemPointer deleted,
-			  bool only_always)
+fire_triggers(void *arg)
 {
-	Writer writer = begin_write(heap);
+	const Change *change = arg;
+	Writer writer = begin_write(change->heap);
 	TriggerDesc *triggers = writer.target->ri_TrigDesc; /* our own copy */
 
 	for (int i = 0; i < triggers->numtriggers; i++)
@@ -124,23 +131,26 @@ fire_triggers(Relation heap, TupleTableSlot *inserted, ItemPointer deleted,
 		Trigger *trigger = &triggers->triggers[i];
 
 		if (trigger->tgisinternal ||
-			(only_always && trigger->tgenabled != TRIGGER_FIRES_ALWAYS))
+			(change->only_always && trigger->tgenabled != TRIGGER_FIRES_ALWAYS))
 			trigger->tgenabled = TRIGGER_DISABLED;
 	}
 
 	AfterTriggerBeginQuery();
-	if (inserted != NULL)
-		ExecARInsertTriggers(writer.estate, writer.target, inserted, NIL, NULL);
+	if (change->inserted != NULL)
+		ExecARInsertTriggers(writer.estate, writer.target, change->inserted,
+							 NIL, NULL);
 	else
-		ExecARDeleteTriggers(writer.estate, writer.target, deleted, NULL, NULL,
-							 false);
+		ExecARDeleteTriggers(writer.estate, writer.target, change->deleted,
+							 NULL, NULL, false);
 	AfterTriggerEndQuery(writer.estate);
 	end_write(&writer);
 }
 
 /*
- * Outside a statement the transaction is ours, or is past firing its deferred
- * triggers, and any that a trigger of the DBA's sets off would be forgotten.
+ * Does SET CONSTRAINTS ALL IMMEDIATE if no statement is running.  The
+ * transaction is then either one of our own, or is committing and has already
+ * fired its deferred triggers.  A deferred trigger that a DBA's trigger queued
+ * now would never fire.
  */
 static void
 stop_deferring_outside_statement(void)
@@ -149,49 +159,32 @@ stop_deferring_outside_statement(void)
 		AfterTriggerSetState(makeNode(ConstraintsSetStmt));
 }
 
-/* Fires all the triggers or, if one fails, only those that must not be missed.
+/*
+ * Fires all the triggers.  If one fails, undoes them all, fires again only
+ * those that are ENABLE ALWAYS, and reports the failure as a warning.
  */
 static void
-fire_triggers_safely(Relation heap, TupleTableSlot *inserted,
-					 ItemPointer deleted)
+fire_triggers_safely(Change change)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		fire_triggers(heap, inserted, deleted, false);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
+	ErrorData *error = ap_try_in_subtransaction(fire_triggers, &change);
 
 	if (error == NULL)
 		return;
 	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
-	fire_triggers(heap, inserted, deleted, true);
+	change.only_always = true;
+	fire_triggers(&change);
 	ereport(WARNING,
 			errcode(error->sqlerrcode),
 			errmsg("a trigger on table asyncpool.%s failed, and the row was written without it: %s",
-				   RelationGetRelationName(heap), error->message));
+				   RelationGetRelationName(change.heap), error->message));
 }
 
 /*
  * Inserts a tuple into a table that is open for writing, and returns its tid.
  * The arrays follow the table's attributes.  This may run any code of the
- * DBA's, and takes the transaction's snapshot.
+ * DBA's, and takes the transaction's snapshot.  Fails if a default, an index or
+ * an ENABLE ALWAYS trigger does.
  */
 ItemPointerData
 ap_customized_insert(ApTable table, Relation heap, const Datum *values,
@@ -233,16 +226,19 @@ ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 	SetUserIdAndSecContext(user, context);
 
 	if (heap->trigdesc && heap->trigdesc->trig_insert_after_row)
-		fire_triggers_safely(heap, slot, NULL);
+		fire_triggers_safely((Change){heap, .inserted = slot});
 	end_write(&writer);
 	return tid;
 }
 
-/* Fires the triggers for a tuple that has just been deleted. */
+/*
+ * Fires the triggers for a tuple that has just been deleted from a table that
+ * is open for writing.  Fails if an ENABLE ALWAYS trigger does.
+ */
 void
 ap_customized_after_delete(Relation heap, ItemPointer tid)
 {
 	stop_deferring_outside_statement();
 	if (heap->trigdesc && heap->trigdesc->trig_delete_after_row)
-		fire_triggers_safely(heap, NULL, tid);
+		fire_triggers_safely((Change){heap, .deleted = tid});
 }

@@ -7,6 +7,9 @@
  * encoding, such as an error message that quotes half a character.  pg_dump
  * writes such a value out, and COPY then refuses the whole table.
  *
+ * Both functions allocate and may raise an error, so the caller must not hold
+ * the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,7 +19,7 @@
 #include "mb/pg_wchar.h"
 #include "values/arrays.h"
 
-/* Returns the very same datum if the text is valid. */
+/* Each of these three does ap_mend_encoding() for one type. */
 static Datum
 mend_text(Datum value)
 {
@@ -99,9 +102,9 @@ ap_mend_encoding(Datum value, Oid type)
 }
 
 /*
- * Makes sure that all text in a row is valid.  An outcome is mended in place,
- * since it has to be recorded.  Any other row is refused, since mending could
- * change what it asks for.
+ * Makes sure that all text in a row is valid.  A state row is mended in place,
+ * since an outcome has to be recorded whatever it says.  For any other row
+ * invalid text is an error, since mending could change what the row asks for.
  */
 void
 ap_row_check_encoding(ApRow *row)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * layout.c
- *	  How the journal's tables stand in this database.
+ *	  Finding the columns and indexes of the journal's tables.
  *
  * The tables need not be the ones that this library would install.  They may be
  * an earlier version's, they may be updated while we run, and a DBA may have
@@ -10,7 +10,7 @@
  * reads as null, and what is written to it is dropped.
  *
  * Every function here that takes an open table needs the caller's lock on it to
- * keep the answer true.
+ * keep the answer true.  The caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -79,6 +79,7 @@ find_columns(const ApTableDefinition *definition, Relation heap,
 	}
 }
 
+/* Is the predicate of a partial index just "attribute IS NOT NULL"? */
 static bool
 leaves_out_only_nulls(const List *predicate, AttrNumber attribute)
 {
@@ -149,8 +150,9 @@ find_indexes(const ApTableDefinition *definition, Relation heap,
 }
 
 /*
- * Returns the layout of a table that ap_table_open() has opened.  The next
- * call for the same table may overwrite it.
+ * Returns the layout of a table that ap_table_open() has opened.  The next call
+ * for the same table may overwrite it.  Fails if one of our columns has the
+ * wrong type.
  */
 const ApLayout *
 ap_layout(ApTable table, Relation heap)
@@ -248,8 +250,10 @@ ap_row_to_attributes(const ApRow *row, Relation heap, Datum *values,
 
 /*
  * Returns a job's row as a value for CRON_TEMPLATE, which ap_row_from_datum()
- * reads.  It has just the columns that table "job" has, and is labeled with
- * that table's row type, so it is also valid where that is the template's type.
+ * reads.  In version 1.0 that column's type is the row type of table "job".  So
+ * that the value is valid there too, it has only the columns that the table
+ * has, and is labeled with the table's row type.  Table "job" stays locked
+ * until the transaction ends.
  */
 Datum
 ap_row_to_template(const ApRow *job)

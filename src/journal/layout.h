@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * layout.h
- *	  How the journal's tables stand in this database.
+ *	  Finding the columns and indexes of the journal's tables.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,7 +23,7 @@ typedef struct ApLayout
 
 	Oid type_element; /* the element type of its AP_TYPE_TYPES column */
 
-	bool has_other_columns; /* that this library does not know */
+	bool has_other_columns; /* it has some that this library does not know */
 
 	/* Has it defaults, indexes or triggers that a write must attend to? */
 	bool customized;

@@ -8,14 +8,17 @@
  * The kinds are:
  *
  * - "job" and "job_state": a restore or a subscription has copied rows into
- *that table, and adopt() has not been called since.  A copy that failed has
- *rolled back its marker, which is how adopt() knows that the journal is
- *incomplete.
- * - "parked-job" and "parked-job_state": some of those rows were parked, as
- *   upkeep/arrival.c describes.
+ *   that table, and adopt() has not been called since.  A copy that failed has
+ *   rolled back its marker, which is how adopt() knows that the journal is
+ *   incomplete.
+ * - "displaced-job" and "displaced-job_state": some of those rows were
+ *   displaced, as upkeep/arrival.c describes.
  * - "id": a job with this id once existed, so it must not be given out again.
  *
  * Until the extension is updated there is no such table, and nothing is known.
+ *
+ * Everything here reads or writes that table, so it needs a transaction, and
+ * the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -33,7 +36,7 @@ typedef struct Marker
 	int64 value;
 } Marker;
 
-/* There are only a few. */
+/* Returns all the markers, of which there are only a few. */
 static List *
 list_markers(void)
 {
@@ -74,6 +77,7 @@ fetch_marker(const char *kind, ApRow *row)
 	return found;
 }
 
+/* Makes sure that we have a marker of that kind with at least that value. */
 static void
 raise_marker(const char *kind, int64 value)
 {
@@ -86,11 +90,15 @@ raise_marker(const char *kind, int64 value)
 	ap_row_replace(&row);
 }
 
-/* One for each table, since two transactions may be filling them at once */
+/*
+ * Returns the kind of marker that says that rows of the table were displaced.
+ * Each table has its own, since two transactions may be filling the tables at
+ * once, and must not write the same marker.
+ */
 static const char *
-parking_kind(ApTable table)
+displacement_kind(ApTable table)
 {
-	return psprintf("parked-%s", ap_tables[table].name);
+	return psprintf("displaced-%s", ap_tables[table].name);
 }
 
 static bool
@@ -99,27 +107,30 @@ is_of_copy(const Marker *marker)
 	return strcmp(marker->kind, ID_KIND) != 0;
 }
 
-/* Records, with this transaction, that it copies rows into the table. */
+/* Records that the current transaction copies rows into the table. */
 void
 ap_marker_note_copy(ApTable table)
 {
 	raise_marker(ap_tables[table].name, 0);
 }
 
-/* Records, with this transaction, that it parks a row of the table. */
+/* Records that the current transaction displaces a row of the table. */
 void
-ap_marker_note_parking(ApTable table)
+ap_marker_note_displacement(ApTable table)
 {
-	raise_marker(parking_kind(table), 0);
+	raise_marker(displacement_kind(table), 0);
 }
 
-/* Returns true if this very database has parked rows of the table. */
+/*
+ * Returns true if this database, and not one that it was copied from, has
+ * displaced rows of the table.  Table "marker" must exist.
+ */
 bool
-ap_marker_shows_parking(ApTable table)
+ap_marker_shows_displacement(ApTable table)
 {
 	ApRow row;
 
-	return fetch_marker(parking_kind(table), &row);
+	return fetch_marker(displacement_kind(table), &row);
 }
 
 /* Returns true if rows have been copied in since the last adoption. */
@@ -172,7 +183,7 @@ ap_markers_find_uncopied(void)
 	return NULL;
 }
 
-/* Deletes the markers of copies, as part of adopting them. */
+/* Deletes all markers but those of kind "id".  Adoption ends with this. */
 void
 ap_markers_forget_copies(void)
 {
@@ -187,14 +198,20 @@ ap_markers_forget_copies(void)
 	}
 }
 
-/* Records an id whose job is being deleted.  The caller has AP_LOCK_HISTORY. */
+/*
+ * Records that a job had this id, before the job is deleted.  The caller must
+ * hold AP_LOCK_HISTORY.
+ */
 void
 ap_marker_note_id(int64 id)
 {
 	raise_marker(ID_KIND, id);
 }
 
-/* Returns the highest id recorded here or in an original, or 0. */
+/*
+ * Returns the highest id that ap_marker_note_id() has recorded, in this
+ * database or one that it was copied from, or 0 if there is none.
+ */
 int64
 ap_markers_highest_id(void)
 {

@@ -11,8 +11,8 @@
 #include "journal/columns.h"
 
 extern void ap_marker_note_copy(ApTable table);
-extern void ap_marker_note_parking(ApTable table);
-extern bool ap_marker_shows_parking(ApTable table);
+extern void ap_marker_note_displacement(ApTable table);
+extern bool ap_marker_shows_displacement(ApTable table);
 extern bool ap_markers_show_copy(void);
 extern const char *ap_markers_find_uncopied(void);
 extern void ap_markers_forget_copies(void);

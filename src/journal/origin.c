@@ -19,6 +19,8 @@
  * pg_upgrade both give a cluster a new system identifier, but only pg_upgrade
  * also creates the sequence's catalog row anew.
  *
+ * The caller must not hold the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -33,7 +35,10 @@
 #include "miscadmin.h"
 #include "utils/syscache.h"
 
-/* The sequence's value is three fields of this width.  It is a stored format.
+/*
+ * The sequence's value is a stored format.  It has three fields of this width:
+ * from the top, the salt, the cluster, and the transaction that created the
+ * sequence's catalog row.
  */
 #define FIELD_BITS 20
 #define FIELD_MAX ((INT64CONST(1) << FIELD_BITS) - 1)
@@ -54,6 +59,7 @@ to_field(uint64 number)
 		   hash_bytes_uint32((uint32) (number ^ (number >> 32))) % FIELD_MAX;
 }
 
+/* Reads the sequence origin_seed.  Returns false if it has been dropped. */
 static bool
 identify(Oid seed, Identity *identity)
 {

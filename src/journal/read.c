@@ -9,6 +9,9 @@
  * outlasts a read, so neither a long job nor a long wait holds up VACUUM FULL
  * or DROP EXTENSION.
  *
+ * Everything here needs a transaction, and the caller must not hold the
+ * scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -25,7 +28,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-/* Values stored out of line can be reached only while a snapshot is held. */
+/*
+ * Registers and returns a snapshot, which the caller must unregister.  Nothing
+ * need be read with it: the server lets values stored out of line be fetched
+ * only while some snapshot is registered.
+ */
 Snapshot
 ap_guard_snapshot(void)
 {
@@ -83,7 +90,11 @@ add_key(ApScan *scan, int column, StrategyNumber strategy, RegProcedure test,
 				test, value);
 }
 
-/* Conditions must come in the order of the index's columns. */
+/*
+ * Restricts a scan that has not begun to rows with this value in a column of
+ * type bigint, text or oid.  Restrictions must be added in the order of the
+ * index's columns.
+ */
 void
 ap_scan_where(ApScan *scan, int column, Datum value)
 {
@@ -96,6 +107,7 @@ ap_scan_where(ApScan *scan, int column, Datum value)
 			value);
 }
 
+/* Like ap_scan_where(), for a bigint column that is at least "value". */
 void
 ap_scan_from(ApScan *scan, int column, int64 value)
 {
@@ -103,6 +115,7 @@ ap_scan_from(ApScan *scan, int column, int64 value)
 			Int64GetDatum(value));
 }
 
+/* Like ap_scan_where(), for a bigint column that is below "value". */
 void
 ap_scan_before(ApScan *scan, int column, int64 value)
 {
@@ -148,7 +161,7 @@ begin_scan(ApScan *scan)
 /*
  * Fetches the next row, or returns false if there is none.  The row is good
  * until the next call, unless ap_scan_keep() is applied.  The first call locks
- * the table.
+ * the table.  It fails if the table or the index is missing.
  */
 bool
 ap_scan_next(ApScan *scan, ApRow *row)
@@ -166,8 +179,9 @@ ap_scan_next(ApScan *scan, ApRow *row)
 }
 
 /*
- * For a scan that sees uncommitted rows: returns the other transaction that is
- * inserting or deleting the row just fetched, if there is one.
+ * Returns the other transaction that is inserting or deleting the row just
+ * fetched, or InvalidTransactionId if none is.  The scan must have the option
+ * "uncommitted".
  */
 TransactionId
 ap_scan_writer(const ApScan *scan)
@@ -177,7 +191,10 @@ ap_scan_writer(const ApScan *scan)
 													scan->dirty.xmax;
 }
 
-/* Copies the row just fetched to the current memory context. */
+/*
+ * Copies the row just fetched to the current memory context, and fills in "row"
+ * from the copy, which outlasts the scan.
+ */
 void
 ap_scan_keep(ApScan *scan, ApRow *row)
 {
@@ -196,7 +213,10 @@ ap_scan_end(ApScan *scan)
 	ap_table_close(scan->heap, scan->writing);
 }
 
-/* Keeps the first row and ends the scan.  With none, the row is all nulls. */
+/*
+ * Fetches and keeps the first row of a scan, and ends the scan.  If there is no
+ * row, returns false and makes "row" all nulls.
+ */
 bool
 ap_scan_one(ApScan *scan, ApRow *row)
 {
@@ -225,7 +245,8 @@ ap_scan_init_for_key(ApScan *scan, ApTable table, Datum key)
 
 /*
  * Fetches a row of a table whose primary key is an id, as ap_scan_one() does.
- * Columns from "wanted" on may be left out.
+ * Unless "wanted" is 0, large values in that column and later ones may read as
+ * null.
  */
 bool
 ap_row_fetch(ApRow *row, ApTable table, int64 id, int wanted)
@@ -237,7 +258,7 @@ ap_row_fetch(ApRow *row, ApTable table, int64 id, int wanted)
 	return ap_scan_one(&scan, row);
 }
 
-/* Returns where a row was read or written, for ap_row_fetch_job(). */
+/* Returns a row's tid as a number, to be given to ap_row_fetch_job(). */
 uint64
 ap_row_locator(const ApRow *row)
 {
@@ -259,7 +280,11 @@ block_exists(Relation heap, BlockNumber block)
 	return block < blocks;
 }
 
-/* Fetches a job's row from where it was, or by its id if it has been moved. */
+/*
+ * Fetches a job's row, and returns false if there is none.  "locator" is from
+ * ap_row_locator(), or 0.  It is only a hint: if the row is no longer there, as
+ * after VACUUM FULL, it is looked up by its id.
+ */
 bool
 ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
 {

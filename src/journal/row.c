@@ -3,6 +3,9 @@
  * row.c
  *	  A row of one of the journal's tables, taken apart.
  *
+ * Nothing here reads a table or takes a lock.  Whatever allocates must not be
+ * called under the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -13,7 +16,10 @@
 #include "journal/row.h"
 #include "utils/array.h"
 
-/* Reads a bigint[] that has no nulls, and returns its length. */
+/*
+ * Points *ids at the elements of a bigint[] column, which must have no null
+ * elements, and returns their number.  A null column has none.
+ */
 int
 ap_row_ids(const ApRow *row, int column, const int64 **ids)
 {

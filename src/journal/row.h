@@ -3,6 +3,10 @@
  * row.h
  *	  A row of one of the journal's tables, taken apart.
  *
+ * The functions here take no lock.  Those for text allocate, and so must not be
+ * called under the scheduler's lock.  A column is one of the constants of
+ * columns.h, not an attribute number.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_JOURNAL_ROW_H
@@ -20,6 +24,7 @@ typedef struct ApRow
 	bool nulls[AP_MAX_COLUMNS];
 } ApRow;
 
+/* Makes "row" a row of that table in which every column is null. */
 static inline void
 ap_row_init(ApRow *row, ApTable table)
 {
@@ -29,12 +34,14 @@ ap_row_init(ApRow *row, ApTable table)
 	memset(row->nulls, true, sizeof(row->nulls));
 }
 
+/* Returns true if the column is not null. */
 static inline bool
 ap_row_has(const ApRow *row, int column)
 {
 	return !row->nulls[column];
 }
 
+/* Sets a column to a value that is not null, without copying it. */
 static inline void
 ap_row_set(ApRow *row, int column, Datum value)
 {
@@ -42,12 +49,14 @@ ap_row_set(ApRow *row, int column, Datum value)
 	row->nulls[column] = false;
 }
 
+/* Sets a bigint or timestamptz column. */
 static inline void
 ap_row_set_int64(ApRow *row, int column, int64 value)
 {
 	ap_row_set(row, column, Int64GetDatum(value));
 }
 
+/* Sets a text column to a copy of a string, or to null for NULL. */
 static inline void
 ap_row_set_text(ApRow *row, int column, const char *value)
 {
@@ -55,31 +64,35 @@ ap_row_set_text(ApRow *row, int column, const char *value)
 	row->nulls[column] = value == NULL;
 }
 
+/* Returns a copy of a text column, or NULL if it is null. */
 static inline char *
 ap_row_text(const ApRow *row, int column)
 {
 	return row->nulls[column] ? NULL : TextDatumGetCString(row->values[column]);
 }
 
-/* Also for timestamps.  Null reads as 0. */
+/* Returns a bigint or timestamptz column, or 0 if it is null. */
 static inline int64
 ap_row_int64(const ApRow *row, int column)
 {
 	return row->nulls[column] ? 0 : DatumGetInt64(row->values[column]);
 }
 
+/* Returns an integer column, or "otherwise" if it is null. */
 static inline int32
 ap_row_int32(const ApRow *row, int column, int32 otherwise)
 {
 	return row->nulls[column] ? otherwise : DatumGetInt32(row->values[column]);
 }
 
+/* Returns a boolean column, or false if it is null. */
 static inline bool
 ap_row_bool(const ApRow *row, int column)
 {
 	return !row->nulls[column] && DatumGetBool(row->values[column]);
 }
 
+/* Returns a column that holds an OID and is not null. */
 static inline Oid
 ap_row_oid(const ApRow *row, int column)
 {

@@ -6,6 +6,9 @@
  * They serve as single numbers that no rollback undoes.  Any role's session may
  * need them, so privileges play no part here.
  *
+ * Both functions need a transaction, and the caller must not hold the
+ * scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -47,7 +50,8 @@ ap_sequence_read(Oid sequence, int64 *value)
 
 /*
  * Sets a sequence, as whoever owns it at this moment, and even in a read-only
- * transaction.  The server must not be in recovery.
+ * transaction.  The server must not be in recovery.  The sequence stays locked
+ * until the transaction ends.
  */
 void
 ap_sequence_set(Oid sequence, int64 value)

@@ -1,13 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * shape_set.c
- *	  All that is stored about a job's arguments, or its result, besides their
- *	  text.
+ *	  Storing the shapes of a job's arguments, or of its result, in its rows.
  *
  * Most values need nothing, and the column is then null.  Otherwise it is a
- *JSON object, whose keys follow the fields of ApShapeSet.  The key "origin"
- *tells which database wrote it, and so whether its OIDs and attribute numbers
- *hold.
+ * JSON object, whose keys follow the fields of ApShapeSet.  The key "origin"
+ * tells which database wrote it, and so whether its OIDs and attribute numbers
+ * hold.
+ *
+ * The caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,70 +20,7 @@
 #include "values/arrays.h"
 #include "values/json.h"
 
-static ApShapeSet *
-empty_set(int count)
-{
-	ApShapeSet *set = palloc0(sizeof(ApShapeSet));
-
-	set->count = count;
-	set->shapes = palloc(sizeof(ApShape *) * count);
-	return set;
-}
-
-static void
-put_shape(ApShapeSet *set, int position, ApShape *shape)
-{
-	set->shapes[position] = shape;
-	set->holds |= shape->holds;
-}
-
-static bool
-all_are_common(int count, const Oid *types)
-{
-	for (int i = 0; i < count; i++)
-	{
-		if (!ap_type_is_common(types[i]))
-			return false;
-	}
-	return true;
-}
-
-/*
- * Returns the present shapes of some types, or NULL if they hold nothing that
- * needs care.  Needs no lock.
- */
-ApShapeSet *
-ap_shape_set_create(int count, const Oid *types)
-{
-	ApShapeSet *set;
-
-	if (all_are_common(count, types))
-		return NULL;
-	set = empty_set(count);
-	for (int i = 0; i < count; i++)
-		put_shape(set, i, ap_shape_of_type(types[i], -1));
-	return set->holds != 0 ? set : NULL;
-}
-
-/*
- * Returns the shapes to assume for values that the given command stored without
- * any, or NULL if they hold no rows.  Needs no lock.
- */
-ApShapeSet *
-ap_shape_set_guess(int count, const Oid *types, ApWrite stored)
-{
-	ApShapeSet *set;
-
-	if (all_are_common(count, types))
-		return NULL;
-	set = empty_set(count);
-	set->guessed = true;
-	for (int i = 0; i < count; i++)
-		put_shape(set, i, ap_shape_guess(types[i], stored));
-	return set->holds & AP_HOLDS_ROWS ? set : NULL;
-}
-
-/* Returns a set as a value for the journal.  Needs no lock. */
+/* Returns a set as a value for JOB_ARG_SHAPES or STATE_RESULT_SHAPES. */
 Datum
 ap_shape_set_pack(const ApShapeSet *set)
 {
@@ -124,12 +62,15 @@ unpack(Datum packed, int count)
 	JsonbValue *records = ap_json_member(root, "records");
 	bool same_database =
 		ap_json_integer(ap_json_member(root, "origin")) == ap_journal()->origin;
-	ApShapeSet *set = empty_set(count);
+	ApShapeSet *set = palloc(sizeof(ApShapeSet));
 
+	*set = (ApShapeSet){count, palloc(sizeof(ApShape *) * count)};
 	for (int i = 0; i < count; i++)
-		put_shape(
-			set, i,
-			ap_shape_from_json(ap_json_element(shapes, i), same_database));
+	{
+		set->shapes[i] =
+			ap_shape_from_json(ap_json_element(shapes, i), same_database);
+		set->holds |= set->shapes[i]->holds;
+	}
 	for (int i = 0; records && i < ap_json_length(records); i++)
 	{
 		ApShape *shape =
@@ -145,10 +86,11 @@ unpack(Datum packed, int count)
 }
 
 /*
- * Finds the command that stored the values of a row that has no shapes.  Only a
- * table that has no column for shapes can tell.  The update that adds the
- * column also fills it in, so a row that lacks them afterwards has come from a
- * dump or a publisher, and is older than its tuple.
+ * Returns the command that stored the values of a row that has no shapes, with
+ * an invalid xid if that is not known.  The row's tuple tells only while the
+ * table has no column for shapes.  The update that adds the column also fills
+ * it in, so a row that lacks shapes afterwards has come from a dump or a
+ * publisher, and its values are older than its tuple.
  */
 static ApWrite
 write_of_row(const ApRow *row, int shapes_column)
@@ -167,8 +109,9 @@ write_of_row(const ApRow *row, int shapes_column)
 
 /*
  * Returns the shapes of the arguments in a job's row, or of the result in a
- * state row, or NULL if the texts need none.  The row must have its types. This
- * may read the journal, so the caller must not hold the scheduler's lock.
+ * state row, or NULL if the texts need none.  The row's column of types must
+ * not be null.  If no shapes were stored they are guessed, which reads the
+ * journal.  Fails if the stored ones are damaged.
  */
 ApShapeSet *
 ap_shape_set_of_row(const ApRow *row)

@@ -3,6 +3,9 @@
  * state.c
  *	  What a job's rows mean to the scheduler.
  *
+ * Functions that read the journal, compare origins or allocate must not be
+ * called under the scheduler's lock.  The others say that they need no lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -39,6 +42,10 @@ static const char *const run_if_names[] = {
 	[AP_RUN_ALWAYS] = "always",
 };
 
+/*
+ * Makes "row" a job's state row, with only its required columns set.  Needs no
+ * lock.
+ */
 void
 ap_state_row_init(ApRow *row, int64 id, ApJobState state, int attempts)
 {
@@ -49,25 +56,35 @@ ap_state_row_init(ApRow *row, int64 id, ApJobState state, int attempts)
 	ap_row_set(row, STATE_STATUS, CharGetDatum(states[state].letter));
 }
 
-/* A final state, CUT_OFF, or BLOCKED for any other pending job */
+/*
+ * Returns the state that a job is in according to its state row, which may be
+ * all nulls.  That is a final state; or AP_JOB_CUT_OFF if the row is the mark
+ * of an attempt that has no outcome; or else AP_JOB_BLOCKED.  Needs no lock.
+ */
 ApJobState
 ap_state_row_status(const ApRow *row)
 {
-	for (int state = AP_JOB_CUT_OFF;
-		 ap_row_has(row, STATE_STATUS) && state < AP_JOB_STATES; state++)
+	int letter = ap_row_has(row, STATE_STATUS) ?
+					 DatumGetChar(row->values[STATE_STATUS]) :
+					 0;
+
+	ap_final_state_foreach(state)
 	{
-		if (states[state].letter == DatumGetChar(row->values[STATE_STATUS]))
+		if (states[state].letter == letter)
 			return state;
 	}
-	return AP_JOB_BLOCKED;
+	return states[AP_JOB_CUT_OFF].letter == letter ? AP_JOB_CUT_OFF :
+													 AP_JOB_BLOCKED;
 }
 
+/* Returns the status that users see for a state.  Needs no lock. */
 const char *
 ap_status_name(ApJobState state)
 {
 	return states[state].name;
 }
 
+/* Returns true if this is a status, in any case.  Needs no lock. */
 bool
 ap_status_name_exists(const char *name)
 {
@@ -89,7 +106,7 @@ ap_job_has_final_row(int64 id)
 	return ap_state_is_final(ap_state_row_status(&state));
 }
 
-/* Returns true for the tables whose rows are stamped with an origin. */
+/* Returns true if the table's rows have an origin.  Needs no lock. */
 bool
 ap_table_has_origin(ApTable table)
 {
@@ -103,7 +120,10 @@ origin_column(const ApRow *row)
 	return row->table == AP_TABLE_JOB ? JOB_ORIGIN : CRON_ORIGIN;
 }
 
-/* Is this job or cron entry that of a database of which ours is a copy? */
+/*
+ * Returns true if this job or cron entry was written by another database, of
+ * which ours is a copy.
+ */
 bool
 ap_row_is_foreign(const ApRow *row)
 {
@@ -124,6 +144,7 @@ ap_row_make_ours(ApRow *row)
 	ap_row_set_int64(row, origin_column(row), ap_journal()->origin);
 }
 
+/* Returns the name of the job's pool, which may be a new copy. */
 const char *
 ap_job_row_pool(const ApRow *row)
 {
@@ -131,6 +152,7 @@ ap_job_row_pool(const ApRow *row)
 									   AP_DEFAULT_POOL;
 }
 
+/* Returns the job's run_if.  Needs no lock. */
 ApRunIf
 ap_job_row_run_if(const ApRow *row)
 {
@@ -142,12 +164,14 @@ ap_job_row_run_if(const ApRow *row)
 			   AP_RUN_IF_FAILED;
 }
 
+/* Returns the word by which users give this run_if.  Needs no lock. */
 const char *
 ap_run_if_name(ApRunIf run_if)
 {
 	return run_if_names[run_if];
 }
 
+/* Sets run_if in a new job's row.  The default is left null.  Needs no lock. */
 void
 ap_job_row_set_run_if(ApRow *row, ApRunIf run_if)
 {
@@ -156,9 +180,10 @@ ap_job_row_set_run_if(ApRow *row, ApRunIf run_if)
 }
 
 /*
- * Tells the job's channel, if it has one, when this transaction commits.  If
- * the server's queue is full, that commit would fail and the job could never
- * end, so the notification is dropped instead.  The lock must not be held.
+ * Has the job's channel, if it has one, notified of this state when the current
+ * transaction commits.  If the server's NOTIFY queue is full, that commit would
+ * fail and the job could never end, so the notification is dropped with a
+ * warning instead.
  */
 void
 ap_job_row_notify(const ApRow *row, ApJobState state)
@@ -180,7 +205,9 @@ ap_job_row_notify(const ApRow *row, ApJobState state)
 				errhint("End the transaction of the session that is listening."));
 }
 
-/* Returns how messages refer to a job: by its id, and its name if it has one. */
+/*
+ * Returns how messages refer to a job: by its id, and its name if it has one.
+ */
 char *
 ap_job_label(int64 id, const ApRow *row)
 {
@@ -190,7 +217,10 @@ ap_job_label(int64 id, const ApRow *row)
 	return psprintf("job %lld", (long long) id);
 }
 
-/* Returns true if the table has a foreign row or, as asked, one of our own. */
+/*
+ * Returns true if the table, whose rows must have an origin, has a foreign row.
+ * If "foreign" is false, looks for one of our own instead.
+ */
 bool
 ap_table_has_rows(ApTable table, bool foreign)
 {

@@ -6,10 +6,13 @@
  * Rows go straight to the heap and its indexes, at a third of the cost of a
  * query, and so with no check of privileges.  A row is changed by deleting it
  * and inserting another.  No two transactions write the same row: see
- * commit/actions.h.  The table stays locked until the transaction ends.
+ * commit/actions.h.
  *
  * This file is enough for the tables as installed.  Whatever a DBA has added to
  * one is left to the executor, through customized.c.
+ *
+ * Everything here needs a transaction, and leaves the table locked until that
+ * ends.  The caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -48,8 +51,9 @@ index_row(ApRow *row, Relation heap, bool replacing)
 		}
 
 		/*
-		 * A key that we have just deleted is still ours, and checking it would
-		 * visit all its dead versions.  A B-tree makes no use of the IndexInfo.
+		 * When replacing a row, skip the check for uniqueness: nobody else can
+		 * have taken the key, and checking would visit all its dead versions.
+		 * A B-tree makes no use of the IndexInfo, so none is passed.
 		 */
 		btree = index_open(layout->indexes[index], RowExclusiveLock);
 		index_insert(btree, values, nulls, &row->tid, heap,
@@ -61,7 +65,10 @@ index_row(ApRow *row, Relation heap, bool replacing)
 	}
 }
 
-/* If "old" is given, the columns that we do not know are taken from it. */
+/*
+ * Inserts a row.  If it replaces the tuple "old", it keeps that tuple's values
+ * for the columns that this library does not know.
+ */
 static void
 insert(ApRow *row, Relation heap, HeapTuple old)
 {
@@ -84,8 +91,10 @@ insert(ApRow *row, Relation heap, HeapTuple old)
 		return;
 	}
 
-	/* Storing a value needs no snapshot, but the server asserts that there is
-	 * one. */
+	/*
+	 * Storing a value needs no snapshot, but the server asserts that there is
+	 * one.
+	 */
 #ifdef USE_ASSERT_CHECKING
 	guard = ap_guard_snapshot();
 #endif
@@ -99,8 +108,8 @@ insert(ApRow *row, Relation heap, HeapTuple old)
 }
 
 /*
- * Inserts a row whose key is new, and sets its tid.  Its texts go through
- * ap_row_check_encoding().
+ * Inserts a row, and sets its tid.  Fails if its primary key is taken, or if
+ * ap_row_check_encoding() refuses it.
  */
 void
 ap_row_insert(ApRow *row)
@@ -127,7 +136,10 @@ ap_scan_delete(ApScan *scan)
 		ap_customized_after_delete(scan->heap, &scan->tuple->t_self);
 }
 
-/* Leaves the scan open, with the deleted tuple or NULL in scan->tuple. */
+/*
+ * Deletes the row with this key, if there is one.  Leaves the scan open, with
+ * the deleted tuple or NULL in scan->tuple.
+ */
 static void
 delete_key(ApScan *scan, ApTable table, Datum key)
 {
@@ -149,7 +161,8 @@ ap_key_delete(ApTable table, Datum key)
 	ap_scan_end(&scan);
 }
 
-/* Deletes the row that has the same primary key as this one, if there is one.
+/*
+ * Deletes the row that has the same primary key as this one, if there is one.
  */
 void
 ap_row_delete(const ApRow *row)

@@ -4,8 +4,8 @@
  *	  The triggers that stand between SQL and the journal.
  *
  * They fire for restores and subscriptions, and for anyone who writes the
- *tables by hand, whatever session_replication_role says.  They do not fire for
- *our own writes.
+ * tables by hand, whatever session_replication_role says.  They do not fire for
+ * our own writes.
  *
  *-------------------------------------------------------------------------
  */

@@ -3,9 +3,11 @@
  * adopt.c
  *	  Taking over the jobs and cron entries that a copy has inherited.
  *
- * Jobs that were parked because their ids were taken (see arrival.c) get new
- *ids first.  So do the jobs that depend on them, directly or not, since a job's
- *id must be higher than those of its dependencies.
+ * Jobs that were displaced because their ids were taken (see arrival.c) get new
+ * ids first.  So do the jobs that depend on them, directly or not, since a
+ * job's id must be higher than those of its dependencies.
+ *
+ * The caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -31,47 +33,51 @@
 #include "values/arrays.h"
 
 /*
- * A job is known here by its place: a number that sorts by the id that the
- * original gave it, and tells a parked job from another with that id.
+ * Until it is renumbered, a job is known here by its rank: twice the id that
+ * the original database gave it, plus one unless it is displaced.  Ranks sort
+ * as those ids did, and tell a displaced job from the other job with its id.
  */
 typedef struct Renumbering
 {
-	ApIds parked;	/* places, in order */
-	ApIds moved;	/* those, and the places of their dependents */
-	int64 *new_ids; /* one for each of "moved" */
+	ApIds displaced; /* the ranks of the displaced jobs, sorted */
+	ApIds moved;	 /* those, and the ranks of their dependents */
+	int64 *new_ids;	 /* one for each of "moved" */
 } Renumbering;
 
 static int64
-place_of(int64 stored_id)
+rank_of(int64 stored_id)
 {
 	return stored_id < 0 ? -2 * stored_id : 2 * stored_id + 1;
 }
 
 static int64
-stored_id_at(int64 place)
+stored_id_at(int64 rank)
 {
-	return place % 2 == 0 ? -place / 2 : place / 2;
-}
-
-/* Returns the place of the job that a foreign row of that origin means by "id".
- */
-static int64
-place_meant(const ApIds *parked, int64 id, int64 origin)
-{
-	ApRow job;
-
-	/* In a copy of a subscriber, both jobs are foreign. */
-	if (ap_ids_find(parked, place_of(-id)) < 0 ||
-		(ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1) &&
-		 ap_row_int64(&job, JOB_ORIGIN) == origin))
-		return place_of(id);
-	return place_of(-id);
+	return rank % 2 == 0 ? -rank / 2 : rank / 2;
 }
 
 /*
- * A restore with --disable-triggers leaves no markers, and leaves our triggers
- * no longer ENABLE ALWAYS.  All that can be said then is which tables have
- * rows.
+ * Returns the rank of the job that a foreign row with this origin means when it
+ * refers to "id": the displaced job if there is one, unless the job that is
+ * stored under "id" has the same origin as the row.
+ */
+static int64
+rank_meant(const ApIds *displaced, int64 id, int64 origin)
+{
+	ApRow job;
+
+	/* Compare origins, since in a copy of a subscriber both are foreign. */
+	if (ap_ids_find(displaced, rank_of(-id)) < 0 ||
+		(ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1) &&
+		 ap_row_int64(&job, JOB_ORIGIN) == origin))
+		return rank_of(id);
+	return rank_of(-id);
+}
+
+/*
+ * Writes the marker that a restore with --disable-triggers could not.  Such a
+ * restore is recognized by leaving our trigger no longer ENABLE ALWAYS.  We
+ * then take a table to have been copied if it has any rows.
  */
 static void
 note_unguarded_copy(ApTable table)
@@ -114,32 +120,40 @@ refuse_if_incomplete(void)
 						missing));
 }
 
+/* Returns the sorted ranks of the table's rows that have negated ids. */
 static ApIds
-list_parked(ApTable table)
+list_displaced(ApTable table)
 {
-	ApIds parked = {0};
+	ApIds displaced = {0};
 	ApScan scan;
 	ApRow row;
 
 	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
 	ap_scan_before(&scan, 0, 0);
 	while (ap_scan_next(&scan, &row))
-		ap_ids_add(&parked, place_of(ap_row_int64(&row, 0)));
+		ap_ids_add(&displaced, rank_of(ap_row_int64(&row, 0)));
 	ap_scan_end(&scan);
-	ap_ids_sort(&parked);
-	return parked;
+	ap_ids_sort(&displaced);
+	return displaced;
 }
 
+/*
+ * Returns the sorted ranks of the displaced jobs and of all the foreign jobs
+ * that depend on them, directly or not.
+ */
 static ApIds
-list_with_dependents(const ApIds *parked)
+list_with_dependents(const ApIds *displaced)
 {
 	ApIds found = {0};
 	ApScan scan;
 	ApRow row;
 
-	/* In order of id, so "found" is sorted and has every dependency in time. */
+	/*
+	 * The scan goes in order of id, so "found" stays sorted, and a job's
+	 * dependencies have been decided before the job is reached.
+	 */
 	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
-	ap_scan_from(&scan, JOB_ID, -stored_id_at(parked->ids[0]));
+	ap_scan_from(&scan, JOB_ID, -stored_id_at(displaced->ids[0]));
 	while (ap_scan_next(&scan, &row))
 	{
 		const int64 *dependencies;
@@ -150,19 +164,18 @@ list_with_dependents(const ApIds *parked)
 
 		for (int i = 0; i < count && !depends; i++)
 		{
-			int64 place = place_meant(parked, dependencies[i],
-									  ap_row_int64(&row, JOB_ORIGIN));
+			int64 rank = rank_meant(displaced, dependencies[i],
+									ap_row_int64(&row, JOB_ORIGIN));
 
-			depends =
-				stored_id_at(place) < 0 || ap_ids_find(&found, place) >= 0;
+			depends = stored_id_at(rank) < 0 || ap_ids_find(&found, rank) >= 0;
 		}
 		if (depends)
-			ap_ids_add(&found, place_of(ap_row_int64(&row, JOB_ID)));
+			ap_ids_add(&found, rank_of(ap_row_int64(&row, JOB_ID)));
 	}
 	ap_scan_end(&scan);
 
-	for (int i = 0; i < parked->count; i++)
-		ap_ids_add(&found, parked->ids[i]);
+	for (int i = 0; i < displaced->count; i++)
+		ap_ids_add(&found, displaced->ids[i]);
 	ap_ids_sort(&found);
 	return found;
 }
@@ -188,12 +201,16 @@ static int64
 renumbered(const Renumbering *renumbering, int64 id, int64 origin)
 {
 	int position = ap_ids_find(&renumbering->moved,
-							   place_meant(&renumbering->parked, id, origin));
+							   rank_meant(&renumbering->displaced, id, origin));
 
 	return position < 0 ? id : renumbering->new_ids[position];
 }
 
-/* Dependents must move before their dependencies, which place_meant() reads. */
+/*
+ * Stores one of the jobs to be moved, and its state row, under its new id.  A
+ * job must be moved before its dependencies, since rank_meant() reads their
+ * rows under the old ids.
+ */
 static void
 move_job(const Renumbering *renumbering, int position)
 {
@@ -257,15 +274,15 @@ renumber_cron_entries(const Renumbering *renumbering)
 }
 
 static void
-renumber_parked_jobs(void)
+renumber_displaced_jobs(void)
 {
-	Renumbering renumbering = {list_parked(AP_TABLE_JOB)};
+	Renumbering renumbering = {list_displaced(AP_TABLE_JOB)};
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext per_job;
 
-	if (renumbering.parked.count == 0)
+	if (renumbering.displaced.count == 0)
 		return;
-	renumbering.moved = list_with_dependents(&renumbering.parked);
+	renumbering.moved = list_with_dependents(&renumbering.displaced);
 	renumbering.new_ids = palloc(sizeof(int64) * renumbering.moved.count);
 	for (int i = 0; i < renumbering.moved.count; i++)
 		renumbering.new_ids[i] = fresh_id();
@@ -293,21 +310,25 @@ renumber_parked_jobs(void)
 					  (long long) renumbering.new_ids[0]));
 }
 
-/* These are left over from parked jobs that the publisher has deleted. */
+/*
+ * Deletes the state rows that still have negated ids after renumbering.  They
+ * are left over from displaced jobs that the publisher has deleted.
+ */
 static void
-delete_parked_states(void)
+delete_displaced_states(void)
 {
-	ApIds parked = list_parked(AP_TABLE_STATE);
+	ApIds displaced = list_displaced(AP_TABLE_STATE);
 
-	for (int i = 0; i < parked.count; i++)
+	for (int i = 0; i < displaced.count; i++)
 		ap_key_delete(AP_TABLE_STATE,
-					  Int64GetDatum(stored_id_at(parked.ids[i])));
+					  Int64GetDatum(stored_id_at(displaced.ids[i])));
 }
 
 /*
  * Makes the foreign jobs and cron entries ours when this transaction commits,
  * and returns how many of them are still to run.  Fails if the copy is
- * incomplete, or is still being fed by its original.
+ * incomplete, or is still being fed by its original.  Takes AP_LOCK_LOAD until
+ * the transaction ends, and AP_LOCK_HISTORY while it moves jobs.
  */
 int
 ap_adopt(void)
@@ -320,8 +341,8 @@ ap_adopt(void)
 	ap_pools_load();
 
 	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
-	renumber_parked_jobs();
-	delete_parked_states();
+	renumber_displaced_jobs();
+	delete_displaced_states();
 	count = ap_load_foreign_jobs();
 	ap_markers_forget_copies();
 	ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);

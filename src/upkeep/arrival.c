@@ -4,18 +4,20 @@
  *	  Rows that a restore or a subscription writes to the journal.
  *
  * Such rows are foreign: they belong to the database that this one is a copy
- *of, and do not run here until they are adopted.  This database may be
- *scheduling jobs of its own meanwhile.  Triggers on the tables call the
- *functions here, which see to it that a foreign row never fails on a key of
- *ours, since that would stop the user's whole subscription, and never changes a
- *row of ours.
+ * of, and do not run here until they are adopted.  This database may be
+ * scheduling jobs of its own meanwhile.  Triggers on the tables call the
+ * functions here, which see to it that a foreign row never fails on a key of
+ * ours, since that would stop the user's whole subscription, and never changes
+ * a row of ours.
  *
- * - If a job arrives with an id that is taken here, it is parked: its rows are
- *   stored under the negated id, until adoption gives it a new one.  Our job
- *   then stays in the history for as long as the parked one does, so that the
- *   publisher's DELETE finds a row and fires our trigger.
+ * - If a job arrives with an id that is taken here, it is displaced: its rows
+ *   are stored under the negated id, until adoption gives it a new one.  Our
+ *   job then stays in the history for as long as the displaced one does, so
+ *   that the publisher's DELETE finds a row and fires our trigger.
  * - If a cron entry's id is taken, our entry gets another; no user sees these.
  * - Any other row replaces the one with its key.
+ *
+ * The caller must not hold the scheduler's lock, which is taken here briefly.
  *
  *-------------------------------------------------------------------------
  */
@@ -46,13 +48,18 @@
 static List *spared = NIL;
 static FullTransactionId spared_in;
 
-/* A negative id may also have come in a dump of a database that parked it. */
+/*
+ * Has this database stored a row of that foreign job under the negated id?  The
+ * row alone does not prove it, since it may have come in the dump of another
+ * database that displaced it.
+ */
 static bool
-was_parked_here(ApTable table, int64 id)
+was_displaced_here(ApTable table, int64 id)
 {
 	ApRow row;
 
-	return ap_row_fetch(&row, table, -id, 1) && ap_marker_shows_parking(table);
+	return ap_row_fetch(&row, table, -id, 1) &&
+		   ap_marker_shows_displacement(table);
 }
 
 /* Is this row, which is in the journal, one of this database's own? */
@@ -69,8 +76,9 @@ is_ours(const ApRow *row)
 }
 
 /*
- * Leaves word for ap_arrivals_survey().  For a job, also makes sure that its id
- * is not given out from now on, and returns whether that id is in memory.
+ * Notes in shared memory that a row has arrived, for ap_arrivals_survey().  If
+ * the row is a job's, "job_id" is not 0: that id is then never given out, and
+ * the result says whether a job in memory has it.
  */
 static bool
 announce(int64 job_id)
@@ -97,19 +105,22 @@ announce(int64 job_id)
 
 /* Returns the id under which the rows of a foreign job are stored here. */
 static int64
-place_job(ApTable table, int64 id)
+stored_id_for(ApTable table, int64 id)
 {
-	/* First, because a job of ours leaves memory only after its row commits */
+	/*
+	 * Look in memory before the journal.  A job of ours leaves memory only
+	 * after its row has committed, so in this order it cannot be missed.
+	 */
 	bool taken = announce(id);
 	ApRow job;
 
 	if (ap_row_fetch(&job, AP_TABLE_JOB, id, JOB_ORIGIN + 1))
 		taken = !ap_row_is_foreign(&job);
-	if (id < 0 || !(taken || was_parked_here(AP_TABLE_JOB, id) ||
-					was_parked_here(AP_TABLE_STATE, id)))
+	if (id < 0 || !(taken || was_displaced_here(AP_TABLE_JOB, id) ||
+					was_displaced_here(AP_TABLE_STATE, id)))
 		return id;
 	announce(-id);
-	ap_marker_note_parking(table);
+	ap_marker_note_displacement(table);
 	return -id;
 }
 
@@ -142,7 +153,8 @@ make_way(ApTable table, Datum key)
 
 /*
  * Prepares for the insertion of a foreign row.  This may change the row's key
- * and origin, and the caller must insert it as changed.
+ * and origin, and the caller must insert it as changed.  Deletes any row that
+ * the new one replaces, waiting for a transaction that is writing it.
  */
 void
 ap_arrival_insert(ApRow *row)
@@ -165,7 +177,8 @@ ap_arrival_insert(ApRow *row)
 	}
 
 	if (row->table == AP_TABLE_JOB || row->table == AP_TABLE_STATE)
-		ap_row_set_int64(row, 0, place_job(row->table, ap_row_int64(row, 0)));
+		ap_row_set_int64(row, 0,
+						 stored_id_for(row->table, ap_row_int64(row, 0)));
 	else
 		announce(0);
 
@@ -176,7 +189,8 @@ ap_arrival_insert(ApRow *row)
 
 /*
  * Decides on a publisher's DELETE that has found this row.  Returns false if
- * the row is ours and must stay; the parked row that was meant is then deleted.
+ * the row is ours and must stay; the displaced row that was meant is then
+ * deleted.
  */
 bool
 ap_arrival_delete(const ApRow *row)
@@ -190,8 +204,9 @@ ap_arrival_delete(const ApRow *row)
 }
 
 /*
- * Decides on a publisher's UPDATE, given the old row or the new one.  asyncpool
- * never updates a row, but a DBA may.
+ * Returns false if a publisher's UPDATE must be ignored because this row, which
+ * is its old or its new one, is ours. asyncpool never updates a row, but a DBA
+ * may.
  */
 bool
 ap_arrival_may_update(const ApRow *row)
@@ -265,14 +280,14 @@ newest_unfinished(const ApArrivals *arrivals)
 	}
 	ap_scan_end(&scan);
 
-	/* Parked jobs are out of order, so any of the arrivals may be newer. */
+	/* Displaced jobs are out of order, so any of the arrivals may be newer. */
 	return arrivals->lowest_id < 0 && found != 0 ? arrivals->highest_id : found;
 }
 
 /*
  * Brings memory up to date with the rows that have arrived since the journal
  * was loaded: their pools, and whether anything awaits adoption.  It costs
- * nothing if none have.  The caller must not hold the scheduler's lock.
+ * nothing if none have.
  */
 void
 ap_arrivals_survey(void)
@@ -330,7 +345,10 @@ ap_journal_is_subscribed(void)
 	return subscribed;
 }
 
-/* For whoever would take over foreign jobs: fails if the publisher has them. */
+/*
+ * Raises an error if an enabled subscription writes table "job".  Call this
+ * before taking over a foreign job, which the publisher may still run.
+ */
 void
 ap_refuse_if_subscribed(void)
 {

@@ -15,9 +15,13 @@
 #include "upkeep/enter.h"
 
 /*
- * The first step of every SQL function.  Afterwards ap_db is set and, except on
- * a standby, the journal is loaded.  A session's first call warns if the
- * database is a copy.
+ * Makes the current database ready for use, as the first step of an SQL
+ * function.  Afterwards ap_db is set and, except on a standby, the journal is
+ * loaded; this may wait for another process that is loading it.  Fails if the
+ * extension is not installed.  A session's first call warns if the database has
+ * foreign jobs that await adoption.
+ *
+ * The caller must not hold the scheduler's lock.
  */
 void
 ap_database_enter(void)

@@ -7,6 +7,12 @@
  * Nothing else deletes a job, and no job that is in memory is deleted: that is
  * how an unfinished job keeps the rows of its dependencies.
  *
+ * A "pruning" is one trip over table job_state in order of id, a batch at a
+ * time.  It deletes the jobs that have been removed, are older than
+ * asyncpool.history_retention, or are beyond asyncpool.history_max_jobs.  A
+ * "thorough" one goes to the end of the table.  Any other is only for the sake
+ * of the limit on jobs, and stops once that is met.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -32,12 +38,16 @@
 /* The limit on the number of jobs spares those younger than this. */
 #define MIN_AGE (60 * USECS_PER_SEC)
 
-/* Between passes; a thorough one reads the whole history. */
+/* How long to wait before the next pruning */
 #define SHORT_REST USECS_PER_SEC
 #define FRUITLESS_REST (5 * USECS_PER_SEC)
 #define LONGEST_REST (60 * USECS_PER_SEC)
 
-/* Writes the rows, and sends the notifications, that cascades still owe. */
+/*
+ * Writes the state rows, and sends the notifications, for up to a batch of the
+ * jobs that a cascade has ended in memory only.  The caller must commit, which
+ * releases AP_LOCK_HISTORY, and must not hold the scheduler's lock.
+ */
 void
 ap_history_record_batch(void)
 {
@@ -79,24 +89,28 @@ count_all(const ApDatabase *database)
 }
 
 static bool
-needs_thorough_pass(const ApPass *pass, const ApDatabase *database)
+needs_thorough_pruning(const ApPass *pass, const ApDatabase *database)
 {
 	return pass->tick >= database->expire_tick &&
 		   (database->has_removed ||
 			database->oldest_at <= pass->now - ap_history_retention());
 }
 
-/* Under the lock */
+/*
+ * Returns true if the database's maintainer should call
+ * ap_history_prune_batch().  The caller must hold the scheduler's lock.
+ */
 bool
 ap_history_needs_pruning(const ApPass *pass, ApDatabase *database)
 {
+	Assert(ap_lock_is_held());
 	if (!database->loaded)
 		return false;
 	if (database->oldest_at == AP_NEVER && count_all(database) > 0)
 		database->oldest_at = pass->now;
 
-	/* With some slack, so that a trickle of jobs does not keep it busy */
-	return database->pruning.active || needs_thorough_pass(pass, database) ||
+	/* Allow 1% over the limit, or a trickle of jobs would keep us pruning. */
+	return database->pruning.active || needs_thorough_pruning(pass, database) ||
 		   (pass->tick >= database->trim_tick &&
 			database->oldest_at <= pass->now - MIN_AGE &&
 			count_all(database) >
@@ -104,12 +118,12 @@ ap_history_needs_pruning(const ApPass *pass, ApDatabase *database)
 }
 
 static void
-begin_pass(ApPruning *pruning)
+begin_pruning(ApPruning *pruning)
 {
 	ApPass *pass = ap_lock();
 
 	*pruning = (ApPruning){.active = true,
-						   .thorough = needs_thorough_pass(pass, ap_db),
+						   .thorough = needs_thorough_pruning(pass, ap_db),
 						   .oldest_at = pass->now};
 	if (pruning->thorough)
 		ap_db->has_removed = false;
@@ -117,7 +131,7 @@ begin_pass(ApPruning *pruning)
 }
 
 static void
-end_pass(ApPruning *pruning)
+end_pruning(ApPruning *pruning)
 {
 	ApPass *pass = ap_lock();
 
@@ -125,13 +139,18 @@ end_pass(ApPruning *pruning)
 		pass->tick + (pruning->deleted > 0 ? SHORT_REST : FRUITLESS_REST);
 	if (pruning->thorough)
 	{
-		/* About 1% of the time goes into such passes, at most. */
+		/*
+		 * Wait 30 microseconds for each job in the history, so that only about
+		 * 1% of the time goes into thorough prunings.
+		 */
 		ap_db->expire_tick =
 			pass->tick + Min(SHORT_REST + count_all(ap_db) * 30, LONGEST_REST);
 		ap_db->oldest_at = count_all(ap_db) > 0 ? pruning->oldest_at : AP_NEVER;
 	}
 	pruning->active = false;
 	ap_unlock();
+	elog(DEBUG1, "asyncpool pruned %lld finished jobs",
+		 (long long) pruning->deleted);
 }
 
 /* What pruning must allow for in a database that is a copy of another */
@@ -176,12 +195,16 @@ is_needed_by_copy(const CopyStanding *standing, int64 id)
 	if (ap_row_is_foreign(&job))
 		return standing->subscribed || id <= standing->last_foreign_id;
 
-	/* One of ours stays while another is parked under its id; see arrival.c. */
+	/* A job of ours stays while a displaced one has its id; see arrival.c. */
 	return standing->subscribed &&
 		   ap_row_fetch(&job, AP_TABLE_JOB, -id, JOB_ID + 1);
 }
 
-/* Decides a finished job's fate.  "more" is set if later ones may go too. */
+/*
+ * Returns true if the finished job with this state row is to be deleted, and
+ * then takes it off the counts in memory.  Sets *more if there are still too
+ * many jobs, so that later ones may have to go too.
+ */
 static bool
 claim_for_deletion(const ApRow *row, const CopyStanding *standing, bool *more)
 {
@@ -189,11 +212,14 @@ claim_for_deletion(const ApRow *row, const CopyStanding *standing, bool *more)
 	ApJobState state = ap_state_row_status(row);
 	bool removed = ap_row_bool(row, STATE_REMOVED);
 	bool needed = is_needed_by_copy(standing, id);
-	ApPass *pass = ap_lock();
-	int64 age = pass->now - ap_row_int64(row, STATE_FINISHED_AT);
-	bool surplus = age >= MIN_AGE && count_all(ap_db) > ap_history_max_jobs;
+	ApPass *pass;
+	int64 age;
+	bool surplus;
 	bool due;
 
+	pass = ap_lock();
+	age = pass->now - ap_row_int64(row, STATE_FINISHED_AT);
+	surplus = age >= MIN_AGE && count_all(ap_db) > ap_history_max_jobs;
 	*more |= surplus;
 	if (state == AP_JOB_FAILED || state == AP_JOB_CANCELED)
 		surplus &= count_failures(ap_db) > ap_history_max_jobs;
@@ -234,7 +260,11 @@ delete_jobs(const int64 *ids, int count)
 	}
 }
 
-/* Takes the pass one batch further, beginning one if there is none. */
+/*
+ * Takes the pruning one batch further, beginning one if none is under way.
+ * Only the maintainer may call this.  It must then commit, which releases
+ * AP_LOCK_HISTORY, and must not hold the scheduler's lock.
+ */
 void
 ap_history_prune_batch(void)
 {
@@ -248,7 +278,7 @@ ap_history_prune_batch(void)
 	ApRow row;
 
 	if (!pruning->active)
-		begin_pass(pruning);
+		begin_pruning(pruning);
 
 	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
 	ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_PRIMARY);
@@ -271,11 +301,11 @@ ap_history_prune_batch(void)
 	ap_scan_end(&scan);
 	delete_jobs(doomed, count);
 
-	/* A dump holds no other trace of the newest job's id. */
+	/* If the newest job is gone, a restore could give out its id again. */
 	if (count > 0 && doomed[count - 1] > ap_job_ids_highest_stored())
 		ap_marker_note_id(doomed[count - 1]);
 
 	pruning->deleted += count;
 	if (seen < BATCH || !(more || pruning->thorough))
-		end_pass(pruning);
+		end_pruning(pruning);
 }

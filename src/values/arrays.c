@@ -2,7 +2,7 @@
  *
  * arrays.c
  *	  The arrays in which arguments and results are stored, and helpers for
- *JSON.
+ *	  JSON.
  *
  * value_io.c makes and reads the texts themselves.  Nothing here takes a lock.
  *

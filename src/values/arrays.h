@@ -2,7 +2,7 @@
  *
  * arrays.h
  *	  The arrays in which arguments and results are stored, and helpers for
- *JSON.
+ *	  JSON.
  *
  *-------------------------------------------------------------------------
  */

@@ -9,7 +9,7 @@
  *
  * As JSON, the shape of a built-in scalar is its OID.  Any other is an object:
  *
- *	kind				a letter of KIND_LETTERS
+ *	kind				a letter of kind_letters
  *	oid, schema, name	the type; the names serve once a dump has changed OIDs
  *	of					the inner shape
  *	fields				for each, an array of its name, number and shape
@@ -33,15 +33,19 @@
 #include "values/json.h"
 #include "values/shape.h"
 
-/* In the order of ApShapeKind */
-#define KIND_LETTERS "sarmcp"
+/* These are a stored format. */
+static const char kind_letters[] = {
+	[AP_SHAPE_SCALAR] = 's', [AP_SHAPE_ARRAY] = 'a',
+	[AP_SHAPE_RANGE] = 'r',	 [AP_SHAPE_MULTIRANGE] = 'm',
+	[AP_SHAPE_ROW] = 'c',	 [AP_SHAPE_RECORD] = 'p',
+	[AP_SHAPE_KINDS] = '\0'};
 
 /*
- * Returns true for the commonest of the types whose text says all, so that
- * callers can spare themselves a shape.
+ * Returns true for the commonest of the types whose text needs no shape to be
+ * read.  This saves looking them up in the catalogs.
  */
-bool
-ap_type_is_common(Oid type)
+static bool
+is_common(Oid type)
 {
 	switch (type)
 	{
@@ -167,6 +171,30 @@ ap_shape_of_type(Oid type, int32 typmod)
 	return summed_up(shape);
 }
 
+/*
+ * Returns the present shapes of some types, or NULL if their texts need none.
+ */
+ApShapeSet *
+ap_shape_set_create(int count, const Oid *types)
+{
+	ApShapeSet *set;
+	int common = 0;
+
+	while (common < count && is_common(types[common]))
+		common++;
+	if (common == count)
+		return NULL;
+
+	set = palloc(sizeof(ApShapeSet));
+	*set = (ApShapeSet){count, palloc(sizeof(ApShape *) * count)};
+	for (int i = 0; i < count; i++)
+	{
+		set->shapes[i] = ap_shape_of_type(types[i], -1);
+		set->holds |= set->shapes[i]->holds;
+	}
+	return set->holds != 0 ? set : NULL;
+}
+
 static void
 type_to_json(Oid type, JsonbParseState **state)
 {
@@ -205,7 +233,7 @@ ap_shape_to_json(const ApShape *shape, JsonbParseState **state)
 	}
 
 	(void) pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
-	ap_json_push_member(state, "kind", pnstrdup(&KIND_LETTERS[shape->kind], 1));
+	ap_json_push_member(state, "kind", pnstrdup(&kind_letters[shape->kind], 1));
 	type_to_json(shape->type, state);
 	ap_json_push_flag(state, "guessed", shape->guessed);
 	ap_json_push_flag(state, "doubtful", shape->doubtful);
@@ -275,9 +303,9 @@ ap_shape_from_json(JsonbValue *json, bool same_database)
 	}
 
 	letter = ap_json_string(ap_json_member(json, "kind"));
-	if (strlen(letter) != 1 || strchr(KIND_LETTERS, letter[0]) == NULL)
+	if (strlen(letter) != 1 || strchr(kind_letters, letter[0]) == NULL)
 		ap_json_report_damage();
-	shape->kind = (ApShapeKind) strcspn(KIND_LETTERS, letter);
+	shape->kind = (ApShapeKind) strcspn(kind_letters, letter);
 	type_from_json(shape, json, same_database);
 	shape->guessed = ap_json_member(json, "guessed") != NULL;
 	shape->doubtful = ap_json_member(json, "doubtful") != NULL;

@@ -8,6 +8,7 @@
 #ifndef AP_VALUES_SHAPE_H
 #define AP_VALUES_SHAPE_H
 
+#include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
 typedef enum ApShapeKind
@@ -19,6 +20,8 @@ typedef enum ApShapeKind
 	AP_SHAPE_ROW,
 	AP_SHAPE_RECORD /* anonymous: each value has a row shape of its own */
 } ApShapeKind;
+
+#define AP_SHAPE_KINDS 6
 
 /* What a shape holds, at any depth */
 #define AP_HOLDS_ROWS 0x01
@@ -49,7 +52,33 @@ typedef struct ApShape
 	bool doubtful;	 /* and that value may have had other fields */
 } ApShape;
 
-extern bool ap_type_is_common(Oid type);
+/* All that is stored about a job's arguments, or its result, but their text */
+typedef struct ApShapeSet
+{
+	int count;
+	ApShape **shapes; /* of each argument or column */
+	int holds;		  /* of all its shapes together */
+
+	/* The row shapes that anonymous records turned out to have */
+	List *records;
+
+	/*
+	 * Which of those each record has: their positions in the list, separated
+	 * by spaces, in the order in which the records begin in the stored texts.
+	 * It may be NULL if the list has only one.
+	 */
+	const char *record_order;
+
+	const char *lc_monetary; /* of any money in the texts */
+
+	/*
+	 * The texts were stored with no shapes.  Nothing is then known of their
+	 * records or money, and their names may depend on the search path.
+	 */
+	bool guessed;
+} ApShapeSet;
+
+extern ApShapeSet *ap_shape_set_create(int count, const Oid *types);
 extern ApShape *ap_shape_of_type(Oid type, int32 typmod);
 extern void ap_shape_to_json(const ApShape *shape, JsonbParseState **state);
 extern ApShape *ap_shape_from_json(JsonbValue *json, bool same_database);

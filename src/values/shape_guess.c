@@ -118,30 +118,35 @@ may_have_shifted(const ApShape *row, ApWrite stored)
 }
 
 static void
-mark_rows(ApShape *shape, ApWrite stored)
+flag_rows(ApShape *shape, ApWrite stored)
 {
 	check_stack_depth();
 	if (shape->inner)
-		mark_rows(shape->inner, stored);
+		flag_rows(shape->inner, stored);
 	if (shape->kind != AP_SHAPE_ROW)
 		return;
 
 	shape->guessed = true;
 	shape->doubtful = may_have_shifted(shape, stored);
 	for (int i = 0; i < shape->count; i++)
-		mark_rows(shape->fields[i].shape, stored);
+		flag_rows(shape->fields[i].shape, stored);
 }
 
 /*
- * Returns the present shape of a type, for a value that the given command
- * stored.  Its rows are marked as guessed, and as doubtful where the catalogs
- * cannot rule out that their fields have shifted.
+ * Returns the shapes to assume for values of these types that the given command
+ * stored without any, or NULL if they hold no rows.  These are the types'
+ * present shapes, with each row flagged as guessed, and as doubtful where the
+ * catalogs cannot rule out that its fields have shifted.
  */
-ApShape *
-ap_shape_guess(Oid type, ApWrite stored)
+ApShapeSet *
+ap_shape_set_guess(int count, const Oid *types, ApWrite stored)
 {
-	ApShape *shape = ap_shape_of_type(type, -1);
+	ApShapeSet *set = ap_shape_set_create(count, types);
 
-	mark_rows(shape, stored);
-	return shape;
+	if (set == NULL || !(set->holds & AP_HOLDS_ROWS))
+		return NULL;
+	set->guessed = true;
+	for (int i = 0; i < count; i++)
+		flag_rows(set->shapes[i], stored);
+	return set;
 }

@@ -18,7 +18,8 @@ typedef struct ApWrite
 	CommandId command;
 } ApWrite;
 
-extern ApShape *ap_shape_guess(Oid type, ApWrite stored);
+extern ApShapeSet *ap_shape_set_guess(int count, const Oid *types,
+									  ApWrite stored);
 extern ApWrite ap_write_of(HeapTuple tuple);
 
 #endif /* AP_VALUES_SHAPE_GUESS_H */

@@ -14,7 +14,7 @@
  *	rows						stored with their shapes; see reshape.c
  *
  * The caller must not hold the scheduler's lock, since a type's functions may
- *do anything.
+ * do anything.
  *
  *-------------------------------------------------------------------------
  */
@@ -24,6 +24,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/float.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -229,16 +230,16 @@ check_unchanged(const ApShape *shape, int32 typmod)
 }
 
 /*
- * Returns what must be stored beside the texts, as a value for a column of
- * shapes, or 0 if they need nothing.
+ * Returns the shapes that must be stored beside the texts, or NULL if they need
+ * none.  Fails if one of their row types has been altered meanwhile.
  */
-Datum
+const ApShapeSet *
 ap_writer_finish(ApValueWriter *writer)
 {
 	ApShapeSet *set = writer->set;
 
 	if (set == NULL || set->holds == AP_HOLDS_OPAQUE)
-		return (Datum) 0;
+		return NULL;
 
 	for (int i = 0; i < set->count; i++)
 		check_unchanged(set->shapes[i], -1);
@@ -247,7 +248,7 @@ ap_writer_finish(ApValueWriter *writer)
 						list_nth_int(writer->record_typmods, i));
 	if (writer->record_order)
 		set->record_order = writer->record_order->data;
-	return ap_shape_set_pack(set);
+	return set;
 }
 
 /*

@@ -8,7 +8,7 @@
 #ifndef AP_VALUES_VALUE_IO_H
 #define AP_VALUES_VALUE_IO_H
 
-#include "journal/shape_set.h"
+#include "fmgr.h"
 #include "lib/stringinfo.h"
 #include "values/reshape.h"
 
@@ -39,7 +39,7 @@ typedef struct ApValueReader
 extern void ap_writer_init(ApValueWriter *writer, int count, const Oid *types);
 extern int64 ap_writer_convert(ApValueWriter *writer, Datum *values,
 							   const bool *nulls);
-extern Datum ap_writer_finish(ApValueWriter *writer);
+extern const ApShapeSet *ap_writer_finish(ApValueWriter *writer);
 
 extern void ap_reader_init(ApValueReader *reader, Oid type, int32 typmod);
 extern void ap_reader_expect(ApValueReader *reader, const ApShapeSet *set,
