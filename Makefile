@@ -29,6 +29,14 @@ OBJS := $(patsubst %.c,%.o,$(call sources,src/*.c src/*/*.c))
 DATA := $(call sources,sql/asyncpool--*.sql)
 PG_CPPFLAGS = -I$(here)src
 
+# A build with assertions, ours or the server's, also checks the scheduler's
+# invariants whenever it releases the lock.
+server_asserts := $(shell grep -s 'define USE_ASSERT_CHECKING 1' \
+	"$$($(PG_CONFIG) --includedir-server 2>/dev/null)/pg_config.h")
+invariants := $(if $(CHECK)$(server_asserts),$(call sources,test/unit/invariants.c))
+OBJS += $(invariants:.c=.o)
+PG_CPPFLAGS += $(if $(invariants),-DAP_CHECK_INVARIANTS -I$(here)test/unit)
+
 REGRESS := $(basename $(notdir $(filter-out $(DATA),$(call sources,sql/*.sql))))
 REGRESS_OPTS = --load-extension=asyncpool --encoding=UTF8 --no-locale
 ISOLATION := $(basename $(notdir $(call sources,specs/*.spec)))

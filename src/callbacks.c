@@ -32,11 +32,12 @@
 
 static ResourceOwner publisher = NULL;
 
-/* Fixes the job's place among those with its serial key. */
+/* Fixes a new job's turn in the line of its serial key, and stores it. */
 static void
-take_turn(ApJob *job)
+line_up(ApJob *job)
 {
-	int64 turn = ap_serial_commit(ap_lock(), job);
+	ApPass *pass = ap_lock();
+	int64 turn = ap_serial_commit(pass, job);
 	ApRow row;
 
 	ap_unlock();
@@ -51,31 +52,30 @@ take_turn(ApJob *job)
 static void
 before_commit(void)
 {
-	int count = ap_actions_count();
+	ApSavepoint cursor = ap_actions_savepoint();
 	ApJob *job;
 
-	/* The log may still have entries of aborted subtransactions. */
-	if (ap_stranded && count > 0)
+	/* The log may still have actions of aborted subtransactions. */
+	if (ap_stranded && cursor > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_OUT_OF_MEMORY),
 				errmsg("cannot commit after failing to map the shared memory of asyncpool"));
 
-	for (int i = count - 1; i >= 0; i--)
+	while ((job = ap_actions_previous_job(&cursor, AP_ACTION_SCOPE)) != NULL)
 	{
-		if ((job = ap_action_job(i, AP_ACTION_SCOPE)) != NULL && job->scoped)
+		if (job->scoped)
 			ap_remove_spawned(job);
 	}
 
-	/* Before what follows, since a trigger on the journal may submit jobs */
+	/* A trigger on the journal may submit jobs, so this precedes lining up. */
 	ap_attempt_before_commit();
-	count = ap_actions_count();
-	for (int i = 0; i < count; i++)
+	for (cursor = 0;
+		 (job = ap_actions_next_job(&cursor, AP_ACTION_HOLD)) != NULL;)
 	{
-		if ((job = ap_action_job(i, AP_ACTION_HOLD)) != NULL && job->turn &&
-			job->state == AP_JOB_NEW)
-			take_turn(job);
+		if (job->turn && job->state == AP_JOB_NEW)
+			line_up(job);
 	}
-	if (count > 0)
+	if (ap_actions_savepoint() > 0)
 		publisher =
 			ResourceOwnerCreate(TopTransactionResourceOwner, "asyncpool");
 }
@@ -118,7 +118,7 @@ on_transaction(XactEvent event, void *arg)
 			before_commit();
 			break;
 		case XACT_EVENT_PRE_PREPARE:
-			if (ap_actions_count() > 0 || ap_own_job())
+			if (ap_actions_savepoint() > 0 || ap_own_job())
 				ereport(ERROR,
 						errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot PREPARE a transaction that has submitted, controlled or run asyncpool jobs"));

@@ -65,7 +65,7 @@ ap_arena_alloc(ApArena *arena, size_t size)
 	ApRef ref;
 
 	size = TYPEALIGN(AP_RECORD_ALIGN, size);
-	Assert(size <= AP_MAX_RECORD);
+	Assert(ap_lock_is_held() && size <= AP_MAX_RECORD);
 	list = &arena->free[size / AP_RECORD_ALIGN];
 	ref = *list ? *list : take_fresh(arena, size / sizeof(ApRef));
 	record = ap_at(ref);
@@ -85,7 +85,7 @@ ap_arena_free(ApArena *arena, void *record, size_t size)
 	ApRef *list;
 
 	size = TYPEALIGN(AP_RECORD_ALIGN, size);
-	Assert(ap_at(ref) == record);
+	Assert(ap_lock_is_held() && ap_at(ref) == record);
 #ifdef USE_ASSERT_CHECKING
 	memset(record, 0x7f, size);
 #endif

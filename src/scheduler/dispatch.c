@@ -24,7 +24,7 @@
  * How long a worker keeps its place while an equal lane waits.  Changing
  * roles can cost a new process, about 3 ms.
  */
-#define TURN_LENGTH 100000
+#define SLICE_LENGTH 100000
 
 /* A rate-limited pool may catch up this much, for the launcher's lateness. */
 #define RATE_SLACK 5000
@@ -88,13 +88,13 @@ ap_lane_yield(ApPass *pass, ApLane *lane)
 
 /* May a worker that has ended a job take the next without asking dispatch? */
 bool
-ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker)
+ap_lane_keeps_place(ApPass *pass, ApLane *lane, ApWorker *worker)
 {
 	ApPool *pool = ap_lane_pool(lane);
 
 	if (pool->urgent.count == 1)
 		return true;
-	if (pass->tick - worker->state_tick < TURN_LENGTH)
+	if (pass->tick - worker->state_tick < SLICE_LENGTH)
 		return lane_urgency(lane) ==
 			   lane_urgency(urgent_lane(ap_tree_first(&pool->urgent)));
 
@@ -143,6 +143,7 @@ ap_pool_count_start(ApPool *pool, int64 tick)
 void
 ap_pool_touch(ApPass *pass, ApPool *pool)
 {
+	Assert(ap_lock_is_held());
 	for (int i = 0; i < pass->touched; i++)
 	{
 		if (pass->pools[i] == pool)
@@ -150,7 +151,7 @@ ap_pool_touch(ApPass *pass, ApPool *pool)
 	}
 	if (pass->touched == AP_PASS_POOLS)
 		ap_dispatch(pass);
-	pool->references++;
+	ap_pool_retain(pool);
 	pass->pools[pass->touched++] = pool;
 }
 
@@ -273,7 +274,7 @@ ap_dispatch(ApPass *pass)
 	{
 		ApPool *pool = pass->pools[--pass->touched];
 
-		pool->references--;
+		ap_pool_unreference(pool);
 		ap_pool_dispatch(pass, pool);
 	}
 }

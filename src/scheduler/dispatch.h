@@ -45,7 +45,7 @@ ap_solo_is_on(const ApPass *pass)
 
 extern void ap_lane_rank(ApPass *pass, ApLane *lane);
 extern void ap_lane_yield(ApPass *pass, ApLane *lane);
-extern bool ap_lane_keeps_turn(ApPass *pass, ApLane *lane, ApWorker *worker);
+extern bool ap_lane_keeps_place(ApPass *pass, ApLane *lane, ApWorker *worker);
 
 extern int ap_pool_starts_allowed(const ApPool *pool, int64 tick);
 extern void ap_pool_count_start(ApPool *pool, int64 tick);

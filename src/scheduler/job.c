@@ -36,6 +36,26 @@ typedef enum Home
 	HOME_PROMISED
 } Home;
 
+#define TO(state) (1 << AP_JOB_##state)
+
+/* For each state, the states that a job may go to from it */
+static const int transitions[AP_JOB_STATES] PG_USED_FOR_ASSERTS_ONLY = {
+	[AP_JOB_NEW] = TO(BLOCKED) | TO(CANCELED),
+	[AP_JOB_BLOCKED] =
+		TO(DELAYED) | TO(READY) | TO(CUT_OFF) | TO(CANCELED) | TO(SKIPPED),
+	[AP_JOB_DELAYED] = TO(BLOCKED) | TO(READY) | TO(CANCELED) | TO(SKIPPED),
+	[AP_JOB_READY] = TO(BLOCKED) | TO(RUNNING) | TO(CANCELED) | TO(SKIPPED),
+	[AP_JOB_PARKED] = TO(BLOCKED) | TO(CANCELED) | TO(SKIPPED),
+	[AP_JOB_RUNNING] =
+		TO(BLOCKED) | TO(PARKED) | TO(OK) | TO(FAILED) | TO(CANCELED),
+	[AP_JOB_CUT_OFF] = TO(BLOCKED) | TO(RUNNING) | TO(CANCELED),
+
+	/* Only a holder that retries a job, and may then cancel it, takes these. */
+	[AP_JOB_FAILED] = TO(BLOCKED) | TO(CANCELED),
+	[AP_JOB_CANCELED] = TO(BLOCKED),
+	[AP_JOB_SKIPPED] = TO(BLOCKED) | TO(CANCELED),
+};
+
 static ApTree *
 id_tree(ApDatabase *database, int64 id)
 {
@@ -48,6 +68,7 @@ ap_job_find(ApDatabase *database, int64 id)
 	ApTree *tree = id_tree(database, id);
 	ApJob *newest = ap_at(tree->last);
 
+	Assert(ap_lock_is_held());
 	if (newest && ap_job_id(newest) == id)
 		return newest;
 	return ap_tree_find(tree, ap_key(id, 0));
@@ -253,6 +274,7 @@ ap_job_settle(ApPass *pass, ApJob *job)
 {
 	Home home = home_of(job);
 
+	Assert(ap_lock_is_held());
 	if (home != job->home ||
 		(home != HOME_NONE && !ap_key_equal(job->queued.key, key_at_home(job))))
 	{
@@ -279,14 +301,9 @@ ap_job_settle(ApPass *pass, ApJob *job)
 void
 ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 {
-	ApPool *pool = ap_job_pool(job);
-
 	if (job->state == state)
 		return;
-	Assert(state != AP_JOB_NEW);
-	Assert(state != AP_JOB_RUNNING || job->state == AP_JOB_READY ||
-		   job->state == AP_JOB_CUT_OFF);
-	Assert(state != AP_JOB_OK || job->state == AP_JOB_RUNNING);
+	Assert(ap_lock_is_held() && (transitions[job->state] & (1 << state)));
 	Assert(!ap_state_is_final(job->state) || job->holder != AP_NO_PROC);
 
 	if (job->state == AP_JOB_RUNNING || ap_state_is_final(state))
@@ -294,7 +311,7 @@ ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 	tally(job, -1);
 	job->state = state;
 	tally(job, 1);
-	ap_pool_touch(pass, pool);
+	ap_pool_touch(pass, ap_job_pool(job));
 	ap_job_settle(pass, job);
 }
 
@@ -407,6 +424,7 @@ ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick)
 void
 ap_job_retain(ApScheduler *scheduler, ApJob *job)
 {
+	Assert(ap_lock_is_held());
 	job->references++;
 	if (ap_state_is_final(job->state) && job->spawn && !job->unrecorded)
 	{
@@ -513,7 +531,7 @@ carry_out_intent(ApPass *pass, ApJob *job)
 		/* It was retried, then canceled. */
 		count_history(job, job->state, -1);
 		count_history(job, AP_JOB_CANCELED, 1);
-		job->state = AP_JOB_CANCELED;
+		ap_job_set_state(pass, job, AP_JOB_CANCELED);
 	}
 }
 

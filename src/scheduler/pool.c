@@ -39,7 +39,7 @@ ap_database_open(ApPass *pass, ApKey key)
 		database->number = ++pass->scheduler->counter;
 		database->cron_at = database->oldest_at = AP_NEVER;
 	}
-	database->references++;
+	ap_database_retain(database);
 	return database;
 }
 

@@ -84,6 +84,7 @@ ap_tree_seek(const ApTree *tree, ApKey key)
 {
 	ApNode *found = NULL;
 
+	Assert(ap_lock_is_held());
 	for (ApNode *node = ap_at(tree->root); node != NULL;)
 	{
 		bool before = ap_key_precedes(node->key, key);
@@ -118,6 +119,7 @@ ap_tree_insert(ApTree *tree, ApNode *node, ApKey key)
 {
 	ApNode *parent = ap_at(tree->last);
 
+	Assert(ap_lock_is_held());
 	node->key = key;
 	node->parent = node->child[LEFT] = node->child[RIGHT] = 0;
 	tree->count++;
@@ -154,6 +156,7 @@ ap_tree_remove(ApTree *tree, ApNode *node)
 {
 	ApRef heir;
 
+	Assert(ap_lock_is_held());
 	if (--tree->count == 0)
 	{
 		tree->root = tree->first = tree->last = 0;

@@ -41,6 +41,7 @@ change_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
 {
 	ApLane *lane = ap_at(worker->lane);
 
+	Assert(ap_lock_is_held());
 	if (lane)
 	{
 		if (worker->state == AP_WORKER_IDLE)
@@ -94,7 +95,7 @@ ap_worker_create(ApPass *pass, ApDatabase *database, ApLane *lane)
 	worker->database = ap_ref(database);
 	worker->proc = AP_NO_PROC;
 	worker->launched_at = pass->now;
-	database->references++;
+	ap_database_retain(database);
 
 	if (lane)
 		join_lane(pass, worker, lane, AP_WORKER_STARTING);
@@ -186,7 +187,7 @@ ap_worker_destroy(ApPass *pass, ApWorker *worker, ApCutoff cutoff)
 		database->maintainer = 0;
 	if (pass->scheduler->soloist == ap_ref(worker))
 		pass->scheduler->soloist = 0;
-	database->references--;
+	ap_database_unreference(database);
 	ap_tree_remove(&pass->scheduler->workers, &worker->node);
 	ap_delete(pass, worker);
 	pass->wake_launcher = true;
@@ -243,7 +244,7 @@ may_start_job(ApPass *pass, ApWorker *worker, ApLane *lane)
 	return lane->ready.count > 0 && !ap_solo_is_on(pass) &&
 		   ap_crew_placed(&pool->crew) <= pool->target &&
 		   ap_pool_starts_allowed(pool, pass->tick) > 0 &&
-		   (worker->granted || ap_lane_keeps_turn(pass, lane, worker));
+		   (worker->granted || ap_lane_keeps_place(pass, lane, worker));
 }
 
 /*

@@ -28,12 +28,18 @@
 #include "port/pg_bitutils.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
+#include "scheduler/pool.h"
 #include "shared/segment.h"
 #include "shared/strikes.h"
 #include "storage/proclist.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+
+/* The Makefile sets this, and links in the checks, if assertions are on. */
+#ifdef AP_CHECK_INVARIANTS
+#include "invariants.h"
+#endif
 
 /* Steps of a long operation between two chances for others: about 50 us */
 #define BATCH 1024
@@ -360,6 +366,9 @@ ap_unlock(void)
 {
 	ap_finish_chores_relocking(true);
 	ap_dispatch(&pass);
+#ifdef AP_CHECK_INVARIANTS
+	check_scheduler_if_due(pass.scheduler);
+#endif
 	RESUME_INTERRUPTS();
 	release();
 }
@@ -413,7 +422,7 @@ ap_strand(void)
 	}
 	ap_shared->orphaned_dispatch |= pass.touched > 0;
 	while (pass.touched > 0)
-		pass.pools[--pass.touched]->references--;
+		ap_pool_unreference(pass.pools[--pass.touched]);
 	ap_unlock_header(true);
 
 	ProcDiePending = InterruptPending = true;

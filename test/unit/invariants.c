@@ -1,19 +1,43 @@
 /*-------------------------------------------------------------------------
  *
  * invariants.c
- *	  Checks the core's structures against each other.
+ *	  Checks the scheduler's structures against each other.
+ *
+ * The model checker calls this after every operation.  A build of the extension
+ * with assertions links it in too, and calls it from ap_unlock().
  *
  *-------------------------------------------------------------------------
  */
+#ifdef FRONTEND
 #include "postgres_fe.h"
+
+#include "rig.h"
+#else
+#include "postgres.h"
+
+#define require(cond, ...) \
+	do \
+	{ \
+		if (!(cond)) \
+			elog(PANIC, __VA_ARGS__); \
+	} while (0)
+#endif
 
 #include "common/hashfn.h"
 #include "invariants.h"
-#include "rig_crew.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 
 #define invariant(cond) require(cond, "%s() found false: %s", __func__, #cond)
+
+/* The bytes of records that each call of check_scheduler_if_due() pays for */
+#define BYTES_PER_CALL 16384
+
+/* Checking more than this would hold the lock long enough to upset tests. */
+#define MAX_BYTES (4 * 1024 * 1024)
+
+/* The scheduler that is being checked */
+static const ApScheduler *scheduler;
 
 typedef struct Walk
 {
@@ -72,24 +96,27 @@ is_in_tree(const ApNode *node, const ApTree *tree)
 static const ApTree *
 queue_for(const ApJob *job)
 {
+	const ApDatabase *database = ap_at(job->database);
+	const ApSpawn *spawn = ap_at(job->spawn);
+
 	if (job->state == AP_JOB_READY)
 		return &((ApLane *) ap_at(job->lane))->ready;
 	if (job->state == AP_JOB_DELAYED)
-		return &rig.scheduler.timers;
+		return &scheduler->timers;
 	if (job->state == AP_JOB_PARKED)
-		return &rig.database->parked;
+		return &database->parked;
 	if (job->state == AP_JOB_CUT_OFF)
-		return &rig.database->cut_off;
+		return &database->cut_off;
 	if (!ap_state_is_final(job->state) || job->holder != AP_NO_PROC)
 		return NULL;
 	if (job->unrecorded)
-		return &rig.database->unrecorded;
+		return &database->unrecorded;
 	if (job->references > 0 || job->dependents || job->on_agenda)
 		return NULL;
 
 	/* Any other job that nobody uses should have been freed. */
-	invariant(job->spawn && !job->removed);
-	return &rig.scheduler.kept;
+	invariant(spawn && !job->removed);
+	return spawn->promised_until ? &scheduler->promised : &scheduler->kept;
 }
 
 /* Sums over jobs, less the same sums as kept elsewhere */
@@ -99,7 +126,7 @@ typedef struct Balance
 	int chores;
 	int queued;
 	int assigned;
-	int64 kept_bytes;
+	int64 spawned_bytes; /* of those that are kept or promised */
 } Balance;
 
 static void
@@ -139,6 +166,7 @@ check_job(const ApJob *job, Balance *balance)
 	invariant((job->state == AP_JOB_RUNNING) == (worker != NULL));
 	invariant(worker == NULL || worker->job == ap_ref(job));
 	invariant(job->on_agenda || job->chores == 0);
+	invariant(job->references >= job->waiters + (job->holder != AP_NO_PROC));
 	if (!ap_state_is_final(job->state))
 		invariant(job->lane != 0);
 	else if (!job->on_agenda && job->holder == AP_NO_PROC)
@@ -152,8 +180,9 @@ check_job(const ApJob *job, Balance *balance)
 	balance->chores += job->on_agenda;
 	balance->queued += queue != NULL;
 	balance->assigned += job->lane != 0;
-	if (queue == &rig.scheduler.kept)
-		balance->kept_bytes += sizeof(ApJob) + sizeof(ApSpawn);
+	if (queue == &scheduler->kept || queue == &scheduler->promised)
+		balance->spawned_bytes += (int64) (sizeof(ApJob) + sizeof(ApSpawn)) +
+								  ((ApSpawn *) ap_at(job->spawn))->bytes;
 }
 
 /* Recounts a lane's workers, or a pool's, or all. */
@@ -162,7 +191,7 @@ check_crew(const ApCrew *kept, const ApPool *pool, const ApLane *lane)
 {
 	ApCrew counted = {0};
 
-	ap_tree_foreach(ApWorker, worker, &rig.scheduler.workers)
+	ap_tree_foreach(ApWorker, worker, &scheduler->workers)
 	{
 		ApLane *own = ap_at(worker->lane);
 
@@ -202,6 +231,7 @@ check_pool(const ApPool *pool, Balance *balance)
 {
 	const ApLane *first =
 		ap_node_owner(ApLane, by_urgency, ap_tree_first(&pool->urgent));
+	ApDatabase *database = ap_at(pool->database);
 	int urgent = 0;
 
 	check_tree(&pool->urgent);
@@ -212,56 +242,84 @@ check_pool(const ApPool *pool, Balance *balance)
 		urgent += lane->ready.count > 0;
 	}
 	invariant(urgent == pool->urgent.count);
-	invariant(ap_pool_find(rig.database, pool->name) == pool);
+	invariant(ap_pool_find(database, pool->name) == pool);
 	invariant(pool->need == AP_NEED_NOTHING ||
-			  is_in_tree(&pool->by_need, &rig.scheduler.needs[pool->need]));
+			  is_in_tree(&pool->by_need, &scheduler->needs[pool->need]));
+
+	/* These hold jobs back for reasons that the rule below does not know. */
+	if (pool->config.rate_limit != 0 || pool->editor != AP_NO_PROC ||
+		database->dropped || scheduler->soloist ||
+		pool->need == AP_NEED_SOLO_END)
+		return;
 
 	/* After dispatch, an open place is the launcher's business or nobody's. */
 	if (pool->references == 0 && first && !ap_pool_is_stopped(pool) &&
 		ap_crew_placed(&pool->crew) < pool->target &&
 		first->ready.count > first->crew.in[AP_WORKER_AWAKE] +
 								 first->crew.in[AP_WORKER_STARTING])
-		invariant(pool->needy && !first->idle);
+		invariant(pool->need != AP_NEED_NOTHING && !first->idle);
 }
 
-void
-check_scheduler(void)
+static void
+check_queue(const ApTree *queue, Balance *balance)
 {
-	const ApDatabase *database = rig.database;
-	const ApTree *indexes[] = {&database->scheduled, &database->spawned};
-	const ApTree *queues[] = {&rig.scheduler.timers, &rig.scheduler.kept,
-							  &database->unrecorded, &database->cut_off,
-							  &database->parked};
-	Balance balance = {0};
+	check_tree(queue);
+	balance->queued -= queue->count;
+}
 
+static void
+check_database(const ApDatabase *database, Balance *balance)
+{
+	const ApTree *indexes[] = {&database->scheduled, &database->spawned};
+
+	balance->chores = 0;
 	for (int i = 0; i < (int) lengthof(indexes); i++)
 	{
 		check_tree(indexes[i]);
 		ap_tree_foreach(ApJob, job, indexes[i])
-		{
-			check_job(job, &balance);
-		}
+			check_job(job, balance);
 	}
-	for (int i = 0; i < (int) lengthof(queues); i++)
-	{
-		check_tree(queues[i]);
-		balance.queued -= queues[i]->count;
-	}
+	check_queue(&database->unrecorded, balance);
+	check_queue(&database->cut_off, balance);
+	check_queue(&database->parked, balance);
 	ap_tree_foreach(ApPool, pool, &database->pools)
-	{
-		check_pool(pool, &balance);
-	}
-	check_crew(&rig.scheduler.crew, NULL, NULL);
-	invariant(balance.edges == 0);
-	invariant(balance.queued == 0);
-	invariant(balance.assigned == 0);
-	invariant(balance.chores == database->chores);
-	invariant(balance.kept_bytes == rig.scheduler.kept_bytes);
+		check_pool(pool, balance);
+	invariant(balance->edges == 0);
+	invariant(balance->assigned == 0);
+	invariant(balance->chores == database->chores);
+}
 
-	for (const Hand *hand = crew; hand < crew + CREW_SIZE; hand++)
-	{
-		if (hand->worker && hand->asleep &&
-			hand->worker->state != AP_WORKER_IDLE)
-			invariant(rig.latches & ap_channel(hand->process.proc));
-	}
+/* Checks everything, and does not return if something is wrong. */
+void
+check_scheduler(const ApScheduler *checked)
+{
+	Balance balance = {0};
+
+	scheduler = checked;
+	ap_tree_foreach(ApDatabase, database, &scheduler->databases)
+		check_database(database, &balance);
+	check_queue(&scheduler->timers, &balance);
+	check_queue(&scheduler->kept, &balance);
+	check_queue(&scheduler->promised, &balance);
+	check_crew(&scheduler->crew, NULL, NULL);
+	invariant(balance.queued == 0);
+	invariant(balance.spawned_bytes ==
+			  scheduler->kept_bytes + scheduler->promised_bytes);
+}
+
+/*
+ * Checks a small scheduler every time, and a larger one so much more rarely
+ * that the average cost stays the same.  One of more than MAX_BYTES, or about
+ * 20,000 jobs, is not checked until it has shrunk.  The caller holds the lock.
+ */
+void
+check_scheduler_if_due(const ApScheduler *checked)
+{
+	static int64 credit = 0;
+
+	credit += BYTES_PER_CALL;
+	if (checked->arena.used > Min(credit, MAX_BYTES))
+		return;
+	credit = 0;
+	check_scheduler(checked);
 }

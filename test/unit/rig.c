@@ -94,7 +94,7 @@ rig_close(void)
 		rig_work(&administrator, PG_INT64_MAX);
 	ap_dispatch(pass);
 	rig_collect_trash();
-	rig.database->references--;
+	ap_database_unreference(rig.database);
 	while (ap_database_tidy(pass, rig.database))
 		;
 	rig_free_chunks(&rig.scheduler.arena);

@@ -43,6 +43,17 @@ crew_close(void)
 	}
 }
 
+/* Fails if a worker sleeps on although the scheduler has a use for it. */
+void
+crew_check_latches(void)
+{
+	for (const Hand *hand = crew; hand < crew + CREW_SIZE; hand++)
+		require(!hand->worker || !hand->asleep ||
+					hand->worker->state == AP_WORKER_IDLE ||
+					(rig.latches & ap_channel(hand->process.proc)),
+				"worker %d was not woken", hand->process.proc);
+}
+
 /* The launcher and the maintainer are never left busy. */
 static void
 unlock_for_good(Process *process)
@@ -72,7 +83,7 @@ start_worker(void)
 	return worker != NULL;
 }
 
-/* Gives the launcher a turn; false if it sleeps on. */
+/* Runs one cycle of the launcher; returns false if it sleeps on. */
 bool
 crew_launch(void)
 {
@@ -102,8 +113,7 @@ crew_unpark(void)
 	{
 		ApJob *job = ap_queued_job(ap_tree_first(&rig.database->parked));
 
-		ap_job_set_state(rig_lock(&maintainer), job, AP_JOB_BLOCKED);
-		ap_job_review(&maintainer.pass, job);
+		ap_job_unpark(rig_lock(&maintainer), rig.database);
 		rig_report(&maintainer, EVENT_UNPARKED, ap_job_id(job), 0);
 	}
 	unlock_for_good(&maintainer);

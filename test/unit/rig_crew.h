@@ -28,6 +28,7 @@ extern void crew_close(void);
 extern bool crew_launch(void);
 extern void crew_run(int64 duration);
 extern bool crew_drain(void);
+extern void crew_check_latches(void);
 extern void crew_unpark(void);
 extern void crew_write_off(ApJobState state, int64 retry_at);
 

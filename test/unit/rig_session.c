@@ -3,8 +3,9 @@
  * rig_session.c
  *	  Transactions for the rig.
  *
- * A commit or rollback goes one log entry at a time, so that other processes
- * can act wherever the server might let go of the lock.
+ * The log and the commit protocol are the server's own.  A commit or rollback
+ * goes one step at a time, so that other processes can act wherever the server
+ * might let go of the lock, and the observer is told what each step did.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,66 +17,57 @@
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
 
-typedef enum EntryKind
-{
-	ENTRY_DONE,
-	ENTRY_HOLD,
-	ENTRY_INTENT,
-	ENTRY_PIN
-} EntryKind;
+ApLog *ap_log;
 
-typedef struct LogEntry
+static SubTransactionId
+only_subtransaction(void)
 {
-	EntryKind kind;
-	int old_intent;
-	void *target;
-} LogEntry;
+	return TopSubTransactionId;
+}
 
-static void
-log_entry(Session *session, LogEntry entry)
+/* Makes this the running session, with room for a few more actions. */
+static ApPass *
+enter(Session *session)
 {
-	if (session->count == session->capacity)
+	ap_log = &session->log;
+	ap_log->scheduler = &rig.scheduler;
+	ap_log->proc = session->process.proc;
+	ap_log->current_subtransaction = only_subtransaction;
+	if (ap_log->count + 2 > ap_log->capacity)
 	{
-		session->capacity = session->capacity * 2 + 16;
-		session->log =
-			pg_realloc(session->log, sizeof(LogEntry) * session->capacity);
+		ap_log->capacity = ap_log->capacity * 2 + 16;
+		ap_log->actions =
+			pg_realloc(ap_log->actions, sizeof(ApAction) * ap_log->capacity);
 	}
-	session->log[session->count++] = entry;
+	return rig_lock(&session->process);
 }
 
 /* References a job, bringing it back from the journal if need be. */
 static ApJob *
 recall(Session *session, int64 id)
 {
+	ApPass *pass = enter(session);
 	ApJob *job = rig_job(id);
 	JobRow *row = rig_row(id);
 
 	if (job)
 	{
-		ap_job_retain(&rig.scheduler, job);
+		ap_action_reference(job, AP_ACTION_REFERENCE);
 		return job;
 	}
-	job = ap_job_create(rig_lock(&session->process), rig.database, id,
-						row->spec.role, row->state);
+	job = ap_action_create_job(pass, rig.database, id, row->spec.role,
+							   row->state, 0);
 	job->cause = row->cause;
 	job->attempts = row->attempts;
 	job->removed = row->removed;
 	return job;
 }
 
-/* Turns a reference into a hold. */
-static void
-hold(Session *session, ApJob *job)
-{
-	log_entry(session, (LogEntry){ENTRY_HOLD, 0, job});
-	ap_job_hold(rig_lock(&session->process), job, session->process.proc, 1);
-}
-
 static void
 intend(Session *session, ApJob *job, int intent)
 {
-	log_entry(session, (LogEntry){ENTRY_INTENT, job->intent, job});
-	job->intent = intent;
+	enter(session);
+	ap_action_intend(job, intent);
 	rig_conclude(&session->process, EVENT_INTENDED, ap_job_id(job), intent);
 }
 
@@ -94,10 +86,11 @@ admit(Session *session, ApJob *job)
 
 	for (int i = 0; i < spec->dependency_count; i++)
 	{
+		ApSavepoint savepoint = session->log.count;
 		ApJob *parent = recall(session, spec->dependencies[i]);
 
 		ap_graph_link(rig_lock(&session->process), parent, job);
-		ap_job_unreference(pass, parent);
+		ap_log_undo_step(pass, savepoint);
 	}
 	if (spec->serial_key)
 		ap_serial_join(pass, job, ap_key(spec->serial_key, 0), row->turn);
@@ -112,21 +105,10 @@ match(Session *session, int key)
 	ApJob *job = ap_dedupe_match(rig.database, ap_key(key, 0), process->proc);
 	int64 id = job ? ap_job_id(job) : 0;
 
-	if (job && job->holder != process->proc &&
-		!ap_dedupe_pinned_by(job, process->proc))
-		log_entry(session, (LogEntry){ENTRY_PIN, 0,
-									  ap_dedupe_pin(rig_lock(process), job,
-													process->proc)});
+	if (job)
+		ap_action_pin(enter(session), job);
 	rig_report(process, EVENT_MATCHED, id, key);
 	return id;
-}
-
-static void
-begin_commit_from(Session *session, int mark)
-{
-	session->phase = PHASE_LINING_UP;
-	session->cursor = session->mark = mark;
-	rig.committing++;
 }
 
 /* A spawned job leaves the session busy with its commit. */
@@ -139,14 +121,27 @@ session_submit(Session *session, JobSpec spec)
 	if (id != 0)
 		return id;
 	id = rig_add_row(&spec);
-	job = ap_job_create(rig_lock(&session->process), rig.database, id,
-						spec.role, AP_JOB_NEW);
-	hold(session, job);
+	job = ap_action_create_job(enter(session), rig.database, id, spec.role,
+							   AP_JOB_NEW, 1);
 	admit(session, job);
 	if (spec.spawn)
-		begin_commit_from(session, session->count - 1);
+	{
+		ap_log_begin_publishing_job(job);
+		session->phase = PHASE_PUBLISHING;
+		rig.committing++;
+	}
 	rig_conclude(&session->process, EVENT_SUBMITTED, id, 0);
 	return id;
+}
+
+/* References a job until the transaction ends, as a wait for it would. */
+void
+session_await(Session *session, int64 id)
+{
+	enter(session);
+	if (rig_job(id))
+		ap_action_reference(rig_job(id), AP_ACTION_WAIT);
+	rig_unlock(&session->process);
 }
 
 void
@@ -167,22 +162,12 @@ try_to_hold(Session *session, int64 id)
 
 	if (job && job->holder == session->process.proc)
 		return job->on_agenda ? NULL : job;
-	if (job && (job->holder != AP_NO_PROC || job->on_agenda ||
-				job->state == AP_JOB_RUNNING))
+	if (job && !ap_job_can_be_held(job))
 		return NULL;
 	job = recall(session, id);
-	hold(session, job);
+	ap_action_hold_job(enter(session), job, 1);
 	rig_conclude(&session->process, EVENT_HELD, id, 0);
 	return job;
-}
-
-/* The state that a held job will have after the commit, or one not final */
-static ApJobState
-held_state(const ApJob *job)
-{
-	if (job->intent & AP_INTENT_CANCEL)
-		return AP_JOB_CANCELED;
-	return job->intent & AP_INTENT_REVIVE ? AP_JOB_BLOCKED : job->state;
 }
 
 static bool
@@ -213,10 +198,10 @@ session_cancel(Session *session, int64 id, bool remove)
 		return cancel_spawned(session, rig_job(id), remove);
 	if ((job = try_to_hold(session, id)) == NULL)
 		return false;
-	intend(
-		session, job,
-		(ap_state_is_final(held_state(job)) ? job->intent : AP_INTENT_CANCEL) |
-			(remove ? AP_INTENT_REMOVE : 0));
+	intend(session, job,
+		   (ap_state_is_final(ap_job_held_state(job)) ? job->intent :
+														AP_INTENT_CANCEL) |
+			   (remove ? AP_INTENT_REMOVE : 0));
 	return true;
 }
 
@@ -227,8 +212,8 @@ session_retry(Session *session, int64 id)
 	ApJob *job = ap_id_is_spawned(id) ? NULL : try_to_hold(session, id);
 
 	if (job == NULL || (job->intent & AP_INTENT_REMOVE) ||
-		(held_state(job) != AP_JOB_FAILED &&
-		 held_state(job) != AP_JOB_CANCELED))
+		(ap_job_held_state(job) != AP_JOB_FAILED &&
+		 ap_job_held_state(job) != AP_JOB_CANCELED))
 		return false;
 	if (job->lane == 0)
 		admit(session, job);
@@ -244,101 +229,100 @@ session_record(Session *session)
 
 	if (job == NULL)
 		return false;
-	ap_job_retain(&rig.scheduler, job);
-	hold(session, job);
+	ap_action_hold_job(enter(session), job, 1);
 	rig_report(&session->process, EVENT_HELD, ap_job_id(job), 0);
 	intend(session, job, AP_INTENT_RECORD);
 	return true;
 }
 
-static void
-release(Session *session, ApJob *job, bool commit)
+/* The id of the job that an action is about, while the action lasts */
+static int64
+subject_of(const ApAction *action)
 {
-	ap_job_release(&session->process.pass, job, commit);
-	rig_write_row(job);
-	rig_report(&session->process, commit ? EVENT_COMMITTED : EVENT_ROLLED_BACK,
-			   ap_job_id(job), 0);
+	if (action->kind == AP_ACTION_PIN)
+		return ap_job_id(ap_at(((ApPin *) ap_at(action->target))->job));
+	return action->kind == AP_ACTION_DONE ? 0 :
+											ap_job_id(ap_at(action->target));
 }
 
+/* Tells the observer that an action has been published or undone. */
 static void
-unpin(Session *session, ApPin *pin)
+report_end(Session *session, ApActionKind kind, int64 id, bool published)
 {
-	int64 id = ap_job_id(ap_at(pin->job));
+	Process *process = &session->process;
 
-	ap_dedupe_unpin(&session->process.pass, pin);
-	rig_report(&session->process, EVENT_UNPINNED, id, 0);
-}
-
-static void
-undo_entry(Session *session, const LogEntry *entry)
-{
-	ApJob *job = entry->target;
-
-	if (entry->kind == ENTRY_PIN)
-		unpin(session, entry->target);
-	else if (entry->kind == ENTRY_INTENT)
+	if (kind == AP_ACTION_HOLD)
 	{
-		job->intent = entry->old_intent;
-		rig_report(&session->process, EVENT_INTENDED, ap_job_id(job),
-				   job->intent);
+		rig_write_row(rig_job(id));
+		rig_report(process, published ? EVENT_COMMITTED : EVENT_ROLLED_BACK, id,
+				   0);
 	}
-	else
-	{
-		release(session, job, false);
-		ap_job_unreference(&session->process.pass, job);
-	}
+	else if (kind == AP_ACTION_PIN)
+		rig_report(process, EVENT_UNPINNED, id, 0);
+	else if (kind == AP_ACTION_INTENT && !published)
+		rig_report(process, EVENT_INTENDED, id, rig_job(id)->intent);
 }
 
-static void
-line_up(Session *session, ApJob *job)
-{
-	int64 turn = ap_serial_commit(&session->process.pass, job);
+/* Each of these takes one step, and returns false if none was left. */
 
-	if (turn != 0)
-		rig_row(ap_job_id(job))->turn = turn;
-	rig_report(&session->process, EVENT_LINED_UP, ap_job_id(job), 0);
+static bool
+undo_step(Session *session)
+{
+	const ApAction *action;
+	int64 id;
+
+	if (ap_log->count == session->cursor)
+		return false;
+	action = &ap_log->actions[ap_log->count - 1];
+	id = subject_of(action);
+	ap_log_undo_step(&session->process.pass, session->cursor);
+	report_end(session, action->kind, id, false);
+	return true;
 }
 
-/* The dependents hear at once: the model has no notion of outdated news. */
-static void
-revive(Session *session, ApJob *job)
+/* The server does this just before it commits; see callbacks.c. */
+static bool
+line_up_step(Session *session)
 {
-	ap_job_revive(&session->process.pass, job);
-	ap_graph_work(&session->process.pass, PG_INT32_MAX);
-	rig_report(&session->process, EVENT_REVIVED, ap_job_id(job), 0);
+	ApJob *job = ap_actions_next_job(&session->cursor, AP_ACTION_HOLD);
+
+	if (job && job->turn && job->state == AP_JOB_NEW)
+	{
+		int64 turn = ap_serial_commit(&session->process.pass, job);
+
+		if (turn != 0)
+			rig_row(ap_job_id(job))->turn = turn;
+		rig_report(&session->process, EVENT_LINED_UP, ap_job_id(job), 0);
+	}
+	return job != NULL;
 }
 
-static void
-commit_entry(Session *session, LogEntry *entry)
+static bool
+publish_step(Session *session)
 {
-	ApPass *pass = &session->process.pass;
-	ApJob *job = entry->target;
+	ApPublication *progress = &ap_log->publication;
+	bool reviving = progress->revived < progress->end;
+	int next = reviving ? progress->revived : progress->released;
+	ApAction action = {AP_ACTION_DONE};
+	int64 id;
 
-	if (entry->kind == ENTRY_PIN && session->phase == PHASE_RELEASING)
-		unpin(session, entry->target);
-	if (entry->kind != ENTRY_HOLD)
-		return;
+	/* The job of an intent may have left memory by now. */
+	if (next < progress->end && ap_log->actions[next].kind != AP_ACTION_INTENT)
+		action = ap_log->actions[next];
+	id = subject_of(&action);
+	if (!ap_log_publish_step(&session->process.pass))
+		return false;
 
-	if (session->phase == PHASE_LINING_UP && job->turn &&
-		job->state == AP_JOB_NEW)
-		line_up(session, job);
-	else if (session->phase == PHASE_REVIVING &&
-			 (job->intent & AP_INTENT_REVIVE))
-		revive(session, job);
-	else if (session->phase == PHASE_RELEASING)
+	if (!reviving)
+		report_end(session, action.kind, id, true);
+	else if (action.kind == AP_ACTION_HOLD &&
+			 (rig_job(id)->intent & AP_INTENT_REVIVE))
 	{
-		release(session, job, true);
-		if (!job->awaited)
-		{
-			entry->kind = ENTRY_DONE;
-			ap_job_unreference(pass, job);
-		}
+		/* The model has no notion of outdated news, so spread it at once. */
+		ap_graph_work(&session->process.pass, PG_INT32_MAX);
+		rig_report(&session->process, EVENT_REVIVED, id, 0);
 	}
-	else if (session->phase == PHASE_INHERITING)
-	{
-		ap_graph_add_chores(pass, job, AP_CHORE_INHERIT);
-		ap_job_unreference(pass, job);
-	}
+	return true;
 }
 
 static void
@@ -346,11 +330,10 @@ end_transaction(Session *session)
 {
 	rig.committing -= session->phase != PHASE_UNDOING;
 	session->phase = PHASE_OPEN;
-	if (session->count == 0)
+	if (session->log.count == 0)
 	{
-		pg_free(session->log);
-		session->log = NULL;
-		session->capacity = 0;
+		pg_free(session->log.actions);
+		session->log = (ApLog){0};
 	}
 	rig_unlock(&session->process);
 }
@@ -358,38 +341,37 @@ end_transaction(Session *session)
 void
 session_begin_commit(Session *session)
 {
-	begin_commit_from(session, 0);
+	session->phase = PHASE_LINING_UP;
+	session->cursor = 0;
+	rig.committing++;
 }
 
 void
-session_begin_rollback(Session *session, int savepoint)
+session_begin_rollback(Session *session, ApSavepoint savepoint)
 {
 	session->phase = PHASE_UNDOING;
-	session->mark = savepoint;
+	session->cursor = savepoint;
 }
 
 /* Takes a busy session one step further. */
 void
 session_resume(Session *session)
 {
-	rig_lock(&session->process);
+	enter(session);
 	if (session->phase == PHASE_OPEN)
 		rig_unlock(&session->process);
 	else if (rig_is_busy(&session->process))
 		rig_work(&session->process, rig.patience);
-	else if (session->count == session->mark)
-		end_transaction(session);
-	else if (session->phase == PHASE_UNDOING)
-		undo_entry(session, &session->log[--session->count]);
-	else if (session->phase == PHASE_INHERITING)
-		commit_entry(session, &session->log[--session->count]);
-	else if (session->cursor < session->count)
-		commit_entry(session, &session->log[session->cursor++]);
-	else
+	else if (session->phase == PHASE_LINING_UP)
 	{
-		session->phase++;
-		session->cursor = session->mark;
+		if (line_up_step(session))
+			return;
+		ap_log_begin_publishing(0, ap_log->count, 0);
+		session->phase = PHASE_PUBLISHING;
 	}
+	else if (session->phase == PHASE_UNDOING ? !undo_step(session) :
+											   !publish_step(session))
+		end_transaction(session);
 }
 
 void

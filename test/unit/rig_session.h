@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * rig_session.h
- *	  Transactions for the rig, after src/commit/actions.c.
+ *	  Transactions for the rig, on the real src/scheduler/action_log.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,6 +9,7 @@
 #define RIG_SESSION_H
 
 #include "rig.h"
+#include "scheduler/action_log.h"
 
 /* Sessions have the procs below this. */
 #define RIG_SESSIONS 4
@@ -17,26 +18,22 @@ typedef enum SessionPhase
 {
 	PHASE_OPEN,
 	PHASE_LINING_UP,
-	PHASE_REVIVING,
-	PHASE_RELEASING,
-	PHASE_INHERITING,
+	PHASE_PUBLISHING,
 	PHASE_UNDOING
 } SessionPhase;
 
 typedef struct Session
 {
 	Process process;
-	struct LogEntry *log;
-	int count; /* its value at any time serves as a savepoint */
-	int capacity;
+	ApLog log;
 
 	/* Of a commit or rollback in progress */
 	SessionPhase phase;
-	int mark;
-	int cursor;
+	ApSavepoint cursor; /* how far it has lined up, or is to undo */
 } Session;
 
 extern int64 session_submit(Session *session, JobSpec spec);
+extern void session_await(Session *session, int64 id);
 extern void session_prioritize(Session *session, int64 id, int32 priority);
 
 /* These return false where the server would wait, or would do nothing. */
@@ -45,7 +42,7 @@ extern bool session_retry(Session *session, int64 id);
 extern bool session_record(Session *session);
 
 extern void session_begin_commit(Session *session);
-extern void session_begin_rollback(Session *session, int savepoint);
+extern void session_begin_rollback(Session *session, ApSavepoint savepoint);
 extern void session_resume(Session *session);
 extern void session_finish(Session *session);
 extern void session_commit(Session *session);

@@ -154,7 +154,9 @@ control(Session *session)
 
 	if (i < 0)
 		return;
-	if (roll < 25)
+	if (roll < 5)
+		session_await(session, ids[i]);
+	else if (roll < 25)
 		session_prioritize(session, ids[i], below(12));
 	else if (roll < 45)
 		session_cancel(session, ids[i], false);
@@ -175,7 +177,7 @@ use_session(Session *session)
 		session_begin_commit(session);
 	else if (roll < 26)
 		session_begin_rollback(session,
-							   chance(50) ? 0 : below(session->count + 1));
+							   chance(50) ? 0 : below(session->log.count + 1));
 	else if (roll < 32)
 		session_record(session);
 	else if (id_count == MAX_JOBS || chance(mix.control))
@@ -249,7 +251,8 @@ operate(void)
 		crew_unpark();
 	else
 		crew_write_off(bad_outcome(), around_now());
-	check_scheduler();
+	check_scheduler(&rig.scheduler);
+	crew_check_latches();
 }
 
 /* Has every process complete what it has begun. */
@@ -284,7 +287,8 @@ run_what_is_left(void)
 		crew_write_off(AP_JOB_FAILED, 0);
 	crew_unpark();
 	require(crew_drain(), "jobs that could run never did");
-	check_scheduler();
+	check_scheduler(&rig.scheduler);
+	crew_check_latches();
 	for (int i = 0; i < mix.pools; i++)
 		require(rig.pools[i]->depth == 0, "pool %d has unfinished jobs", i);
 }
