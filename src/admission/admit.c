@@ -12,9 +12,9 @@
  */
 #include "postgres.h"
 
-#include "commit/job_ids.h"
-#include "commit/database.h"
 #include "admission/admit.h"
+#include "commit/database.h"
+#include "commit/job_ids.h"
 #include "common/cryptohash.h"
 #include "common/sha2.h"
 #include "journal/state.h"
@@ -24,7 +24,11 @@
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
 
-/* Stands for the owner and the text in a column; collisions cannot be found. */
+/*
+ * Returns a digest that stands for the job's owner and the key in the given
+ * column.  It is a cryptographic one, so that nobody can find a key that
+ * collides with another role's.  The caller must not hold the lock.
+ */
 ApKey
 ap_key_digest(const ApRow *row, int column)
 {
@@ -63,6 +67,10 @@ check_dependency(const ApJob *job, const ApJob *parent)
 				errhint("Commit first, or use asyncpool.schedule() for both."));
 }
 
+/*
+ * Makes the job depend on the one with that id.  The caller must not hold the
+ * lock.
+ */
 static void
 link_dependency(ApJob *job, int64 id, bool for_user)
 {
@@ -75,8 +83,9 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 		ap_report_unknown_job(id);
 
 	/*
-	 * One that has left the history had done its part before this job first
-	 * ran.  That part may have been to fail, which nothing shows any more.
+	 * A dependency that has left the history had let this job run before.  It
+	 * may have done so by failing, which nothing shows any more, so a job that
+	 * asks for a failure now runs in any case.
 	 */
 	parent = ap_job_recall(id, for_user);
 	if (parent == NULL)

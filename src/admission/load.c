@@ -12,6 +12,9 @@
  * Rows with another origin belong to the database that this one is a copy of,
  * which may be running them.  They stay out of memory until adopted.
  *
+ * Loading is done under AP_LOCK_LOAD.  The scheduler's lock is taken for one
+ * job at a time.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -35,7 +38,7 @@
 #include "shared/segment.h"
 #include "utils/memutils.h"
 
-/* What a pass over the whole journal found */
+/* What a scan of the whole journal found */
 typedef struct Survey
 {
 	int restored;
@@ -58,6 +61,7 @@ is_in_memory(int64 id)
 	return found;
 }
 
+/* Brings an unfinished job into memory, held by this transaction. */
 static void
 restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 {
@@ -76,7 +80,10 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 								   AP_JOB_NEW, xid);
 	else
 	{
-		/* A stand-in from before promotion, for a job that was retried since */
+		/*
+		 * This is a stand-in that was made on a standby, for a finished job
+		 * that the primary retried before the promotion.
+		 */
 		ap_action_hold_job(pass, job, xid);
 		ap_action_intend(job, AP_INTENT_REVIVE);
 	}
@@ -95,6 +102,7 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 	ap_unlock();
 }
 
+/* Counts one job in the survey, and restores it if it is ours to run. */
 static void
 visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
 {
@@ -116,7 +124,10 @@ visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
 		restore_job(row, state, InvalidTransactionId);
 	else if (!is_in_memory(id) && !ap_job_has_final_row(id))
 	{
-		/* In that order, since one of ours may have ended under the scan */
+		/*
+		 * The tests above must come in that order: one of our own jobs may end
+		 * and leave memory during the scan.
+		 */
 		ap_row_make_ours(row);
 		ap_row_replace(row);
 		restore_job(row, state, GetCurrentTransactionId());
@@ -124,7 +135,10 @@ visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
 	}
 }
 
-/* Merges the two tables in order of id, in which dependencies come first. */
+/*
+ * Visits every job with its state row.  The two tables are merged in order of
+ * id, in which dependencies come first.
+ */
 static Survey
 restore_jobs(bool adopting)
 {
@@ -198,7 +212,8 @@ ask_maintainer_to_load(void)
  * Loads the journal, unless another process gets there first; that one is then
  * waited for.  A server that must not run jobs, such as a standby, loads only
  * the pools, and ap_db->loaded stays false.  The jobs are published at once,
- * whatever becomes of the caller's transaction.
+ * whatever becomes of the caller's transaction.  Takes AP_LOCK_LOAD.  The
+ * caller must not hold the lock.
  */
 void
 ap_load(void)
@@ -225,7 +240,9 @@ ap_load(void)
 		has_foreign_entries = ap_table_has_rows(AP_TABLE_CRON, true);
 		flushed = GetFlushRecPtr(NULL);
 
-		/* Through the log, so that no job is published without the rest. */
+		/*
+		 * "loaded" is set by an action, so that it is published with the jobs.
+		 */
 		ap_actions_reserve(1);
 		HOLD_INTERRUPTS();
 		ap_lock();
@@ -243,8 +260,8 @@ ap_load(void)
 
 /*
  * Stamps the unfinished foreign jobs as ours, and brings them into memory as
- * held by this transaction.  Returns their number.  The caller has AP_LOCK_LOAD
- * and AP_LOCK_HISTORY.
+ * held by this transaction.  Returns their number.  The caller holds
+ * AP_LOCK_LOAD and AP_LOCK_HISTORY, and not the scheduler's lock.
  */
 int
 ap_load_foreign_jobs(void)

@@ -5,13 +5,15 @@
  *
  * A producer that finds the queue full waits until jobs have ended.  That does
  * not work for a "follow-up", which a running job submits to its own pool: the
- * producer takes each place that comes free, and the jobs that should free
- * more are all waiting for one.  So follow-ups may overfill the queue, which
+ * producer takes whatever room comes free, and the jobs that should free
+ * more are all waiting for room.  So follow-ups may overfill the queue, which
  * keeps the producer waiting until they have run.  So may a job of another
  * pool, if this one cannot move until that job ends.
  *
  * Likewise the last part of asyncpool.max_memory is only for what running jobs
  * need in order to end.
+ *
+ * Everything here but ap_room_free_memory() runs under the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -52,7 +54,7 @@ submitted_by_attempt(void)
 	return &submitted;
 }
 
-/* The name of the pool in which the worker's job waits for room, or NULL */
+/* Returns the pool in which the worker's job waits for room, or NULL. */
 static const char *
 wanted_pool(const ApWorker *worker)
 {
@@ -65,7 +67,10 @@ wanted_pool(const ApWorker *worker)
 	return wait->kind == AP_WAIT_ROOM ? wait->pool : NULL;
 }
 
-/* Another, full pool in which some job of this one waits for room, or NULL */
+/*
+ * Returns another pool, which is full and in which some job of this one waits
+ * for room, or NULL.
+ */
 static const ApPool *
 awaited_pool(ApPass *pass, const ApPool *pool)
 {
@@ -87,13 +92,14 @@ awaited_pool(ApPass *pass, const ApPool *pool)
 }
 
 /*
- * Counts the places that producers must leave to jobs of overfilled pools.  If
- * they took those, a ring of pools would go on filling up.
+ * Counts the jobs of overfilled pools that wait for room in this one.
+ * Producers must leave that much room to them, or a ring of pools would go on
+ * filling up.
  */
 static int
-places_owed(ApPass *pass, const ApPool *pool)
+room_owed(ApPass *pass, const ApPool *pool)
 {
-	int places = 0;
+	int owed = 0;
 
 	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
 	{
@@ -103,10 +109,10 @@ places_owed(ApPass *pass, const ApPool *pool)
 		{
 			const ApPool *own = ap_lane_pool(ap_at(worker->lane));
 
-			places += own->depth > own->config.capacity;
+			owed += own->depth > own->config.capacity;
 		}
 	}
-	return places;
+	return owed;
 }
 
 /* Is it the running job's own pool, or one whose jobs wait for room in that? */
@@ -132,6 +138,7 @@ needs_our_slot(const ApPass *pass, const ApPool *pool)
 		   scheduler->crew.in[AP_WORKER_WAITING] == scheduler->crew.total;
 }
 
+/* Returns how much memory may be in use after this process's submission. */
 static int64
 memory_limit(void)
 {
@@ -165,7 +172,7 @@ ap_room_find(ApPass *pass, const ApPool *pool, int64 bytes, bool would_wait)
 	else if (!ap_own_job() &&
 			 pool->depth + pass->scheduler->crew.in[AP_WORKER_WAITING] >=
 				 capacity &&
-			 pool->depth + places_owed(pass, pool) >= capacity)
+			 pool->depth + room_owed(pass, pool) >= capacity)
 		return AP_ROOM_QUEUE_FULL;
 	if (ap_memory_in_use() + bytes > limit)
 		return AP_ROOM_MEMORY_FULL;
@@ -180,6 +187,7 @@ ap_room_find(ApPass *pass, const ApPool *pool, int64 bytes, bool would_wait)
 void
 ap_room_take(int64 bytes)
 {
+	Assert(ap_lock_is_held());
 	ap_memory_reserve(bytes - (int64) sizeof(ApJob));
 	if (ap_own_job())
 		(*submitted_by_attempt())++;

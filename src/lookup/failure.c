@@ -6,6 +6,8 @@
  * A canceled job stores only the id of the job at the root of its cascade, so
  * that a million of them cost no text.  Its message is made on demand.
  *
+ * Nothing here may be called under the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -42,7 +44,11 @@ cancellation(const ApJobInfo *info)
 	return failure;
 }
 
-/* Needs the job's row and outcome.  A job due a retry shows its last error. */
+/*
+ * Returns the error that a job shows, with a NULL code if it has none.  A job
+ * that awaits another attempt shows the error of its last.  "info" must have
+ * the job's row and outcome.  The caller must not hold the lock.
+ */
 ApFailure
 ap_failure_of(const ApJobInfo *info)
 {
@@ -65,7 +71,11 @@ ap_failure_of(const ApJobInfo *info)
 	};
 }
 
-/* Raises the error of a job that was seen to have failed or been canceled. */
+/*
+ * Raises the error of a job that was seen to have failed or been canceled.  If
+ * the job has been retried since, the error says so instead.  The caller must
+ * not hold the lock.
+ */
 void
 ap_failure_raise(int64 id)
 {

@@ -7,12 +7,13 @@
  * only after its final row has committed, so what is not there can be read
  * from the journal.
  *
+ * The extern functions take the scheduler's lock themselves, except for
+ * ap_job_visible().
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "shared/storage.h"
-#include "scheduler/obstacle.h"
 #include "access/xlog.h"
 #include "base/rights.h"
 #include "commit/database.h"
@@ -23,11 +24,16 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/obstacle.h"
 #include "scheduler/pool.h"
 #include "shared/blob.h"
+#include "shared/storage.h"
 #include "utils/timestamp.h"
 
-/* A job can slip between the two looks only by being retried just then. */
+/*
+ * A job that is in neither memory nor the history was retried between the two
+ * looks.  We look this many times before we give up on it.
+ */
 #define LOOKS 3
 
 static bool
@@ -38,12 +44,16 @@ is_visible(const ApJob *job, bool even_removed)
 	return even_removed || !job->removed;
 }
 
-/* Under the lock: the job, if in memory and this transaction may know it. */
+/*
+ * Returns the job if it is in memory and this transaction may know of it, and
+ * otherwise NULL.  Checks no rights.  The caller holds the lock.
+ */
 ApJob *
 ap_job_visible(int64 id)
 {
 	ApJob *job = ap_job_find(ap_db, id);
 
+	Assert(ap_lock_is_held());
 	return job && is_visible(job, false) ? job : NULL;
 }
 
@@ -81,6 +91,7 @@ wait_reason(const ApPass *pass, const ApJob *job)
 	return "pool_busy";
 }
 
+/* Copies what memory knows of the job. The caller holds the lock. */
 static void
 describe(const ApPass *pass, const ApJob *job, ApJobInfo *info)
 {
@@ -143,6 +154,7 @@ inspect_memory(int flags, ApJobInfo *info)
 	return job != NULL;
 }
 
+/* Fills in "info" from the job's rows. Returns false if there is no job. */
 static bool
 inspect_journal(int flags, ApJobInfo *info)
 {
@@ -161,7 +173,7 @@ inspect_journal(int flags, ApJobInfo *info)
 	return !info->removed || (flags & AP_INSPECT_REMOVED);
 }
 
-/* As far as the rows of an unfinished job tell; the primary knows better. */
+/* Guesses the state of an unfinished job from its rows alone. */
 static ApJobState
 state_on_standby(ApJobInfo *info)
 {
@@ -176,7 +188,11 @@ state_on_standby(ApJobInfo *info)
 													AP_JOB_READY;
 }
 
-/* False if there is no such job.  Checks no rights. */
+/*
+ * Fills in "info" for a job, wherever it is.  The AP_INSPECT flags say which
+ * rows to read as well.  Returns false if there is no such job.  Checks no
+ * rights.  The caller must not hold the lock.
+ */
 bool
 ap_job_inspect(int64 id, int flags, ApJobInfo *info)
 {
@@ -203,6 +219,10 @@ ap_job_inspect(int64 id, int flags, ApJobInfo *info)
 	return true;
 }
 
+/*
+ * Raises the error for an id that names no job.  The caller must not hold the
+ * lock.
+ */
 void
 ap_report_unknown_job(int64 id)
 {
@@ -214,6 +234,7 @@ ap_report_unknown_job(int64 id)
 			0);
 }
 
+/* Does what ap_job_inspect() does, but fails if there is no such job. */
 void
 ap_job_require(int64 id, int flags, ApJobInfo *info)
 {
@@ -221,7 +242,10 @@ ap_job_require(int64 id, int flags, ApJobInfo *info)
 		ap_report_unknown_job(id);
 }
 
-/* Raises the error for a job that must be adopted before it can be used. */
+/*
+ * Raises the error for a job that must be adopted before it can be used.  The
+ * caller must not hold the lock.
+ */
 void
 ap_report_not_adopted(int64 id)
 {
@@ -232,21 +256,27 @@ ap_report_not_adopted(int64 id)
 			errhint("Call asyncpool.adopt() first; asyncpool.stop() keeps the jobs from starting meanwhile."));
 }
 
+/* Fails if the job is not the user's to control, or is inert. */
 static void
-refuse_if_inert(const ApJobInfo *info)
+check_control(const ApJobInfo *info)
 {
-	if (!info->stranded)
-		return;
-	if (!ap_db->loaded)
+	ap_check_control(info->role, info->id);
+	if (info->stranded && !ap_db->loaded)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("job %lld is unfinished, and runs only on the primary",
 					   (long long) info->id));
-	ap_report_not_adopted(info->id);
+	if (info->stranded)
+		ap_report_not_adopted(info->id);
 }
 
-static ApJob *
-reference(int64 id, ApActionKind kind, bool even_removed)
+/*
+ * Takes a reference of the given kind to a job, as an action of this
+ * transaction, and returns the job.  Returns NULL if it is not in memory, or
+ * not visible.  Checks no rights.  The caller must not hold the lock.
+ */
+ApJob *
+ap_job_reference(int64 id, ApActionKind kind, bool even_removed)
 {
 	ApJob *job;
 
@@ -261,17 +291,11 @@ reference(int64 id, ApActionKind kind, bool even_removed)
 	return job;
 }
 
-/* NULL unless it is in memory.  Checks no rights. */
-ApJob *
-ap_job_reference(int64 id)
-{
-	return reference(id, AP_ACTION_REFERENCE, false);
-}
-
 /*
- * Finds a job that the user may control, or fails.  If it is in memory, makes
- * an entry of the given kind for it.  Otherwise it is final: returns NULL, and
- * fills in "info".
+ * Finds a job that the user may control; fails if there is none, or if it is
+ * inert.  If the job is in memory, this takes a reference of the given kind and
+ * returns it.  Otherwise the job has ended, and this fills in "info" and
+ * returns NULL.  The caller must not hold the lock.
  */
 ApJob *
 ap_job_resolve(int64 id, ApActionKind kind, ApJobInfo *info)
@@ -279,13 +303,12 @@ ap_job_resolve(int64 id, ApActionKind kind, ApJobInfo *info)
 	ApJob *job;
 
 	CHECK_FOR_INTERRUPTS();
-	while ((job = reference(id, kind, false)) == NULL)
+	while ((job = ap_job_reference(id, kind, false)) == NULL)
 	{
 		ap_job_require(id, 0, info);
 		if (!info->in_memory)
 		{
-			ap_check_control(info->role, id);
-			refuse_if_inert(info);
+			check_control(info);
 			return NULL;
 		}
 	}
@@ -294,15 +317,16 @@ ap_job_resolve(int64 id, ApActionKind kind, ApJobInfo *info)
 }
 
 /*
- * References a job, bringing a stand-in into memory if it has left; that keeps
- * its rows from being pruned, and gives it a place for a holder.  For a user,
- * fails as ap_job_resolve() does.  Otherwise a removed job will do, and NULL
- * means that there is none.
+ * Takes a reference to a job and returns it, making a stand-in for it if it has
+ * left memory.  That keeps its rows from being pruned, and lets it be held.
+ * With "for_user", this fails as ap_job_resolve() does.  Without, it finds a
+ * removed job too, and returns NULL for one that is unknown or inert.  May take
+ * AP_LOCK_HISTORY.  The caller must not hold the scheduler's lock.
  */
 ApJob *
 ap_job_recall(int64 id, bool for_user)
 {
-	ApJob *job = reference(id, AP_ACTION_REFERENCE, !for_user);
+	ApJob *job = ap_job_reference(id, AP_ACTION_REFERENCE, !for_user);
 	ApJobInfo info;
 	ApPass *pass;
 
@@ -310,9 +334,10 @@ ap_job_recall(int64 id, bool for_user)
 	info.stranded = false;
 	if (job == NULL)
 	{
-		/* Keeps out the pruner, and whoever else would recall it. */
+		/* This keeps out pruning, and anyone else who would make a stand-in. */
 		ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
-		while ((job = reference(id, AP_ACTION_REFERENCE, !for_user)) == NULL &&
+		while ((job = ap_job_reference(id, AP_ACTION_REFERENCE, !for_user)) ==
+				   NULL &&
 			   ap_job_inspect(id, for_user ? 0 : AP_INSPECT_REMOVED, &info) &&
 			   !info.stranded)
 		{
@@ -332,12 +357,11 @@ ap_job_recall(int64 id, bool for_user)
 		ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);
 	}
 
-	if (!for_user)
-		return job;
-	if (job == NULL && !info.stranded)
+	if (for_user && job)
+		ap_check_control(job->role, id);
+	else if (for_user && info.stranded)
+		check_control(&info);
+	else if (for_user)
 		ap_report_unknown_job(id);
-	ap_check_control(job ? job->role : info.role, id);
-	if (job == NULL)
-		refuse_if_inert(&info);
 	return job;
 }

@@ -13,19 +13,18 @@
 #include "shared/segment.h"
 
 #define AP_INSPECT_ROW 0x01		/* fill in "row" */
-#define AP_INSPECT_OUTCOME 0x02 /* fill in "outcome", but for the result */
+#define AP_INSPECT_OUTCOME 0x02 /* fill in "outcome", without the result */
 #define AP_INSPECT_RESULT 0x04	/* the result too */
 #define AP_INSPECT_REMOVED 0x08 /* also find a job that has been removed */
 
-/* A job as it was at one moment */
+/* A private copy of what was known about a job at one moment */
 typedef struct ApJobInfo
 {
 	int64 id;
 	Oid role;
 	ApJobState state;
 	bool in_memory;
-	bool
-		stranded; /* unfinished, but not ours to run: a copy's or a standby's */
+	bool stranded; /* unfinished, but unadopted or on a standby */
 	bool removed;
 	int64 cause;
 	int64 finished_at;
@@ -50,7 +49,7 @@ extern void ap_report_not_adopted(int64 id);
 extern void ap_report_unknown_job(int64 id);
 
 extern ApJob *ap_job_visible(int64 id);
-extern ApJob *ap_job_reference(int64 id);
+extern ApJob *ap_job_reference(int64 id, ApActionKind kind, bool even_removed);
 extern ApJob *ap_job_resolve(int64 id, ApActionKind kind, ApJobInfo *info);
 extern ApJob *ap_job_recall(int64 id, bool for_user);
 

@@ -3,6 +3,8 @@
  * task.c
  *	  Tasks and their runs.
  *
+ * Spawned jobs are listed under the scheduler's lock, which is taken here.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,7 +18,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-/* Spawned jobs listed for each stay under the lock */
+/* Spawned jobs listed in each pass */
 #define BATCH 256
 
 typedef struct TaskKey
@@ -36,6 +38,7 @@ typedef struct BegunRun
 static HTAB *begun_runs = NULL;
 static FullTransactionId begun_in;
 
+/* Returns the key of a role's task in ApDatabase.tasks. Needs no lock. */
 int64
 ap_task_hash(const char *task, Oid role)
 {
@@ -51,7 +54,7 @@ init_scan(ApScan *scan, const char *task, Oid role)
 	ap_scan_where(scan, JOB_OWNER, ObjectIdGetDatum(role));
 }
 
-/* Visits a task's spawned jobs from the newest, a batch to a call. */
+/* Some of a task's spawned jobs, newest first, and where to go on from */
 typedef struct SpawnedBatch
 {
 	ApKey cursor;
@@ -60,6 +63,7 @@ typedef struct SpawnedBatch
 	int64 runs[BATCH];
 } SpawnedBatch;
 
+/* Fetches up to "limit" more jobs. Returns false if there are none. */
 static bool
 next_spawned(SpawnedBatch *batch, int limit)
 {
@@ -104,7 +108,10 @@ latest_run(const char *task, Oid role, int64 before, bool uncommitted)
 	return run;
 }
 
-/* The latest run before the given one, or 0 */
+/*
+ * Returns the task's latest run before the given one, or 0 if there is none.
+ * The caller must not hold the lock.
+ */
 int64
 ap_task_run_before(const char *task, Oid role, int64 run)
 {
@@ -151,7 +158,10 @@ ap_task_begun_run(const char *task, Oid role)
 	return begun ? begun->run : 0;
 }
 
-/* The run that a single submission joins */
+/*
+ * Returns the run that a single submission joins: the one that this transaction
+ * has begun, or else the latest, or else 1.  The caller must not hold the lock.
+ */
 int64
 ap_task_current_run(const char *task, Oid role)
 {
@@ -164,7 +174,8 @@ ap_task_current_run(const char *task, Oid role)
 
 /*
  * Returns the number for a new run of the task, and remembers it for the rest
- * of this transaction.  The caller must hold AP_LOCK_TASK.
+ * of this transaction.  The caller holds AP_LOCK_TASK, and not the scheduler's
+ * lock.
  */
 int64
 ap_task_begin_run(const char *task, Oid role)
@@ -191,7 +202,10 @@ ap_task_begin_run(const char *task, Oid role)
 	return run;
 }
 
-/* Includes jobs that have been removed but not yet forgotten. */
+/*
+ * Returns the sorted ids of the jobs in a run, including those that have been
+ * removed but not yet pruned or forgotten.  The caller must not hold the lock.
+ */
 ApIds
 ap_task_members(const char *task, Oid role, int64 run)
 {

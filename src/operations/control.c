@@ -8,12 +8,15 @@
  * dealt with by name before a cascade from its dependency can reach it, and
  * all are held before any row is written, so that few start meanwhile.
  *
+ * Every extern function takes the scheduler's lock itself, and sets of ids are
+ * sorted.  Given ids, each fails if one is unknown, inert or not the user's to
+ * control.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "commit/attempt.h"
-#include "commit/database.h"
 #include "commit/durability.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
@@ -64,7 +67,10 @@ resolve_all(ApIds ids)
 	return savepoint;
 }
 
-/* Ends a spawned job at once, unless it is running; then returns false. */
+/*
+ * Cancels or removes a spawned job at once, and counts it if that changed
+ * anything.  Returns false, having done nothing, if the job is running.
+ */
 static bool
 end_spawned(ApJob *job, bool removing, int *count)
 {
@@ -81,15 +87,17 @@ end_spawned(ApJob *job, bool removing, int *count)
 	return !running;
 }
 
-/* For a job that the caller has a reference to */
-bool
+/*
+ * Removes a spawned job that the caller has a reference to, first waiting for
+ * it if it is running.  The caller must not hold the lock.
+ */
+void
 ap_remove_spawned(ApJob *job)
 {
 	int count = 0;
 
 	while (!end_spawned(job, true, &count))
 		ap_wait_for_attempt(job, false);
-	return count > 0;
 }
 
 /* Is the job past canceling, whatever becomes of any other transaction? */
@@ -104,25 +112,18 @@ is_over(const ApJob *job)
 	return over;
 }
 
-static ApJob *
-reference_again(Call *call, int64 id)
+/* Ends a spawned job, holds a scheduled one, or notes that it is running. */
+static void
+end_or_hold(Call *call, int64 id)
 {
+	ApSavepoint savepoint = ap_actions_savepoint();
 	MemoryContext caller = MemoryContextSwitchTo(call->scratch);
-	ApJob *job =
-		call->removing ? ap_job_recall(id, false) : ap_job_reference(id);
+	ApJob *job = call->removing ?
+					 ap_job_recall(id, false) :
+					 ap_job_reference(id, AP_ACTION_REFERENCE, false);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(call->scratch);
-	return job;
-}
-
-/* Ends the job, or holds it, or notes that it is running. */
-static void
-seize(Call *call, int64 id)
-{
-	ApSavepoint savepoint = ap_actions_savepoint();
-	ApJob *job = reference_again(call, id);
-
 	if (job == NULL || (!call->removing && is_over(job)) ||
 		(job->spawn && end_spawned(job, call->removing, &call->count)))
 		ap_actions_undo(savepoint);
@@ -132,6 +133,7 @@ seize(Call *call, int64 id)
 		call->running = lappend(call->running, job);
 }
 
+/* Writes the rows of the jobs that the call holds, oldest first. */
 static void
 write_held(Call *call)
 {
@@ -141,14 +143,12 @@ write_held(Call *call)
 	{
 		ApJob *job = list_nth(call->held, i);
 		ApJobState state = ap_job_held_state(job);
-		int intent = ap_state_is_final(state) ? job->intent : AP_INTENT_CANCEL;
+		bool ended = ap_state_is_final(state);
+		int intent = ended ? job->intent : AP_INTENT_CANCEL;
 
-		if (call->removing ? job->intent & AP_INTENT_REMOVE :
-							 ap_state_is_final(state))
+		if (call->removing ? job->intent & AP_INTENT_REMOVE : ended)
 			continue;
-		ap_hold_write_end(job,
-						  ap_state_is_final(state) ? state : AP_JOB_CANCELED,
-						  call->removing);
+		ap_hold_write_end(job, ended ? state : AP_JOB_CANCELED, call->removing);
 		ap_hold_intend(job,
 					   call->removing ? intent | AP_INTENT_REMOVE : intent);
 		call->count++;
@@ -158,43 +158,41 @@ write_held(Call *call)
 	call->held = NIL;
 }
 
+/*
+ * Waits for the attempts of the jobs that were running, after interrupting them
+ * if we are canceling.  A job that is not thereby canceled is dealt with anew.
+ */
 static void
-interrupt_all(const List *jobs)
-{
-	ApPass *pass = ap_lock();
-	ListCell *cell;
-
-	foreach(cell, jobs)
-	{
-		if (((ApJob *) lfirst(cell))->state == AP_JOB_RUNNING)
-			ap_order_cancel(pass, lfirst(cell));
-	}
-	ap_unlock();
-}
-
-/* Sees the running jobs out.  One that is to be retried is seized again. */
-static void
-finish_running(Call *call)
+await_running(Call *call)
 {
 	List *running = call->running;
 	ListCell *cell;
 
 	call->running = NIL;
 	if (!call->removing)
-		interrupt_all(running);
+	{
+		ApPass *pass = ap_lock();
+
+		foreach(cell, running)
+		{
+			if (((ApJob *) lfirst(cell))->state == AP_JOB_RUNNING)
+				ap_order_cancel(pass, lfirst(cell));
+		}
+		ap_unlock();
+	}
 
 	foreach(cell, running)
 	{
 		ApJob *job = lfirst(cell);
 
-		/* A job that cancels itself stops before it can tell. */
+		/* A job that cancels itself cannot wait for its own end. */
 		if (!call->removing && job == ap_own_job())
 			continue;
 		ap_wait_for_attempt(job, !call->removing);
 		if (!call->removing && job->state == AP_JOB_CANCELED)
 			call->count++;
 		else
-			seize(call, ap_job_id(job));
+			end_or_hold(call, ap_job_id(job));
 	}
 }
 
@@ -211,33 +209,48 @@ end_jobs(ApIds ids, bool removing)
 	ap_actions_undo(resolve_all(ids));
 
 	for (int i = ids.count - 1; i >= 0; i--)
-		seize(&call, ids.ids[i]);
+		end_or_hold(&call, ids.ids[i]);
 	while (call.running != NIL)
 	{
 		interrupted = !removing;
-		finish_running(&call);
+		await_running(&call);
 	}
 	write_held(&call);
 	MemoryContextDelete(call.scratch);
 
-	/* Or a crash could undo the cancellation, and the job would run again. */
+	/* Without this, a crash could lose the cancellation and rerun the job. */
 	if (interrupted && scheduled)
 		ap_await_durability(true, false, AP_NEVER);
 	return call.count;
 }
 
+/*
+ * Cancels jobs, and returns how many had not ended.  Running jobs are
+ * interrupted and waited for, and spawned ones end at once; the others are
+ * held, and end at commit.  The caller must not hold the lock.
+ */
 int
 ap_cancel(ApIds ids)
 {
 	return end_jobs(ids, false);
 }
 
+/*
+ * Makes jobs unknown, canceling those that have not started and waiting for
+ * those that are running.  Returns how many it removed.  A spawned job goes at
+ * once, and a scheduled one at commit.  The caller must not hold the lock.
+ */
 int
 ap_remove(ApIds ids)
 {
 	return end_jobs(ids, true);
 }
 
+/*
+ * Raises jobs, and those that they depend on, to at least that priority.  This
+ * takes effect at once.  Returns how many jobs were raised.  The caller must
+ * not hold the lock.
+ */
 int
 ap_prioritize(ApIds ids, int32 priority)
 {
@@ -260,6 +273,10 @@ ap_prioritize(ApIds ids, int32 priority)
 	return count;
 }
 
+/*
+ * Lets scoped jobs outlive the transaction that spawned them.  This takes
+ * effect at once.  The caller must not hold the lock.
+ */
 void
 ap_detach(ApIds ids)
 {

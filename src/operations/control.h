@@ -13,7 +13,7 @@
 
 extern int ap_cancel(ApIds ids);
 extern int ap_remove(ApIds ids);
-extern bool ap_remove_spawned(ApJob *job);
+extern void ap_remove_spawned(ApJob *job);
 extern int ap_prioritize(ApIds ids, int32 priority);
 extern void ap_detach(ApIds ids);
 

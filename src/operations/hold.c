@@ -3,8 +3,8 @@
  * hold.c
  *	  Holding jobs, and writing the rows of jobs that are held.
  *
- * What the scheduler knows of a held job changes only at its holder's word,
- * but for its priority, so the holder may read it without the lock.
+ * Only its holder changes a held job, except for the job's priority, so the
+ * holder may read it without the lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,14 +17,14 @@
 #include "lookup/lookup.h"
 #include "miscadmin.h"
 #include "operations/hold.h"
+#include "scheduler/job.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
-#include "scheduler/job.h"
 
 /*
- * Fails in a parallel worker, whose part in a transaction ends before that
- * does. It gets here only through a function that is wrongly marked as parallel
- * safe.
+ * Fails in a parallel worker, whose part in a transaction ends before the
+ * transaction does.  One gets here only through a function that is wrongly
+ * marked as parallel safe.  The caller must not hold the lock.
  */
 void
 ap_refuse_parallel_worker(const char *function)
@@ -49,8 +49,10 @@ ap_hold_transaction(const char *function)
 }
 
 /*
- * Holds a job that the caller references, waiting for any other holder.  False
- * if it is running or has been removed, and then the reference stays.
+ * Holds a job that the caller has a reference to, waiting for any other
+ * holder's transaction.  Returns false if the job is running or has been
+ * removed.  The reference stays in either case.  The caller must not hold the
+ * lock.
  */
 bool
 ap_hold_take(ApJob *job, TransactionId xid)
@@ -64,16 +66,12 @@ ap_hold_take(ApJob *job, TransactionId xid)
 
 		ap_actions_reserve(1);
 		pass = ap_lock();
-		other = job->holder_xid;
-		held = job->holder == ap_my_proc();
 		hopeless = job->state == AP_JOB_RUNNING || job->removed;
 		if (!hopeless && ap_job_can_be_held(job))
-		{
 			ap_action_hold_job(pass, job, xid);
-			held = true;
-		}
-		else if (job->holder == AP_NO_PROC)
-			other = InvalidTransactionId;
+		held = job->holder == ap_my_proc();
+		other =
+			job->holder == AP_NO_PROC ? InvalidTransactionId : job->holder_xid;
 		ap_unlock();
 		if (held || hopeless)
 			return held;
@@ -86,6 +84,10 @@ ap_hold_take(ApJob *job, TransactionId xid)
 	}
 }
 
+/*
+ * Sets the AP_INTENT flags of a job that this transaction holds, which say what
+ * the commit will do to it.  The caller must not hold the lock.
+ */
 void
 ap_hold_intend(ApJob *job, int intent)
 {
@@ -96,8 +98,9 @@ ap_hold_intend(ApJob *job, int intent)
 }
 
 /*
- * Writes what is owed for a held job to end in the given state: its row,
- * unless that says so already, and its notification.
+ * Writes what is owed for a held job to end in the given state: its outcome,
+ * unless the journal has that already, and its notification.  A spawned job
+ * gets only the notification.  The caller must not hold the lock.
  */
 void
 ap_hold_write_end(ApJob *job, ApJobState state, bool removed)

@@ -11,11 +11,13 @@
  * A dependent that is committed while its failed dependency is held is not
  * canceled, but waits for the release; see ap_graph_retried_blocker().
  *
+ * The scheduler's lock is taken in short passes, and AP_LOCK_HISTORY during the
+ * search for canceled dependents.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "shared/storage.h"
 #include "admission/admit.h"
 #include "admission/pool_config.h"
 #include "base/rights.h"
@@ -27,10 +29,11 @@
 #include "operations/hold.h"
 #include "operations/retry.h"
 #include "scheduler/job.h"
+#include "shared/storage.h"
 #include "upkeep/arrival.h"
 #include "utils/memutils.h"
 
-/* Jobs visited for each stay under the lock */
+/* Jobs visited in each pass */
 #define BATCH 256
 
 static bool
@@ -39,21 +42,23 @@ did_not_succeed(ApJobState state)
 	return state == AP_JOB_FAILED || state == AP_JOB_CANCELED;
 }
 
-/* Holds the job just recalled if it can be retried, or else lets it go. */
+/*
+ * Holds the job if the user may retry it, and returns whether it can be
+ * retried.  If not, the caller undoes the hold.
+ */
 static bool
-hold_if_retriable(ApJob *job, ApSavepoint savepoint, TransactionId xid)
+hold_if_retriable(ApJob *job, TransactionId xid)
 {
-	/* Another transaction's cancel or retry has yet to show its result. */
-	bool promising = did_not_succeed(job->state) || job->intent != 0;
+	if (job->removed || job->spawn || !ap_may_control(job->role))
+		return false;
 
-	if (promising && !job->spawn && ap_hold_take(job, xid) &&
-		did_not_succeed(ap_job_held_state(job)) &&
-		!(job->intent & AP_INTENT_REMOVE))
-		return true;
-	ap_actions_undo(savepoint);
-	return false;
+	/* With an intent, its state may yet change when its holder commits. */
+	return (did_not_succeed(job->state) || job->intent != 0) &&
+		   ap_hold_take(job, xid) && did_not_succeed(ap_job_held_state(job)) &&
+		   !(job->intent & AP_INTENT_REMOVE);
 }
 
+/* Adds the victims whose cancellation is not in the journal yet. */
 static void
 find_unrecorded_victims(const ApIds *roots, ApIds *victims)
 {
@@ -82,13 +87,17 @@ find_unrecorded_victims(const ApIds *roots, ApIds *victims)
 	}
 }
 
-/* The jobs that were canceled because of these */
+/* Returns the "victims": the jobs that were canceled because of these. */
 static ApIds
 find_victims(const ApIds *roots)
 {
 	ApIds victims = {0};
 
-	/* A cascade may be on its way down, or from memory to the journal. */
+	/*
+	 * Wait for any cascade that is still spreading.  The lock that we then take
+	 * keeps its victims from moving from memory to the journal while we search
+	 * both.
+	 */
 	while (((volatile ApDatabase *) ap_db)->chores > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -167,11 +176,10 @@ stays_canceled(const ApRow *row, const ApIds *will_not_run)
 	for (int i = 0; i < count && !doomed; i++)
 	{
 		ApJob *parent = ap_job_find(ap_db, dependencies[i]);
-		ApJobState state = parent == NULL ? AP_JOB_OK :
-						   parent->holder == ap_my_proc() ?
-											ap_job_held_state(parent) :
-											parent->state;
+		ApJobState state = parent ? parent->state : AP_JOB_OK;
 
+		if (parent && parent->holder == ap_my_proc())
+			state = ap_job_held_state(parent);
 		doomed = (ap_state_is_final(state) && state != AP_JOB_OK) ||
 				 ap_ids_find(will_not_run, dependencies[i]) >= 0;
 		ap_relock_if_due(true);
@@ -180,7 +188,11 @@ stays_canceled(const ApRow *row, const ApIds *will_not_run)
 	return doomed;
 }
 
-/* Writes the rows for one held job.  False if it will not get to run. */
+/*
+ * Writes the rows for one held job.  Returns false if it will not get to run;
+ * if that is because its row or a dependency is missing, sets *unknown to its
+ * id.
+ */
 static bool
 revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 {
@@ -243,10 +255,10 @@ hold_all(const ApIds *ids, bool named, TransactionId xid, ApIds *held,
 		job = ap_job_recall(ids->ids[i], named);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
-		if (job && (job->removed || !ap_may_control(job->role)))
-			ap_actions_undo(savepoint);
-		else if (job && hold_if_retriable(job, savepoint, xid))
+		if (job && hold_if_retriable(job, xid))
 			ap_ids_add(&more, ids->ids[i]);
+		else
+			ap_actions_undo(savepoint);
 	}
 	for (int i = 0; i < more.count; i++)
 		ap_ids_add(held, more.ids[i]);

@@ -4,21 +4,23 @@
  *	  Submitting a job.
  *
  * The job takes its room in the queue at once, as NEW and held.  A scheduled
- * one is released by its transaction's commit, a spawned one before returning.
+ * one is published by its transaction's commit, and a spawned one at once.
+ *
+ * Only enter_queue() sleeps for room.  It takes the scheduler's lock once for
+ * each try, and decides and goes to sleep in the same pass.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "shared/storage.h"
 #include "access/xact.h"
 #include "admission/admit.h"
 #include "admission/pool_config.h"
+#include "commit/actions.h"
 #include "commit/database.h"
 #include "commit/job_ids.h"
 #include "commit/locks.h"
 #include "journal/state.h"
-#include "lookup/lookup.h"
 #include "lookup/task.h"
 #include "miscadmin.h"
 #include "operations/hold.h"
@@ -26,6 +28,7 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "shared/blob.h"
+#include "shared/storage.h"
 #include "utils/timestamp.h"
 #include "waiting/sleep.h"
 
@@ -177,7 +180,7 @@ enter_queue(ApAdmission *admission, const ApSubmission *how)
 	return id;
 }
 
-/* Publishes a spawned job at once.  Its hold must be the latest action. */
+/* Publishes a spawned job at once, after giving it its task and scope. */
 static void
 publish_spawned(ApJob *job, const ApRow *row, bool scoped)
 {

@@ -18,13 +18,13 @@
  * uncommitted jobs take up most of it, their end would not help, and the search
  * is "impatient": it takes them for stuck.
  *
- * The search sees no single instant, so a verdict must be reached twice.
+ * The search takes the scheduler's lock for one short step at a time.  It thus
+ * sees no single instant, so a verdict must be reached twice.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "scheduler/obstacle.h"
 #include "base/settings.h"
 #include "commit/attempt.h"
 #include "commit/database.h"
@@ -33,6 +33,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/obstacle.h"
 #include "scheduler/pool.h"
 #include "shared/blob.h"
 #include "shared/orders.h"
@@ -45,7 +46,7 @@
 #include "waiting/buffer_pin.h"
 #include "waiting/deadlock.h"
 
-/* Jobs visited for each stay under the lock */
+/* Jobs visited in each pass */
 #define BATCH 1024
 
 /* An impatient search does not count on a job that starts later than this. */
@@ -71,7 +72,7 @@ typedef struct Search
 /* Processes that stand in something's way */
 typedef struct Suspects
 {
-	bool any_suffices; /* else it is stuck only if all of them are */
+	bool any_suffices; /* one stuck suspect will do; else all must be */
 	bool by_our_transaction;
 	int count;
 	int *procs;
@@ -100,6 +101,7 @@ suspect_transaction(Suspects *suspects, int proc)
 	suspect(suspects, proc);
 }
 
+/* Judges the suspects, and frees their array. With none, nothing is stuck. */
 static bool
 suspects_are_stuck(Search *search, Suspects *suspects)
 {
@@ -111,7 +113,10 @@ suspects_are_stuck(Search *search, Suspects *suspects)
 	return stuck;
 }
 
-/* Those who must all be stuck for a ready job never to start */
+/*
+ * Adds the processes that must all be stuck for a ready job of the pool never
+ * to start.  The caller holds the lock.
+ */
 static void
 suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
 {
@@ -177,6 +182,7 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 	return NULL;
 }
 
+/* Follows the jobs that block this one to the end, and judges the last. */
 static bool
 job_is_stuck(Search *search, int64 id)
 {
@@ -221,7 +227,10 @@ bears_on(const ApJob *job, const char *pool_name, int *last_holder)
 	return true;
 }
 
-/* Are all the unfinished jobs of the pool or, given none, of the database? */
+/*
+ * Returns whether all the unfinished jobs in the tree are stuck.  If a pool is
+ * named, only its jobs count.
+ */
 static bool
 all_jobs_are_stuck(Search *search, ApTree *jobs, const char *pool_name)
 {
@@ -274,6 +283,7 @@ room_is_stuck(Search *search, const char *pool_name)
 	return queue_is_stuck(search, pool_name, impatient);
 }
 
+/* Returns whether no job, in any database, can be expected to free memory. */
 static bool
 memory_is_stuck(Search *search)
 {
@@ -310,11 +320,15 @@ memory_is_stuck(Search *search)
 	impatient = committed * (int64) sizeof(ApJob) < ap_max_memory() / 8;
 	will_shrink |= (impatient ? moving_elsewhere : elsewhere) > 0;
 
-	/* Even with no job in the way, there may be too little for this one. */
+	/*
+	 * This wait may be hopeless even if no job is in the way, because the
+	 * memory is too small for ours.
+	 */
 	search->found_me |= search->depth == 0;
 	return !will_shrink && queue_is_stuck(search, NULL, impatient);
 }
 
+/* Returns whether a wait for the pool to stop, or to drain, is stuck. */
 static bool
 quiet_is_stuck(Search *search, const char *pool_name, bool draining)
 {
@@ -336,6 +350,10 @@ quiet_is_stuck(Search *search, const char *pool_name, bool draining)
 		   suspects_are_stuck(search, &ready);
 }
 
+/*
+ * Returns whether the process waits for a heavyweight lock, a safe snapshot or
+ * a page that a stuck process has.
+ */
 static bool
 locks_are_stuck(Search *search, int proc)
 {
@@ -456,8 +474,9 @@ search_once(int64 *held_back)
 }
 
 /*
- * When a lane lacks a slot and every worker is waiting, returns the one whose
- * job started last, and otherwise AP_NO_PROC.
+ * When a lane lacks a slot and every worker is waiting, returns the worker
+ * whose job started last, which is the one to fail.  Otherwise returns
+ * AP_NO_PROC.
  */
 static int
 youngest_slot_holder(void)
@@ -483,6 +502,10 @@ youngest_slot_holder(void)
 	return proc;
 }
 
+/*
+ * Raises the error for a wait for a job that this very transaction keeps from
+ * starting.  The caller must not hold the lock.
+ */
 void
 ap_report_held_back(int64 id)
 {
@@ -493,7 +516,10 @@ ap_report_held_back(int64 id)
 			errhint("Commit first, or use asyncpool.spawn() for a job that starts at once."));
 }
 
-/* Fails if this process's wait can never end. */
+/*
+ * Fails if the wait that this process has announced in its ApProcess can never
+ * end.  This must run in a transaction.  The caller must not hold the lock.
+ */
 void
 ap_deadlock_check(void)
 {
@@ -506,13 +532,10 @@ ap_deadlock_check(void)
 				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("every worker slot is held by a job that waits for another"),
 				errhint("Use depends_on instead of waiting, or increase max_worker_processes and asyncpool.max_workers."));
-	if (youngest != AP_NO_PROC)
+	if (youngest != AP_NO_PROC || !search_once(&held_back))
 		return;
-	for (int i = 0; i < 2; i++)
-	{
-		if (!search_once(&held_back))
-			return;
-	}
+	if (!search_once(&held_back))
+		return;
 
 	if (wait->kind == AP_WAIT_ROOM || wait->kind == AP_WAIT_MEMORY)
 		ereport(ERROR,

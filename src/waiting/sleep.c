@@ -6,6 +6,10 @@
  * A sleeper says what it waits for, so that deadlocks can be found.  If it is
  * a worker, it gives up its place in its pool for the duration.
  *
+ * Each sleep is entered under the scheduler's lock and releases it.  It may end
+ * early, so the caller tests its condition again.  It fails on an interrupt, on
+ * a deadlock, or if the extension has been dropped.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -24,11 +28,15 @@
 #include "waiting/sleep.h"
 
 /*
- * Some things wake nobody: memory freed, a slot for the launcher, a change
- * replayed on a standby, the end of another process's chores.
+ * No sleep lasts longer than this, because some events wake nobody: memory is
+ * freed, a slot comes free for the launcher, a standby replays a change, or
+ * another process finishes its chores.
  */
 #define POLL_INTERVAL (USECS_PER_SEC / 10)
 
+/*
+ * Announces the wait, and then sleeps or, if it is time, looks for a deadlock.
+ */
 static void
 unlock_and_sleep(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 				 ApWaitEvent event, int64 deadline_tick)
@@ -61,13 +69,20 @@ unlock_and_sleep(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 		ap_load();
 	ap_launch_launcher_if_missing();
 
-	/* It would hold back VACUUM and CONCURRENTLY even under watch(). */
+	/*
+	 * The catalog snapshot would hold back VACUUM and CREATE INDEX
+	 * CONCURRENTLY, even under watch(), which has no other snapshot.
+	 */
 	InvalidateCatalogSnapshot();
 	ap_latch_wait(event, Min(Min(deadline_tick, sleep->check_tick) - tick,
 							 POLL_INTERVAL));
 }
 
-/* Until the job ends or, if it is running, that attempt does */
+/*
+ * Releases the lock, and sleeps until the job ends or, if it is running, until
+ * that attempt does; at most until the deadline.  The caller has a reference to
+ * the job.
+ */
 void
 ap_unlock_and_sleep_for_job(ApPass *pass, ApSleep *sleep, ApJob *job,
 							int64 deadline_tick)
@@ -77,6 +92,11 @@ ap_unlock_and_sleep_for_job(ApPass *pass, ApSleep *sleep, ApJob *job,
 	unlock_and_sleep(pass, sleep, AP_WAIT_JOB, AP_EVENT_JOB, deadline_tick);
 }
 
+/*
+ * Releases the lock, and sleeps until one of the jobs ends; at most until the
+ * deadline.  The caller has joined the sleepers of each.  The ids are copied to
+ * shared memory only when a search for deadlocks first needs them.
+ */
 void
 ap_unlock_and_sleep_for_any(ApPass *pass, ApSleep *sleep, const ApIds *ids,
 							int64 deadline_tick)
@@ -97,6 +117,10 @@ ap_unlock_and_sleep_for_any(ApPass *pass, ApSleep *sleep, const ApIds *ids,
 	unlock_and_sleep(pass, sleep, AP_WAIT_ANY_JOB, AP_EVENT_JOB, deadline_tick);
 }
 
+/*
+ * Releases the lock, and sleeps until the pool has room or is quiet, as "kind"
+ * says; at most until the deadline.  The caller has joined the pool's sleepers.
+ */
 void
 ap_unlock_and_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 							 const ApPool *pool, int64 deadline_tick)
@@ -109,6 +133,7 @@ ap_unlock_and_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 					 deadline_tick);
 }
 
+/* Ends a wait, if it has slept at all. The caller must not hold the lock. */
 void
 ap_sleep_end(ApSleep *sleep)
 {
@@ -117,7 +142,11 @@ ap_sleep_end(ApSleep *sleep)
 	sleep->begun = false;
 }
 
-/* Ends whatever sleep this process is in; also for after an error. */
+/*
+ * Ends whatever wait this process has announced, if any, and puts a worker back
+ * to running.  This also cleans up after an error.  The caller must not hold
+ * the lock.
+ */
 void
 ap_sleep_abandon(void)
 {

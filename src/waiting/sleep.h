@@ -3,9 +3,9 @@
  * sleep.h
  *	  Waiting for the scheduler.
  *
- * The pattern: take the lock, test the condition, add our channel to the
- * sleepers of whatever will change it, and call one of the ap_sleep_for
- * functions, which unlocks; then start over.  ap_sleep_end() comes last.
+ * The pattern is to take the lock, test the condition, add our channel to the
+ * sleepers of whatever will change it, call one of the ap_unlock_and_sleep
+ * functions, and start over.  ap_sleep_end() comes last.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,12 +15,12 @@
 #include "base/ids.h"
 #include "shared/segment.h"
 
-/* Zeroed before the first sleep */
+/* The private state of one wait, which is zeroed before its first sleep */
 typedef struct ApSleep
 {
 	bool begun;
-	bool check_now; /* look for a deadlock without the usual delay */
-	int64 check_tick;
+	bool check_now;	  /* look for a deadlock without the usual delay */
+	int64 check_tick; /* when to look for one next */
 } ApSleep;
 
 extern void ap_unlock_and_sleep_for_job(ApPass *pass, ApSleep *sleep,

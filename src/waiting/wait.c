@@ -3,6 +3,9 @@
  * wait.c
  *	  Waiting for jobs and pools.
  *
+ * Every extern function takes the scheduler's lock itself.  One that sleeps can
+ * fail as sleep.c describes.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -45,6 +48,11 @@ note_ended(ApWaitSet *set, int64 id, ApJobState state, int64 finished_at)
 	}
 }
 
+/*
+ * Sets up a wait for the jobs, whose ids are sorted, and takes a reference to
+ * each one that is in memory.  Fails if one is unknown, inert or not the user's
+ * to control.  The caller must not hold the lock.
+ */
 void
 ap_wait_begin(ApWaitSet *set, ApIds ids)
 {
@@ -75,6 +83,7 @@ ap_wait_begin(ApWaitSet *set, ApIds ids)
 	MemoryContextDelete(scratch);
 }
 
+/* In a job, raises the jobs that it awaits to its own priority. */
 static void
 lend_priority_relocking(ApPass *pass, ApWaitSet *set)
 {
@@ -89,6 +98,7 @@ lend_priority_relocking(ApPass *pass, ApWaitSet *set)
 	}
 }
 
+/* Fails if this transaction holds or pins one of the unfinished jobs. */
 static void
 refuse_own_holds(const ApWaitSet *set)
 {
@@ -110,9 +120,9 @@ refuse_own_holds(const ApWaitSet *set)
 }
 
 /*
- * Waits, without the lock, until every job has ended and that is durable.
- * Returns false at the deadline, and may then be called again.  It sleeps for
- * the newest job first, since that tends to end last.
+ * Waits until every job has ended and that is durable.  Returns false at the
+ * deadline, and may then be called again.  It sleeps for the newest job first,
+ * since that tends to end last.  The caller must not hold the lock.
  */
 bool
 ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
@@ -147,7 +157,10 @@ ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
 							   deadline_tick);
 }
 
-/* The member that ended first; failing that, asks all of them to wake us. */
+/*
+ * Returns the id of the job that ended first, or 0, and asks those that have
+ * not ended to wake us.  The caller holds the lock.
+ */
 static int64
 first_to_end_relocking(ApWaitSet *set)
 {
@@ -176,8 +189,8 @@ first_to_end_relocking(ApWaitSet *set)
 }
 
 /*
- * Waits, without the lock, until some job has ended and that is durable.
- * Returns its id, or 0 at the deadline.
+ * Waits until some job has ended and that is durable.  Returns its id, or 0 at
+ * the deadline.  The caller must not hold the lock.
  */
 int64
 ap_wait_for_any(ApWaitSet *set, int64 deadline_tick)
@@ -205,6 +218,7 @@ ap_wait_for_any(ApWaitSet *set, int64 deadline_tick)
 	}
 }
 
+/* Counts the set's jobs in each state. The caller must not hold the lock. */
 void
 ap_wait_census(const ApWaitSet *set, int counts[AP_JOB_STATES])
 {
@@ -218,7 +232,11 @@ ap_wait_census(const ApWaitSet *set, int counts[AP_JOB_STATES])
 	ap_unlock();
 }
 
-/* Once all have ended: raises the earliest failure, or else cancellation. */
+/*
+ * Once all the jobs have ended, raises the error of the first that failed, or
+ * else of the first that was canceled.  Returns if there is neither.  The
+ * caller must not hold the lock.
+ */
 void
 ap_wait_raise_failure(ApWaitSet *set)
 {
@@ -279,6 +297,10 @@ ap_wait_promise_results(const ApWaitSet *set)
 		pfree(previous.ids);
 }
 
+/*
+ * Ends the wait, and gives back the references.  The caller must not hold the
+ * lock.
+ */
 void
 ap_wait_end(ApWaitSet *set)
 {
@@ -287,7 +309,11 @@ ap_wait_end(ApWaitSet *set)
 	pfree(set->jobs);
 }
 
-/* Waits for the current attempt of a job that the caller has a reference to. */
+/*
+ * Waits until the current attempt of a job has ended, and has been written off
+ * if it was cut off.  With "interrupt", orders the job to stop.  The caller has
+ * a reference to the job, and must not hold the lock.
+ */
 void
 ap_wait_for_attempt(ApJob *job, bool interrupt)
 {
@@ -299,7 +325,7 @@ ap_wait_for_attempt(ApJob *job, bool interrupt)
 	while ((job->state == AP_JOB_RUNNING || job->state == AP_JOB_CUT_OFF) &&
 		   job->attempts == attempts)
 	{
-		/* On every turn, as the job may have passed to another worker */
+		/* Repeat the order, since the job may have passed to another worker. */
 		if (interrupt && job->state == AP_JOB_RUNNING)
 			ap_order_cancel(pass, job);
 		ap_unlock_and_sleep_for_job(pass, &sleep, job, AP_NEVER);
@@ -309,6 +335,10 @@ ap_wait_for_attempt(ApJob *job, bool interrupt)
 	ap_sleep_end(&sleep);
 }
 
+/*
+ * Fails if this process is running a job of the named pool, which could never
+ * see that pool quiet.  The caller must not hold the lock.
+ */
 void
 ap_refuse_own_pool(const char *name)
 {
@@ -320,8 +350,10 @@ ap_refuse_own_pool(const char *name)
 }
 
 /*
- * Waits, without the lock, until a pool is drained or runs no job, and what its
- * jobs have done is durable.  Returns false at the deadline.
+ * Waits until a pool is drained or runs no job, as "kind" says, and what its
+ * jobs have done is durable.  Returns false at the deadline.  Fails if the pool
+ * does not exist, or cannot drain because it is stopped.  The caller must not
+ * hold the lock.
  */
 bool
 ap_wait_for_pool(const char *name, ApWaitKind kind, int64 deadline_tick)

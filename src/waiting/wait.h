@@ -8,8 +8,8 @@
 #ifndef AP_WAITING_WAIT_H
 #define AP_WAITING_WAIT_H
 
-#include "waiting/sleep.h"
 #include "commit/actions.h"
+#include "waiting/sleep.h"
 
 /* Jobs being waited for; they stay in memory until ap_wait_end(). */
 typedef struct ApWaitSet
@@ -19,11 +19,13 @@ typedef struct ApWaitSet
 	ApJob **jobs; /* "count" of them, each with a reference */
 	int count;	  /* of the jobs that were in memory, ... */
 	int next;	  /* ... of which those from here on are known to have ended */
-	int64 lent;
+	int64 lent;	  /* the priority that our own job has lent them */
 	ApSleep sleep;
 
-	/* Of the jobs that had left memory */
+	/* For each state, how many of the jobs had left memory in it */
 	int ended[AP_JOB_STATES];
+
+	/* For each final state, the first job known to have ended so, and when */
 	int64 first_id[AP_JOB_STATES];
 	int64 first_at[AP_JOB_STATES];
 } ApWaitSet;
