@@ -19,6 +19,12 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
 
+/*
+ * Runs when the library is loaded, by a session or by the postmaster.  Defines
+ * the settings and registers the transaction callbacks; if preloaded, also has
+ * the launcher start with the server.  Shared memory is not touched until its
+ * first use.
+ */
 void
 _PG_init(void)
 {

@@ -3,6 +3,8 @@
  * clock.h
  *	  Time as the scheduler counts it: microseconds, in an int64.
  *
+ * Nothing here takes a lock.  Only ap_interval() allocates.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_BASE_CLOCK_H
@@ -15,7 +17,10 @@
 /* Longer durations, about 3000 years, are cut to this so that sums fit. */
 #define AP_MAX_DURATION INT64CONST(100000000000000000)
 
-/* The monotonic clock, for all that must not jump with the date */
+/*
+ * Returns the monotonic clock.  A "tick" is a reading of it, and is used for
+ * whatever must not jump when the date is set.
+ */
 static inline int64
 ap_tick(void)
 {
@@ -25,14 +30,17 @@ ap_tick(void)
 	return now.tv_sec * USECS_PER_SEC + now.tv_nsec / 1000;
 }
 
-/* Unlike Min(), evaluates each argument once. */
+/* Returns the lesser of two times.  Unlike Min(), evaluates each only once. */
 static inline int64
 ap_earlier(int64 a, int64 b)
 {
 	return a < b ? a : b;
 }
 
-/* Counts a month as 30 days, as comparisons of intervals do. */
+/*
+ * Returns an interval in microseconds, cut to AP_MAX_DURATION either way.  A
+ * month counts as 30 days, as it does when intervals are compared.
+ */
 static inline int64
 ap_duration(Datum interval)
 {
@@ -47,6 +55,7 @@ ap_duration(Datum interval)
 	return days * USECS_PER_DAY + span->time;
 }
 
+/* Returns a number of microseconds as a new value of type interval. */
 static inline Datum
 ap_interval(int64 duration)
 {

@@ -70,7 +70,7 @@ is_clock(const char *token)
 /*
  * Given a text that is valid as an interval, returns a sentence that says why
  * its writer may have meant another, or NULL if there is no reason to think so.
- * Whatever the server prints for an interval passes, in any IntervalStyle.
+ * Whatever the server prints for an interval is accepted, in any IntervalStyle.
  */
 const char *
 ap_duration_doubt(const char *text)

@@ -24,6 +24,10 @@
 /* Longer parts of a job's error are cut short. */
 #define AP_MAX_ERROR_BYTES 65536
 
+/*
+ * Raises an error that names "what" if it has more bytes than the limit.  The
+ * caller must not hold the scheduler's lock.
+ */
 static inline void
 ap_check_size(const char *what, int64 bytes, int64 limit)
 {

@@ -3,6 +3,8 @@
  * ids.c
  *	  Sets of job ids.
  *
+ * A set is local to its process, and needs no lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,7 +21,11 @@ compare_ids(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* A zeroed set is empty.  It stays in the memory context of its first id. */
+/*
+ * Appends an id, even if it is there already.  A zeroed ApIds is an empty set,
+ * and stays in the memory context that is current when it gets its first id.
+ * This allocates, so the caller must not hold the scheduler's lock.
+ */
 void
 ap_ids_add(ApIds *set, int64 id)
 {
@@ -44,7 +50,7 @@ ap_ids_sort(ApIds *set)
 		(int) qunique(set->ids, set->count, sizeof(int64), compare_ids);
 }
 
-/* The position of an id in a sorted set, or -1 */
+/* Returns the position of an id in a sorted set, or -1 if it is absent. */
 int
 ap_ids_find(const ApIds *set, int64 id)
 {

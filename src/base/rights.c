@@ -3,6 +3,9 @@
  * rights.c
  *	  Who may see, control and run jobs.
  *
+ * Everything here reads the catalogs, so it needs a transaction, and the caller
+ * must not hold the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,7 +19,10 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
-/* What the catalogs say of a role; every job asks twice, so one is kept. */
+/*
+ * What the catalogs say of a role.  It is needed both to submit and to run each
+ * job, so the latest is cached.
+ */
 typedef struct Standing
 {
 	bool valid;
@@ -28,12 +34,14 @@ typedef struct Standing
 
 static Standing standing;
 
+/* Returns true if the current user may control the jobs of this owner. */
 bool
 ap_may_control(Oid owner)
 {
 	return has_privs_of_role(GetUserId(), owner);
 }
 
+/* Returns true if the current user may see the jobs of this owner. */
 bool
 ap_may_see(Oid owner)
 {
@@ -41,6 +49,7 @@ ap_may_see(Oid owner)
 		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 }
 
+/* Raises an error about job "id" unless ap_may_control() is true. */
 void
 ap_check_control(Oid owner, int64 id)
 {
@@ -74,7 +83,7 @@ standing_of(Oid role)
 	{
 		HeapTuple tuple;
 
-		/* An invalidation during the look-ups means another turn. */
+		/* An invalidation during the look-ups makes the loop repeat. */
 		standing = (Standing){.valid = true};
 		tuple = SearchSysCache1(AUTHOID, ObjectIdGetDatum(role));
 		if (HeapTupleIsValid(tuple))
@@ -92,6 +101,7 @@ standing_of(Oid role)
 	return &standing;
 }
 
+/* Returns true if the role exists and has LOGIN. */
 bool
 ap_role_can_login(Oid role)
 {
@@ -99,8 +109,11 @@ ap_role_can_login(Oid role)
 }
 
 /*
- * Can a job of this role run in this database?  "needs_login" says that the
- * role could log in when it submitted the job, so losing LOGIN locks it out.
+ * Returns true if a job of this role can run in this database.  Otherwise
+ * returns false or, if "raise" is set, raises an error that says why not.  The
+ * role needs CONNECT.  It also needs LOGIN before PostgreSQL 17, and if
+ * "needs_login" says that it had LOGIN when it submitted the job: taking that
+ * away is how a DBA locks a role out.
  */
 bool
 ap_role_can_run(Oid role, bool needs_login, bool raise)
@@ -130,7 +143,10 @@ ap_role_can_run(Oid role, bool needs_login, bool raise)
 				   GetUserNameFromId(role, false)));
 }
 
-/* As a value of type name; null if the role has been dropped */
+/*
+ * Returns a role's name as a value of type name, or sets *isnull if the role
+ * has been dropped.
+ */
 Datum
 ap_role_name(Oid role, bool *isnull)
 {

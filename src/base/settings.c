@@ -3,7 +3,8 @@
  * settings.c
  *	  The asyncpool.* settings.
  *
- * The library may be loaded at any time, so none can need a restart.
+ * The library may be loaded at any time, so none can need a restart.  Each
+ * process has its own copy of the values, and reading them needs no lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,7 +19,10 @@
 #define KB_PER_MB 1024
 #define KB_PER_GB (1024 * KB_PER_MB)
 
-/* For our launcher and maintainer, and the server's own workers */
+/*
+ * By default, this many worker slots are left for our launcher and maintainer,
+ * and for the server's own workers.
+ */
 #define SLOTS_LEFT_FREE 4
 
 bool ap_preloaded = false;
@@ -45,6 +49,7 @@ check_inherit_settings(char **value, void **extra, GucSource source)
 	return valid;
 }
 
+/* Defines the settings. _PG_init() calls this once. */
 void
 ap_settings_define(void)
 {
@@ -92,6 +97,7 @@ ap_settings_define(void)
 	MarkGUCPrefixReserved("asyncpool");
 }
 
+/* Returns asyncpool.max_workers, working out what -1 stands for. */
 int
 ap_max_workers(void)
 {
@@ -99,18 +105,21 @@ ap_max_workers(void)
 							  Max(max_worker_processes - SLOTS_LEFT_FREE, 1);
 }
 
+/* Returns asyncpool.max_memory, in bytes. */
 int64
 ap_max_memory(void)
 {
 	return (int64) max_memory_kb * 1024;
 }
 
+/* Returns asyncpool.max_result_size, in bytes. */
 int64
 ap_max_result_size(void)
 {
 	return (int64) max_result_kb * 1024;
 }
 
+/* Returns asyncpool.history_retention, in microseconds. */
 int64
 ap_history_retention(void)
 {

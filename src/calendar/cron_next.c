@@ -18,6 +18,8 @@
  *	 show a reading that matches.  It keeps its rhythm through a repeated hour
  *	 and makes up for nothing after a gap.
  *
+ * Nothing here allocates, locks or reads a clock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -32,10 +34,13 @@
 #define WEEKDAY_OF_DAY_0 4
 
 /* Dates and weekdays repeat after 400 years, and so do a zone's rules. */
-#define DAYS_IN_CYCLE 146097
-#define HORIZON (DAYS_IN_CYCLE * SECONDS_IN_DAY)
+#define DAYS_IN_400_YEARS 146097
+#define HORIZON (DAYS_IN_400_YEARS * SECONDS_IN_DAY)
 
-/* Offsets are within a week of UTC, so no older change still repeats time. */
+/*
+ * How far back to begin.  A zone is never more than a week from UTC, so no
+ * clock change before this can still be repeating readings.
+ */
 #define LOOKBACK (14 * SECONDS_IN_DAY)
 
 typedef struct Month
@@ -99,7 +104,7 @@ month_containing(int64 day)
 	Month month;
 
 	/* The mean length of a year can guess one too late, so start earlier. */
-	month.year = 1970 + floor_div(day * 400, DAYS_IN_CYCLE) - 1;
+	month.year = 1970 + floor_div(day * 400, DAYS_IN_400_YEARS) - 1;
 	month.number = 1;
 	month.first_day = (month.year - 1970) * 365 +
 					  leap_years_before(month.year) - leap_years_before(1970);
@@ -160,7 +165,7 @@ day_matches(const ApCron *cron, const Month *month, int64 day)
 							  (int) ((day % 7 + 7 + WEEKDAY_OF_DAY_0) % 7));
 }
 
-/* The first matching minute of a day that is not before "from", or -1. */
+/* Returns the first matching minute of a day from "from" on, or -1. */
 static int
 first_minute(const ApCron *cron, int from)
 {
@@ -234,7 +239,11 @@ ap_cron_next(const ApCron *cron, int64 after, ApCronZone zone, void *zone_arg,
 
 		end = Min(end, horizon);
 
-		/* A gap's readings are owed only if its end is still to come. */
+		/*
+		 * For a fixed time, start from the highest reading that the clocks have
+		 * reached.  That leaves out repeated readings, and takes in those of a
+		 * gap, provided that the gap ends later than "after".
+		 */
 		if (cron->fixed_time)
 			from = start > after ? reached : Max(from, reached);
 

@@ -22,6 +22,8 @@
  *
  * Characters are classified by hand because <ctype.h> follows the locale.
  *
+ * Nothing here allocates, locks or reads a clock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -130,6 +132,13 @@ blame(Parser *parser, ApCronProblem problem)
 	return false;
 }
 
+/* Of two doubts, or AP_CRON_NO_PROBLEM, is "a" the one to report? */
+static bool
+is_graver(ApCronProblem a, ApCronProblem b)
+{
+	return a > b;
+}
+
 static const char *
 skip_spaces(const char *text)
 {
@@ -176,6 +185,7 @@ spells(Span word, const char *name, size_t least)
 	return true;
 }
 
+/* Steps past "c", in either case, and returns true if it comes next. */
 static bool
 take(Span *span, char c)
 {
@@ -313,7 +323,7 @@ parse_step(Parser *parser, int first, int last, bool open)
 	else if (step > 1 && open &&
 			 (info->period % step != 0 || parser->field == AP_CRON_DAY))
 		doubt = AP_CRON_UNEVEN_STEP;
-	if (doubt > parser->error->problem)
+	if (is_graver(doubt, parser->error->problem))
 	{
 		(void) blame(parser, doubt);
 		parser->error->step = step;

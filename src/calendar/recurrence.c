@@ -143,7 +143,9 @@ next_by_interval(const ApSchedule *schedule, TimestampTz anchor,
 /*
  * Returns the schedule's first firing strictly after "after".  An interval
  * fires at each of its multiples from "anchor", with days and months taken from
- * the calendar of the time zone; other schedules ignore the anchor.
+ * the calendar of the time zone; other schedules ignore the anchor.  Fails if
+ * either time is infinite, or if there is no such firing within the range of
+ * timestamps.
  */
 TimestampTz
 ap_recurrence_next(const ApSchedule *schedule, TimestampTz anchor,

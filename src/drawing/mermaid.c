@@ -5,9 +5,9 @@
  *	  along the critical path.
  *
  * Mermaid reads a label as HTML, Markdown and TeX, and looks for directives
- * even inside quotes.  So every ASCII character that is not known to be inert
- * is written as an entity code, and the few sequences that are recognized even
- * then are split by an invisible character.
+ * even inside quotes.  So every ASCII character that is not known to be
+ * harmless is written as an entity code, and the few sequences that are
+ * recognized even then are split by an invisible character.
  *
  *-------------------------------------------------------------------------
  */
@@ -56,7 +56,7 @@ is_ascii_alnum(char c)
 }
 
 static bool
-is_inert(const char *label, const char *at)
+is_harmless(const char *label, const char *at)
 {
 	if (*at == '_' || *at == '-')
 		return at > label && is_ascii_alnum(at[-1]) && is_ascii_alnum(at[1]);
@@ -80,7 +80,7 @@ append_node(StringInfo out, const ApPictureJob *job)
 	appendStringInfo(out, "\n  j%lld[\"", (long long) job->id);
 	for (const char *at = job->label; *at != '\0'; at += pg_mblen(at))
 	{
-		if (is_inert(job->label, at))
+		if (is_harmless(job->label, at))
 			appendBinaryStringInfo(out, at, pg_mblen(at));
 		else
 			appendStringInfo(out, "#%d;", *at);
@@ -117,6 +117,10 @@ has_status(const ApPicture *picture, const char *status)
 	return false;
 }
 
+/*
+ * Appends the flowchart to "out".  The picture's critical path must have been
+ * worked out.  The caller must not hold the scheduler's lock.
+ */
 void
 ap_picture_mermaid(const ApPicture *picture, StringInfo out)
 {

@@ -5,8 +5,8 @@
  *	  drawn.
  *
  * The jobs come from the view asyncpool.jobs, read as the caller, so the view
- * alone decides who sees what, and no lock is taken here.  Time and memory are
- * linear in jobs plus dependencies.
+ * alone decides who sees what, and no lock is taken here.  Memory is linear in
+ * jobs plus dependencies, and each of those costs one binary search.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,8 +19,8 @@
 #include "upkeep/enter.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/hsearch.h"
 #include "utils/timestamp.h"
+#include "values/arrays.h"
 
 #include "api/arguments.h"
 #include "base/rights.h"
@@ -48,12 +48,6 @@ enum
 #define FETCH_ROWS 1000
 
 typedef void (*Renderer)(const ApPicture *picture, StringInfo out);
-
-typedef struct IndexEntry
-{
-	int64 id; /* hash key */
-	ApPictureJob *job;
-} IndexEntry;
 
 static Renderer
 arg_format(FunctionCallInfo fcinfo, int argno)
@@ -126,64 +120,35 @@ make_printable(const char *raw)
 	return label;
 }
 
-/* Gives each job its id, and returns a table that finds jobs by id. */
-static HTAB *
-index_jobs(ApPicture *picture, const ApIds *ids)
-{
-	HASHCTL control = {.keysize = sizeof(int64),
-					   .entrysize = sizeof(IndexEntry),
-					   .hcxt = CurrentMemoryContext};
-	HTAB *index = hash_create("asyncpool picture", ids->count, &control,
-							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-
-	for (int i = 0; i < ids->count; i++)
-	{
-		IndexEntry *entry = hash_search(index, &ids->ids[i], HASH_ENTER, NULL);
-
-		entry->job = &picture->jobs[i];
-		entry->job->id = ids->ids[i];
-	}
-	return index;
-}
-
-static ApPictureJob *
-find_job(HTAB *index, Datum id)
-{
-	int64 key = DatumGetInt64(id);
-	IndexEntry *entry = hash_search(index, &key, HASH_FIND, NULL);
-
-	return entry != NULL ? entry->job : NULL;
-}
-
+/* Links a job to those of its dependencies that are in the picture. */
 static void
-read_dependencies(ApPictureJob *job, ArrayType *depends_on, HTAB *index)
+read_dependencies(ApPicture *picture, const ApIds *ids, ApPictureJob *job,
+				  ArrayType *depends_on)
 {
-	Datum *ids;
-	int count;
+	const int64 *all = (const int64 *) ARR_DATA_PTR(depends_on);
+	int count = ArrayGetNItems(ARR_NDIM(depends_on), ARR_DIMS(depends_on));
 
-	deconstruct_array(depends_on, INT8OID, sizeof(int64), FLOAT8PASSBYVAL,
-					  TYPALIGN_DOUBLE, &ids, NULL, &count);
 	job->dependencies = palloc(count * sizeof(ApPictureJob *));
 	for (int i = 0; i < count; i++)
 	{
-		ApPictureJob *dependency = find_job(index, ids[i]);
+		int position = ap_ids_find(ids, all[i]);
 
-		if (dependency != NULL && dependency < job)
-			job->dependencies[job->ndependencies++] = dependency;
+		if (position >= 0 && all[i] < job->id)
+			job->dependencies[job->ndependencies++] = &picture->jobs[position];
 	}
-	pfree(ids);
 }
 
+/* Fills in the job that a row of JOBS_QUERY is about. */
 static void
-read_job(HeapTuple row, TupleDesc desc, HTAB *index, TimestampTz now)
+read_job(ApPicture *picture, const ApIds *ids, HeapTuple row, TimestampTz now)
 {
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
 	ApPictureJob *job;
 	char *label;
 
-	heap_deform_tuple(row, desc, values, nulls);
-	job = find_job(index, values[COLUMN_ID]);
+	heap_deform_tuple(row, SPI_tuptable->tupdesc, values, nulls);
+	job = &picture->jobs[ap_ids_find(ids, DatumGetInt64(values[COLUMN_ID]))];
 
 	label = nulls[COLUMN_LABEL] ? pstrdup("") :
 								  TextDatumGetCString(values[COLUMN_LABEL]);
@@ -207,40 +172,36 @@ read_job(HeapTuple row, TupleDesc desc, HTAB *index, TimestampTz now)
 	}
 
 	if (!nulls[COLUMN_DEPENDS_ON])
-		read_dependencies(job, DatumGetArrayTypeP(values[COLUMN_DEPENDS_ON]),
-						  index);
+		read_dependencies(picture, ids, job,
+						  DatumGetArrayTypeP(values[COLUMN_DEPENDS_ON]));
 }
 
 static Portal
 open_jobs(const ApIds *ids)
 {
 	Oid type = INT8ARRAYOID;
-	Datum *elements = palloc(ids->count * sizeof(Datum));
-	Datum array;
-
-	for (int i = 0; i < ids->count; i++)
-		elements[i] = Int64GetDatum(ids->ids[i]);
-	array = PointerGetDatum(construct_array(elements, ids->count, INT8OID,
-											sizeof(int64), FLOAT8PASSBYVAL,
-											TYPALIGN_DOUBLE));
+	Datum array = ap_ids_pack(ids->count, ids->ids);
 
 	/* Not "read only", so as to see jobs that this statement submitted. */
 	return SPI_cursor_open_with_args(NULL, JOBS_QUERY, 1, &type, &array, NULL,
 									 false, CURSOR_OPT_NO_SCROLL);
 }
 
-/* Everything is allocated in the current context, which must be SPI's. */
+/*
+ * Fills in a picture with the jobs that have these ids, which are sorted.
+ * Everything is allocated in the current context, which must be SPI's.
+ */
 static void
 read_jobs(ApPicture *picture, const ApIds *ids)
 {
-	HTAB *index;
 	Portal cursor;
 	TimestampTz now = GetCurrentTimestamp();
 
 	picture->njobs = ids->count;
 	picture->jobs = palloc_extended(ids->count * sizeof(ApPictureJob),
 									MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	index = index_jobs(picture, ids);
+	for (int i = 0; i < ids->count; i++)
+		picture->jobs[i].id = ids->ids[i];
 	ap_database_enter();
 
 	cursor = open_jobs(ids);
@@ -248,7 +209,7 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 	{
 		SPI_cursor_fetch(cursor, true, FETCH_ROWS);
 		for (uint64 i = 0; i < SPI_processed; i++)
-			read_job(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, index, now);
+			read_job(picture, ids, SPI_tuptable->vals[i], now);
 		SPI_freetuptable(SPI_tuptable);
 	} while (SPI_processed == FETCH_ROWS);
 	SPI_cursor_close(cursor);
@@ -268,7 +229,11 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 	}
 }
 
-/* By run time, then by jobs, which decides among those that have yet to run. */
+/*
+ * Does a longer chain end with "job" than with "other", which may be NULL?
+ * Chains are compared by run time and then, which matters for those that have
+ * yet to run, by their number of jobs.
+ */
 static bool
 ends_longer_chain(const ApPictureJob *job, const ApPictureJob *other)
 {
@@ -314,6 +279,10 @@ mark_critical_path(ApPicture *picture)
 		job->critical = !job->dropped;
 }
 
+/*
+ * graph(ids, format): returns a drawing of the jobs, as a timeline or for
+ * Mermaid.  Fails if one of them does not exist, or the caller may not see it.
+ */
 AP_SQL_FUNCTION(asyncpool_graph)
 {
 	ApIds ids = ap_arg_ids(fcinfo, 0);

@@ -76,7 +76,7 @@ measure(const ApPicture *picture)
 	return layout;
 }
 
-/* Returns the buffer, which has TIME_SIZE bytes. */
+/* Writes a duration to a buffer of TIME_SIZE bytes, and returns that. */
 static char *
 format_duration(int64 microseconds, char *buffer)
 {
@@ -163,6 +163,10 @@ append_job(StringInfo out, const Layout *layout, const ApPictureJob *job)
 					 bar);
 }
 
+/*
+ * Appends the table to "out".  The picture's critical path must have been
+ * worked out.  The caller must not hold the scheduler's lock.
+ */
 void
 ap_picture_timeline(const ApPicture *picture, StringInfo out)
 {

@@ -7,7 +7,7 @@
  * so that "t.c%TYPE" goes on meaning what it meant before ALTER TABLE, or under
  * another search_path.  It compiles again only if the function's row in pg_proc
  * is not the version that it remembers.  So we note each function that runs,
- * through the interface for debuggers, and can then spoil that memory.
+ * through the interface for debuggers, and can then make it forget the version.
  *
  * Everything here is local to the process, and needs none of our locks.
  *

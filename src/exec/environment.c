@@ -7,7 +7,9 @@
  * are listed as name=value: first those inherited, then those given.
  *
  * A worker makes the basic ones its session's defaults, so that resetting the
- * session leaves them be and a run of like jobs sets nothing.
+ * session leaves them be and a series of like jobs sets nothing.
+ *
+ * The caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,10 +29,13 @@
 
 #define INHERIT_SETTING "asyncpool.inherit_settings"
 
-/* Before a name: to be set with no role's privileges */
+/* Before a name, this says to set it without any role's privileges. */
 #define UNPRIVILEGED '?'
 
-/* A null stands for the value here, which is thus part of the stored format. */
+/*
+ * The basic settings.  A job's row has a null for the value "omitted", which is
+ * therefore part of the stored format.
+ */
 static const struct
 {
 	int column;
@@ -43,7 +48,10 @@ static const struct
 	{JOB_INTERVAL_STYLE, "IntervalStyle", "postgres"},
 };
 
-/* This session's value.  Looking up all four by name would be slow. */
+/*
+ * Returns this session's value of a basic setting.  It reads the server's
+ * variables where it can, as looking up all four by name would be slow.
+ */
 static const char *
 basic_value(int i)
 {
@@ -99,7 +107,11 @@ matches(const char *name, const char *pattern)
 	return pg_strcasecmp(name, pattern) == 0;
 }
 
-/* +1 if the list says to carry the setting, -1 not to, 0 neither; last wins. */
+/*
+ * Returns 1 if asyncpool.inherit_settings, given as "patterns", says to carry
+ * the setting, -1 if it says not to, and 0 if it says neither.  The last
+ * pattern that matches wins.
+ */
 static int
 ruling(const char *name, const List *patterns)
 {
@@ -116,7 +128,10 @@ ruling(const char *name, const List *patterns)
 	return verdict;
 }
 
-/* These describe the caller's transaction or identity, not its preferences. */
+/*
+ * Does the setting describe the caller's transaction or identity, and not a
+ * preference?  A job never gets those.
+ */
 static bool
 is_personal(const char *name)
 {
@@ -206,9 +221,10 @@ read_given(Jsonb *given)
 }
 
 /*
- * Anyone can set a parameter of a module that is not loaded yet; the server
- * checks the setter's rights on loading it.  Passing through a SECURITY DEFINER
- * function must not launder such a value.
+ * Returns the name under which to store an inherited setting.  Anyone can set a
+ * parameter of a module that is not loaded yet, and the server checks the
+ * setter's rights when it loads the module.  If a SECURITY DEFINER function
+ * submits the job, such a value must not gain the rights of its owner.
  */
 static const char *
 inherited_name(const struct config_generic *setting)
@@ -282,7 +298,10 @@ is_withheld(const char *name, const List *withheld)
 	return false;
 }
 
-/* What the running job lacks, its own jobs lack too, unless they now get it. */
+/*
+ * Adds the settings that the running job lacks to those withheld from a job
+ * that it submits, unless the new job gets them.
+ */
 static List *
 add_withheld_from_job(List *withheld, const List *settings,
 					  const List *patterns)
@@ -363,8 +382,9 @@ capture_others(ApRow *row, const List *given)
 }
 
 /*
- * Fills in the row's settings from this session's and any that are given, which
- * are checked with the current role's rights.  The lock must not be held.
+ * Fills in a new job's settings from this session's and from "given", which may
+ * be NULL.  Fails if a given one is invalid or the current role may not set it,
+ * or if they are too long.
  */
 void
 ap_environment_capture(ApRow *row, Jsonb *given)
@@ -401,8 +421,9 @@ apply_basics(const ApRow *row)
 }
 
 /*
- * Puts a job's settings in force.  True if some are more than basic; those
- * last once the current transaction commits, and until the session is reset.
+ * Puts a job's settings in force, and fails if one cannot be set.  Returns true
+ * if it has set any but the basic ones.  Those others last only if the current
+ * transaction commits, and then until the session is reset.
  */
 bool
 ap_environment_apply(const ApRow *row)

@@ -17,6 +17,8 @@
  * The choice depends on the JSON types of the arguments but not on their
  * values, so a plan can be cached under ap_json_signature().
  *
+ * The caller must not hold the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -261,7 +263,7 @@ ap_json_parameter_types(Jsonb *arguments, RawStmt *statement,
 
 /*
  * Returns a varlena that holds all that ap_json_parameter_types() takes from
- * the arguments, which is their own types.  Needs no lock.
+ * the arguments, which is their own types.
  */
 Datum
 ap_json_signature(Jsonb *arguments)

@@ -9,7 +9,7 @@
  * or view with the name of a word counts as used.  That errs on the side of
  * finding too much.
  *
- * Only the catalogs are read, and none of our locks is needed.
+ * This reads the catalogs, so the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -148,6 +148,16 @@ scan_text(const char *string, bool is_source, ApMentions *mentions)
 	}
 }
 
+/* Returns a text column of a function's row in pg_proc, or NULL for a null. */
+char *
+ap_function_text(HeapTuple function, AttrNumber column)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(PROCOID, function, column, &isnull);
+
+	return isnull ? NULL : TextDatumGetCString(value);
+}
+
 static bool
 scan_function(Oid function, void *context)
 {
@@ -156,8 +166,6 @@ scan_function(Oid function, void *context)
 	ApMentions *mentions = context;
 	HeapTuple tuple;
 	Form_pg_proc form;
-	Datum value;
-	bool isnull;
 
 	if (function < FirstNormalObjectId ||
 		list_member_oid(mentions->functions, function))
@@ -171,17 +179,17 @@ scan_function(Oid function, void *context)
 
 	for (int i = 0; i < (int) lengthof(trees); i++)
 	{
-		value = SysCacheGetAttr(PROCOID, tuple, trees[i], &isnull);
-		if (!isnull)
-			scan_node(stringToNode(TextDatumGetCString(value)), mentions);
+		char *tree = ap_function_text(tuple, trees[i]);
+
+		if (tree != NULL)
+			scan_node(stringToNode(tree), mentions);
 	}
 
 	if (form->prolang == ClanguageId || form->prolang == INTERNALlanguageId)
 		mentions->opaque |= form->provolatile != PROVOLATILE_IMMUTABLE;
 	else
 	{
-		value = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull);
-		scan_text(TextDatumGetCString(value), true, mentions);
+		scan_text(ap_function_text(tuple, Anum_pg_proc_prosrc), true, mentions);
 		mentions->opaque |=
 			form->prolang != SQLlanguageId &&
 			strcmp(get_language_name(form->prolang, false), "plpgsql") != 0;
@@ -240,8 +248,8 @@ ap_mentions_collect(ApMentions *mentions, Expr *expression)
 }
 
 /*
- * Returns true if the setting's name was found.  Where names are computed, a
- * beginning such as "request." is enough.
+ * Returns true if the setting's name was found.  If the expression may compute
+ * names, finding a prefix of it such as "request." is enough.
  */
 bool
 ap_mentions_include(const ApMentions *mentions, const char *name)

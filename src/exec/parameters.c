@@ -3,6 +3,8 @@
  * parameters.c
  *	  A job's arguments, from the caller's values to a statement's.
  *
+ * The caller must not hold the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -79,7 +81,8 @@ make_storable(Arguments *arguments, int i)
 
 /*
  * Stores the "args" parameter in a job's row, and returns its number of values.
- * The caller must not hold the scheduler's lock.
+ * An anonymous record gives one for each field, and anything else gives one.
+ * Fails if a value has a pseudo-type, or if they are too long.
  */
 int
 ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
@@ -133,7 +136,8 @@ check_types_exist(int count, const Oid *types)
 /*
  * Finds the types of a statement's parameters, and returns their number.  They
  * are those of the stored values or, for JSON, those that the statement calls
- * for.  The caller must have a snapshot set.
+ * for.  The caller must have a snapshot set.  Fails if a stored type has been
+ * dropped, or if no choice of types fits the statement.
  */
 int
 ap_parameter_types(const ApRow *row, RawStmt *statement, const char *command,
@@ -156,7 +160,7 @@ ap_parameter_types(const ApRow *row, RawStmt *statement, const char *command,
 /*
  * Returns a value that is the same for two jobs only if a command would get the
  * same parameter types in both, or 0 if the job has no arguments.  It is a
- * varlena, fit for the key of a cached plan.  Needs no lock.
+ * varlena, fit for the key of a cached plan.
  */
 Datum
 ap_parameter_signature(const ApRow *row)
@@ -168,7 +172,11 @@ ap_parameter_signature(const ApRow *row)
 	return ap_json_signature(DatumGetJsonbP(row->values[JOB_ARGS_JSON]));
 }
 
-/* The input function of a user's type, or a domain's check, may run queries. */
+/*
+ * Returns true if reading values of these types needs a snapshot.  It does
+ * unless all are built in, since the input function of a user's type, or a
+ * domain's check, may run queries.
+ */
 bool
 ap_parameters_need_snapshot(int count, const Oid *types)
 {
@@ -195,7 +203,6 @@ static Datum
 read_json_structure(JsonbValue *element, Oid type, bool *isnull)
 {
 	TupleDesc descriptor = CreateTemplateTupleDesc(1);
-	JsonbValue key = {.type = jbvString, .val.string = {.len = 1, .val = "v"}};
 	JsonbValue *object;
 	JsonbParseState *state = NULL;
 	Datum nothing = 0;
@@ -208,7 +215,7 @@ read_json_structure(JsonbValue *element, Oid type, bool *isnull)
 		heap_form_tuple(BlessTupleDesc(descriptor), &nothing, &null));
 
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	(void) pushJsonbValue(&state, WJB_KEY, &key);
+	ap_json_push_key(&state, "v");
 	(void) pushJsonbValue(&state, WJB_VALUE, element);
 	object = pushJsonbValue(&state, WJB_END_OBJECT, NULL);
 
@@ -256,9 +263,8 @@ name_argument_in_error(void *arg)
 
 /*
  * Returns a job's arguments as values of the types that ap_parameter_types()
- * found, or NULL if there are none.  The caller must have a snapshot set if
- * ap_parameters_need_snapshot() says so, and must not hold the scheduler's
- * lock.
+ * found, or NULL if there are none.  Fails if one cannot be read as its type.
+ * The caller must have a snapshot set if ap_parameters_need_snapshot() says so.
  */
 ParamListInfo
 ap_parameters_bind(const ApRow *row, int count, const Oid *types)

@@ -42,7 +42,7 @@
 
 typedef struct Entry
 {
-	uint32 last_miss; /* the hash of the key */
+	uint32 last_miss; /* the hash of the last key not found here */
 	uint64 generation;
 	int key_length;
 	char *key;
@@ -118,8 +118,9 @@ digest_of_settings(void)
 }
 
 /*
- * Invalidates every plan in the session but ours, which other settings do not
- * concern.  The server can only do so to all, so we take that back for ours.
+ * Invalidates every plan in the session but those in our cache, whose keys
+ * include the settings.  The server can only invalidate all plans, so ours are
+ * made valid again afterwards.
  */
 static void
 forget_other_plans(void)
@@ -145,9 +146,10 @@ forget_other_plans(void)
 }
 
 /*
- * Notes that the running job is changing the catalogs or its settings, after
- * which it must not use the plans of earlier jobs, nor the next job use its
- * plans.  A new session would keep its own, so once in a job is enough.
+ * Notes that the running job is changing the catalogs or its settings.  After
+ * that it must not use the plans of earlier jobs, nor the next job use its
+ * plans.  Only the first call in a job has any effect: plans that the job has
+ * made itself would survive the change in a new session too.
  */
 void
 ap_plans_note_change(void)
@@ -166,7 +168,10 @@ observe_analysis(ParseState *state, Query *query, JumbleState *jumble)
 		ap_plans_note_change();
 }
 
-/* A worker calls this once, before its first job. */
+/*
+ * Starts watching for changes of settings.  A worker calls this once, before
+ * its first job.
+ */
 void
 ap_plans_init(void)
 {
@@ -221,7 +226,7 @@ ap_plans_begin_job(const ApRow *row)
 	all_outdated = job_changed_things = false;
 }
 
-/* Returns its length, or 0 if it would be too long. */
+/* Writes a job's cache key, and returns its length, or 0 if it is too long. */
 static int
 make_key(const ApRow *row, char key[MAX_KEY_BYTES])
 {
@@ -230,7 +235,7 @@ make_key(const ApRow *row, char key[MAX_KEY_BYTES])
 		JOB_DATE_STYLE, JOB_INTERVAL_STYLE, JOB_SETTINGS,  JOB_WITHHELD};
 	Size length = 0;
 
-	/* Each value comes with its place and size, so no two keys are alike. */
+	/* Each value comes with its column and size, so keys are unambiguous. */
 	for (int i = 0; i < (int) lengthof(columns); i++)
 	{
 		Pointer value = NULL;
@@ -310,6 +315,7 @@ evict(Entry *entry)
 /*
  * Returns the cached plan for a job's command, or NULL if the command is to be
  * parsed afresh.  ap_plans_begin_job() must have been called for the job.
+ * Preparing a plan raises any error that the command has.
  */
 CachedPlanSource *
 ap_plan_for(const ApRow *row, const char *command)

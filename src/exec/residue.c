@@ -19,6 +19,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "exec/mentions.h"
 #include "exec/residue.h"
 #include "executor/instrument.h"
 #include "replication/origin.h"
@@ -51,9 +52,7 @@ is_contrib_function_with_state(Oid function)
 		return false;
 	if (((Form_pg_proc) GETSTRUCT(tuple))->prolang == ClanguageId)
 	{
-		bool isnull;
-		char *symbol = TextDatumGetCString(
-			SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
+		char *symbol = ap_function_text(tuple, Anum_pg_proc_prosrc);
 
 		found = strcmp(symbol, "dblink_connect") == 0 ||
 				strcmp(symbol, "accept_weak_input") == 0;
@@ -181,7 +180,7 @@ ap_residue_clear(void)
 	if (replorigin_session_origin != InvalidRepOriginId)
 		DirectFunctionCall1(pg_replication_origin_session_reset, (Datum) 0);
 
-	/* RESET ALL passes over "seed". */
+	/* RESET ALL does not reset "seed". */
 	if (seed_setting->source >= PGC_S_INTERACTIVE ||
 		(NLocBuffer != 0 && NLocBuffer != num_temp_buffers))
 		spent = true;

@@ -3,6 +3,9 @@
  * result.c
  *	  Keeping the rows that a job returns.
  *
+ * A receiver is local to its process.  The caller must not hold the scheduler's
+ * lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -47,7 +50,7 @@ start_rows(DestReceiver *self, int operation, TupleDesc descriptor)
 		names[i] =
 			CStringGetTextDatum(NameStr(TupleDescAttr(descriptor, i)->attname));
 
-		/* A domain's checks are not for whoever reads the result to run. */
+		/* Store the base type, so that readers do not run a domain's checks. */
 		types[i] = getBaseType(TupleDescAttr(descriptor, i)->atttypid);
 	}
 	receiver->columns = columns;
@@ -75,7 +78,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 	slot_getallattrs(slot);
 	caller = MemoryContextSwitchTo(receiver->context);
 
-	/* Until now, the types were free to change. */
+	/* Take the shapes only now, as the statement may have altered the types. */
 	if (!receiver->has_rows)
 		ap_writer_init(&receiver->writer, receiver->columns, receiver->types);
 	receiver->has_rows = true;
@@ -114,7 +117,12 @@ do_nothing(DestReceiver *self)
 {
 }
 
-/* Allocates in the current memory context, which must outlast transactions. */
+/*
+ * Returns a receiver that keeps the rows of the last statement to return any,
+ * as text.  Once they exceed asyncpool.max_result_size, it keeps only the names
+ * and types of the columns.  It allocates in the current memory context, which
+ * must outlast the job's transactions.
+ */
 DestReceiver *
 ap_result_receiver(void)
 {
@@ -129,7 +137,7 @@ ap_result_receiver(void)
 
 /*
  * Puts what a receiver has kept in the result columns of a state row, which
- * then points into the receiver's memory.  Needs no lock.
+ * then points into the receiver's memory.
  */
 void
 ap_result_store(DestReceiver *self, ApRow *outcome)

@@ -10,8 +10,8 @@
  * clock, as the literal 'now' does, nor on a table that some function reads
  * although it is marked immutable.
  *
- * Functions written in C are trusted to be marked correctly.  Nothing here
- * needs any of our locks.
+ * Functions written in C are trusted to be marked correctly.  This reads the
+ * catalogs, so the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,10 +21,10 @@
 #include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "exec/mentions.h"
 #include "exec/reuse.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -55,22 +55,12 @@ input_may_vary(Oid type)
 	}
 }
 
-/* Returns a text column of a function's row, or NULL. */
-static char *
-text_of(HeapTuple function, AttrNumber column)
-{
-	bool isnull;
-	Datum value = SysCacheGetAttr(PROCOID, function, column, &isnull);
-
-	return isnull ? NULL : TextDatumGetCString(value);
-}
-
 /* Could inlining this SQL function put a varying value into the plan? */
 static bool
 body_may_vary(HeapTuple function, void *seen)
 {
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(function);
-	char *parsed = text_of(function, Anum_pg_proc_prosqlbody);
+	char *parsed = ap_function_text(function, Anum_pg_proc_prosqlbody);
 	List *statements;
 	Node *statement;
 
@@ -81,8 +71,8 @@ body_may_vary(HeapTuple function, void *seen)
 		return may_vary(stringToNode(parsed), seen);
 
 	/* Only a lone SELECT is inlined, and with FROM only if it returns a set. */
-	statements =
-		raw_parser(text_of(function, Anum_pg_proc_prosrc), RAW_PARSE_DEFAULT);
+	statements = raw_parser(ap_function_text(function, Anum_pg_proc_prosrc),
+							RAW_PARSE_DEFAULT);
 	if (list_length(statements) != 1)
 		return false;
 	statement = linitial_node(RawStmt, statements)->stmt;
@@ -90,7 +80,11 @@ body_may_vary(HeapTuple function, void *seen)
 		   (form->proretset || ((SelectStmt *) statement)->fromClause == NIL);
 }
 
-/* "seen" points to a list of the functions examined, which may be recursive. */
+/*
+ * Could planning a call of this function put a varying value into the plan?
+ * "seen" points to a list of those examined so far, since functions may call
+ * each other.
+ */
 static bool
 function_may_vary(Oid function, void *seen)
 {
@@ -108,7 +102,7 @@ function_may_vary(Oid function, void *seen)
 	if (!HeapTupleIsValid(tuple))
 		return true;
 	form = (Form_pg_proc) GETSTRUCT(tuple);
-	defaults = text_of(tuple, Anum_pg_proc_proargdefaults);
+	defaults = ap_function_text(tuple, Anum_pg_proc_proargdefaults);
 
 	if (defaults && may_vary(stringToNode(defaults), seen))
 		varies = true;

@@ -8,6 +8,8 @@
  * utility statement, as any that leaves such state must.  For plans see
  * plans.c, and for what DISCARD ALL leaves, residue.c.
  *
+ * Only a worker calls these functions, and not under the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -96,10 +98,10 @@ hash_of(const char *string)
 }
 
 /*
- * Covers what the server looks at only when a session starts: whether its role
- * is a superuser and may be the role that it is set to, the libraries to load,
- * and the rows of pg_db_role_setting that apply.  That catalog sends no
- * invalidations.
+ * Returns a hash of what the server looks at only when a session starts:
+ * whether its role is a superuser and may be the role that it is set to, the
+ * libraries to load, and the rows of pg_db_role_setting that apply.  That
+ * catalog sends no invalidations, so it has to be read each time.
  */
 static uint32
 fingerprint(void)
@@ -181,6 +183,10 @@ ap_session_init(void)
 	ap_withheld_init();
 }
 
+/*
+ * Rereads the configuration files, as after SIGHUP, and drops the plans that
+ * were made under the old settings.
+ */
 void
 ap_session_reload_config(void)
 {
@@ -189,8 +195,10 @@ ap_session_reload_config(void)
 }
 
 /*
- * Would a new session have other settings?  Looks only if jobs have been
- * submitted since the last look, or that was a while ago.  Needs a transaction.
+ * Returns true if a new session would start with other settings than this one
+ * did.  "submissions" is a counter that changes when jobs are submitted, and
+ * "tick" is the time.  The catalogs are read only if that counter has changed
+ * since the last look, or RECHECK_INTERVAL has passed.  Needs a transaction.
  */
 bool
 ap_session_is_outdated(uint64 submissions, int64 tick)

@@ -6,6 +6,8 @@
  * Only the grammar is consulted; names are resolved when the job runs.  The
  * verdicts on recent short commands are kept, as most are submitted in bulk.
  *
+ * The caller must not hold the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -52,7 +54,9 @@ relocate_error(void *command)
 			suspect);
 }
 
-/* In these, $1 is a parameter of what is being defined. */
+/*
+ * Is $1 in this statement a parameter of what it defines, and not of the job?
+ */
 static bool
 defines_parameters(const RawStmt *statement)
 {
@@ -60,7 +64,10 @@ defines_parameters(const RawStmt *statement)
 		   IsA(statement->stmt, CreateFunctionStmt);
 }
 
-/* By its tokens, since no tree walker covers utility statements */
+/*
+ * Returns the highest n for which the command refers to an argument as $n.
+ * This looks at tokens, since no tree walker covers utility statements.
+ */
 static int
 highest_parameter(const char *command, const List *statements)
 {
@@ -117,7 +124,7 @@ check(const char *command)
 	statements = raw_parser(command, RAW_PARSE_DEFAULT);
 	error_context_stack = callback.previous;
 
-	/* More likely a variable that was never set than a job meant to be idle */
+	/* An empty command most likely comes from a variable that was not set. */
 	if (statements == NIL)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -149,29 +156,29 @@ ap_command_text(Datum command)
 
 /*
  * Raises an error if the command cannot be a job, and otherwise returns how
- * many arguments it needs.  Takes no lock.
+ * many arguments it needs.
  */
 int
 ap_check_command(const char *command)
 {
 	size_t length = strlen(command);
-	uint32 slot;
+	uint32 bucket;
 	int parameters;
 	char *copy;
 
 	if (length > MAX_CACHED_BYTES)
 		return check(command);
 
-	slot =
+	bucket =
 		hash_bytes((const unsigned char *) command, (int) length) % CACHE_SIZE;
-	if (cache[slot].command && strcmp(cache[slot].command, command) == 0)
-		return cache[slot].parameters;
+	if (cache[bucket].command && strcmp(cache[bucket].command, command) == 0)
+		return cache[bucket].parameters;
 
 	parameters = check(command);
 	copy = MemoryContextStrdup(TopMemoryContext, command);
-	if (cache[slot].command)
-		pfree(cache[slot].command);
-	cache[slot].command = copy;
-	cache[slot].parameters = parameters;
+	if (cache[bucket].command)
+		pfree(cache[bucket].command);
+	cache[bucket].command = copy;
+	cache[bucket].parameters = parameters;
 	return parameters;
 }

@@ -8,12 +8,12 @@
  * success.  So whenever the server applies a table's policies for such a job,
  * we look at what they read, and raise an error instead.
  *
- * A job's row lists the names, separated by commas, each after a mark that says
+ * A job's row lists the names, separated by commas, each after a sign that says
  * whether it was excluded on purpose.  Version 1.0 stored just one of the
- * names, unmarked.  Since the others are unknown, such a job runs with
+ * names, with no sign.  Since the others are unknown, such a job runs with
  * row_security off, which makes every policy raise an error.
  *
- * Nothing here needs any of our locks.
+ * The caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -30,12 +30,15 @@
 #include "utils/rel.h"
 
 /* These are a stored format. */
-#define MARK_UNLISTED '+'
-#define MARK_EXCLUDED '-'
+#define SIGN_UNLISTED '+'
+#define SIGN_EXCLUDED '-'
 
 static row_security_policy_hook_type next_policy_hook = NULL;
 
-/* Appends an ApWithheld to the list, without copying the name. */
+/*
+ * Appends an ApWithheld to a list, and returns the list.  The name is not
+ * copied.
+ */
 List *
 ap_withheld_add(List *list, const char *name, ApWithheldKind kind)
 {
@@ -45,7 +48,7 @@ ap_withheld_add(List *list, const char *name, ApWithheldKind kind)
 	return lappend(list, setting);
 }
 
-/* Stores a list of ApWithheld in a job's row. */
+/* Stores a list of ApWithheld in a job's row.  Fails if it is too long. */
 void
 ap_withheld_store(ApRow *row, const List *list)
 {
@@ -62,9 +65,9 @@ ap_withheld_store(ApRow *row, const List *list)
 		if (stored.len > 0)
 			appendStringInfoChar(&stored, ',');
 		if (setting->kind == AP_WITHHELD_UNLISTED)
-			appendStringInfoChar(&stored, MARK_UNLISTED);
+			appendStringInfoChar(&stored, SIGN_UNLISTED);
 		else if (setting->kind == AP_WITHHELD_EXCLUDED)
-			appendStringInfoChar(&stored, MARK_EXCLUDED);
+			appendStringInfoChar(&stored, SIGN_EXCLUDED);
 		appendStringInfoString(&stored, setting->name);
 	}
 	ap_check_size("the list of custom settings", stored.len,
@@ -85,9 +88,9 @@ ap_withheld_read(const ApRow *row)
 
 		if (next)
 			*next++ = '\0';
-		if (item[0] == MARK_UNLISTED)
+		if (item[0] == SIGN_UNLISTED)
 			list = ap_withheld_add(list, item + 1, AP_WITHHELD_UNLISTED);
-		else if (item[0] == MARK_EXCLUDED)
+		else if (item[0] == SIGN_EXCLUDED)
 			list = ap_withheld_add(list, item + 1, AP_WITHHELD_EXCLUDED);
 		else
 			list = ap_withheld_add(list, item, AP_WITHHELD_AMONG_OTHERS);
@@ -168,9 +171,12 @@ append_name(StringInfo names, const char *name)
 }
 
 /*
- * An exclusion is the user's word that no policy needs the setting.  We take it
- * unless we can see that this one does.  We cannot tell whether another role's
- * policy applies, as it does if the query goes through that role's view.
+ * Raises an error if the policy reads, or may read, a setting in "lacking".
+ *
+ * By excluding a setting, the user says that no policy needs it.  We believe
+ * that unless we can see that this policy reads it and is for the current role.
+ * A policy for another role may apply too, through that role's view, but we
+ * cannot tell whether it does.
  */
 static void
 check_policy(const RowSecurityPolicy *policy, Relation table,

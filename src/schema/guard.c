@@ -7,6 +7,8 @@
  * tables by hand, whatever session_replication_role says.  They do not fire for
  * our own writes.
  *
+ * The scheduler's lock is taken only in upkeep/arrival.c.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -49,7 +51,7 @@ check_writer(Relation heap)
 					   RelationGetRelationName(heap));
 }
 
-/* Returns false for a table that this library does not use. */
+/* Finds which of our tables this is.  Returns false if it is none of them. */
 static bool
 identify_table(Relation heap, ApTable *table)
 {
@@ -63,7 +65,10 @@ identify_table(Relation heap, ApTable *table)
 	return false;
 }
 
-/* Shared memory would go on without the rows, and disagree with the journal. */
+/*
+ * Refuses a DELETE or TRUNCATE of a table that has rows.  Shared memory would
+ * go on without them, and disagree with the journal.
+ */
 static void
 refuse_to_empty(Relation heap)
 {
@@ -82,7 +87,11 @@ refuse_to_empty(Relation heap)
 						"To forget everything, drop the extension and create it again."));
 }
 
-/* Fires before each statement that writes a table, and after TRUNCATE. */
+/*
+ * _guard_journal(): the trigger that fires before each statement that writes a
+ * table, and after TRUNCATE.  It refuses anyone but the table's owner, leaves a
+ * marker when rows are copied in, and keeps our rows from being deleted.
+ */
 AP_SQL_FUNCTION(asyncpool_guard_journal)
 {
 	TriggerData *data = trigger_data(fcinfo, false);
@@ -111,6 +120,7 @@ AP_SQL_FUNCTION(asyncpool_guard_journal)
 	return PointerGetDatum(NULL);
 }
 
+/* Returns the tuple to insert, as ap_arrival_insert() has changed it. */
 static HeapTuple
 admit_tuple(ApTable table, Relation heap, HeapTuple tuple)
 {
@@ -130,7 +140,12 @@ admit_tuple(ApTable table, Relation heap, HeapTuple tuple)
 	return heap_form_tuple(descriptor, values, nulls);
 }
 
-/* Fires before each row is written by SQL or a subscription; see arrival.c. */
+/*
+ * _admit_row(): the trigger that fires before each row is written by SQL or a
+ * subscription.  It refuses anyone but the table's owner, and has
+ * upkeep/arrival.c change an inserted row, or veto a publisher's UPDATE or
+ * DELETE.
+ */
 AP_SQL_FUNCTION(asyncpool_admit_row)
 {
 	TriggerData *data = trigger_data(fcinfo, true);

@@ -9,6 +9,8 @@
  * the whole table.  Here both become InvalidOid, and only the job that needs
  * the object fails.
  *
+ * The functions here read the catalogs, and take none of our locks.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -65,22 +67,26 @@ role_name(Oid role)
 	return name ? name : pstrdup("");
 }
 
+/* _role_ref_in(): an unknown name gives InvalidOid. */
 AP_SQL_FUNCTION(asyncpool_role_ref_in)
 {
 	PG_RETURN_OID(get_role_oid(PG_GETARG_CSTRING(0), true));
 }
 
+/* _role_ref_out(): a dropped role gives the empty string. */
 AP_SQL_FUNCTION(asyncpool_role_ref_out)
 {
 	PG_RETURN_CSTRING(role_name(PG_GETARG_OID(0)));
 }
 
+/* _role_ref_recv(): like _role_ref_in(), for the binary form. */
 AP_SQL_FUNCTION(asyncpool_role_ref_recv)
 {
 	PG_RETURN_OID(
 		get_role_oid(receive_rest((StringInfo) PG_GETARG_POINTER(0)), true));
 }
 
+/* _role_ref_send(): like _role_ref_out(), for the binary form. */
 AP_SQL_FUNCTION(asyncpool_role_ref_send)
 {
 	return send_string(role_name(PG_GETARG_OID(0)));
@@ -113,8 +119,9 @@ type_in_schema(const char *schema, const char *name)
 }
 
 /*
- * The SQL parser is of no use here: it raises errors, it checks privileges,
- * and its keywords differ between versions.
+ * Returns the type of that name, which is not an array's, or InvalidOid.  The
+ * SQL parser is of no use here: it raises errors, it checks privileges, and its
+ * keywords differ between versions.
  */
 static Oid
 scalar_type_named(char *name)
@@ -155,16 +162,19 @@ type_named(const char *name)
 	return scalar_type_named(pstrdup(name));
 }
 
+/* _type_ref_in(): an unknown name gives InvalidOid. */
 AP_SQL_FUNCTION(asyncpool_type_ref_in)
 {
 	PG_RETURN_OID(type_named(PG_GETARG_CSTRING(0)));
 }
 
+/* _type_ref_out(): a dropped type gives "-". */
 AP_SQL_FUNCTION(asyncpool_type_ref_out)
 {
 	PG_RETURN_CSTRING(type_name(PG_GETARG_OID(0)));
 }
 
+/* _type_ref_recv(): like _type_ref_in(), for the binary form. */
 AP_SQL_FUNCTION(asyncpool_type_ref_recv)
 {
 	StringInfo message = (StringInfo) PG_GETARG_POINTER(0);
@@ -175,6 +185,7 @@ AP_SQL_FUNCTION(asyncpool_type_ref_recv)
 	PG_RETURN_OID(type < FirstGenbkiObjectId ? type : type_named(name));
 }
 
+/* _type_ref_send(): like _type_ref_out(), for the binary form. */
 AP_SQL_FUNCTION(asyncpool_type_ref_send)
 {
 	StringInfoData message;
@@ -236,21 +247,25 @@ template_to_text(Datum template)
 	return OidOutputFunctionCall(F_RECORD_OUT, PointerGetDatum(record));
 }
 
+/* _job_template_in(): fails if the literal has more fields than we know. */
 AP_SQL_FUNCTION(asyncpool_job_template_in)
 {
 	return template_from_text(PG_GETARG_CSTRING(0));
 }
 
+/* _job_template_out(): writes all the fields that this library knows. */
 AP_SQL_FUNCTION(asyncpool_job_template_out)
 {
 	PG_RETURN_CSTRING(template_to_text(PG_GETARG_DATUM(0)));
 }
 
+/* _job_template_recv(): like _job_template_in(), for the binary form. */
 AP_SQL_FUNCTION(asyncpool_job_template_recv)
 {
 	return template_from_text(receive_rest((StringInfo) PG_GETARG_POINTER(0)));
 }
 
+/* _job_template_send(): like _job_template_out(), for the binary form. */
 AP_SQL_FUNCTION(asyncpool_job_template_send)
 {
 	return send_string(template_to_text(PG_GETARG_DATUM(0)));

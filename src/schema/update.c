@@ -3,6 +3,8 @@
  * update.c
  *	  Functions that an update script creates, uses and drops again.
  *
+ * None of them takes the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,23 +13,47 @@
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "journal/encoding.h"
+#include "journal/shape_set.h"
 #include "shared/segment.h"
+#include "values/arrays.h"
 
-/* Fails if the workers of another build may be running. */
+/* _check_build(): fails if the workers of another build may be running. */
 AP_SQL_FUNCTION(asyncpool_check_build)
 {
 	ap_check_build();
 	PG_RETURN_VOID();
 }
 
-/* Applies ap_mend_encoding() to a value of any type. */
+/* _mend(anyelement): applies ap_mend_encoding() to a value of any type. */
 AP_SQL_FUNCTION(asyncpool_mend_encoding)
 {
 	return ap_mend_encoding(PG_GETARG_DATUM(0),
 							get_fn_expr_argtype(fcinfo->flinfo, 0));
 }
 
-/* Runs a statement as if the user had, and not the extension's script. */
+/*
+ * _guess_shapes(regtype[], xid, cid): given a row's types, xmin and cmin,
+ * returns the shapes to store for its values, or null if they need none.  A
+ * guess rests on the age of the row's tuple, so the script must make it before
+ * it rewrites the tables.
+ */
+AP_SQL_FUNCTION(asyncpool_guess_shapes)
+{
+	ApWrite stored = {PG_GETARG_TRANSACTIONID(1),
+					  DatumGetCommandId(PG_GETARG_DATUM(2))};
+	Oid *types;
+	int count = ap_types_unpack(PG_GETARG_DATUM(0), &types);
+	ApShapeSet *set = ap_shape_set_guess(count, types, stored);
+
+	if (set == NULL)
+		PG_RETURN_NULL();
+	return ap_shape_set_pack(set);
+}
+
+/*
+ * _run_outside_extension(text): runs a statement as if the user had run it, so
+ * that what it creates or grants does not count as the extension's.
+ */
 AP_SQL_FUNCTION(asyncpool_run_outside_extension)
 {
 	bool was_creating = creating_extension;

@@ -3,6 +3,8 @@
  * census.c
  *	  Estimating a pool's best size from what its workers are doing.
  *
+ * Nothing here allocates, locks or reads a clock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -19,12 +21,14 @@
 #define BLOCKED_SHARE 0.4
 #define ACCOUNTED_SHARE 0.75
 
+/* Returns the mean number of busy workers. */
 double
 ap_census_total(const ApScalingCensus *census)
 {
 	return census->computing + census->sleeping + census->contending;
 }
 
+/* Returns the census that one sample gives by itself. */
 ApScalingCensus
 ap_census_of(const ApScalingSample *sample)
 {
@@ -35,7 +39,10 @@ ap_census_of(const ApScalingSample *sample)
 		.cpu = sample->cpu,
 	};
 
-	/* Brief jobs cannot be blocking; other processes took any missing time. */
+	/*
+	 * Jobs this brief cannot have been blocked.  If they lack processor time,
+	 * other processes took it, so count it as used.
+	 */
 	census.brief = ap_census_total(&census) * sample->elapsed <
 				   (double) sample->completed * AP_BRIEF_JOB;
 	if (census.brief && census.cpu >= 0)
@@ -44,7 +51,10 @@ ap_census_of(const ApScalingSample *sample)
 	return census;
 }
 
-/* Of about as many workers, does this share, noise aside, do other things? */
+/*
+ * Returns true if two censuses count about as many workers, and more than
+ * "share" of those have moved to another activity, after allowing for noise.
+ */
 bool
 ap_census_differs(const ApScalingCensus *a, const ApScalingCensus *b,
 				  double share)
@@ -58,6 +68,11 @@ ap_census_differs(const ApScalingCensus *a, const ApScalingCensus *b,
 		   moved / 2 > total * share + 0.65 * sqrt(total);
 }
 
+/*
+ * Folds the latest sample's census into a moving average.  The average starts
+ * again if the number of workers has changed by over a quarter, or if processor
+ * time has become known or unknown.
+ */
 void
 ap_census_add(ApScalingCensus *census, const ApScalingCensus *latest)
 {
@@ -79,8 +94,8 @@ ap_census_add(ApScalingCensus *census, const ApScalingCensus *latest)
 }
 
 /*
- * The best size according to the census, and in *reason why the pool would
- * move there from its present size.
+ * Returns the best size for the pool according to the census, and sets *reason
+ * to why the pool would move there from its present size.
  */
 double
 ap_census_estimate(const ApScalingCensus *census, int processors, int size,
@@ -92,18 +107,21 @@ ap_census_estimate(const ApScalingCensus *census, int processors, int size,
 	double used = census->cpu < 0 ? could_use : Min(census->cpu, processors);
 	double best;
 
-	/* A lock is kept busy by a short queue as well as by a long one. */
+	/*
+	 * Many wait for a lock.  A short queue keeps a lock as busy as a long one,
+	 * so the workers that are not waiting, and a few more, are enough.
+	 */
 	if (census->contending > ap_census_total(census) / 4)
 	{
 		*reason = AP_SCALE_CONTENTION;
 
-		/* If nobody here holds it, that says nothing about our size. */
+		/* If all of them wait, the lock is held outside the pool. */
 		if (active < 0.5)
 			return size;
 		return Min(rint(active + sqrt(active)), size);
 	}
 
-	/* Without a wait event, yet far from using a processor: blocked. */
+	/* Workers with no wait event that use little processor time are blocked. */
 	if (used < BLOCKED_SHARE * could_use && census->samples > 1)
 		sleeping = active - used;
 

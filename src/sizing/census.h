@@ -10,7 +10,7 @@
 
 #include "sizing/scaling.h"
 
-/* Memory of the moving average */
+/* The moving average is over about this many samples. */
 #define AP_CENSUS_SAMPLES 4
 
 extern double ap_census_total(const ApScalingCensus *census);

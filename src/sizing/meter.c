@@ -3,6 +3,8 @@
  * meter.c
  *	  A pool's throughput at one size, and how well it is known.
  *
+ * Nothing here allocates, locks or reads a clock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -15,6 +17,7 @@
 #define ASSUMED_SCATTER 0.1 /* of one sample, until more are seen */
 #define AMPLE_PRECISION 0.03
 
+/* Returns jobs per second.  The meter must have had a sample. */
 double
 ap_meter_rate(const ApScalingMeter *meter)
 {
@@ -22,7 +25,10 @@ ap_meter_rate(const ApScalingMeter *meter)
 	return Max(meter->jobs, 0.5) / meter->seconds;
 }
 
-/* The relative standard error of ap_meter_rate(). */
+/*
+ * Returns the relative standard error of ap_meter_rate(), which is infinite if
+ * the meter has had no sample.
+ */
 double
 ap_meter_error(const ApScalingMeter *meter)
 {
@@ -36,19 +42,26 @@ ap_meter_error(const ApScalingMeter *meter)
 	variance = Max(meter->squares * meter->seconds / (jobs * jobs) - 1, 0) +
 			   ASSUMED_SCATTER * ASSUMED_SCATTER / meter->samples;
 
-	/* Jobs may end at random, or all workers' at once. */
+	/*
+	 * The count has an error of its own: its square root if jobs end at random,
+	 * and half the pool's size if all workers end theirs together.
+	 */
 	counting = Max(sqrt(jobs), meter->size / 2.0) / jobs;
 
 	return Max(sqrt(variance / meter->samples), counting);
 }
 
+/* Adds a sample, whose elapsed time must be above zero. */
 void
 ap_meter_add(ApScalingMeter *meter, const ApScalingSample *sample)
 {
 	double seconds = sample->elapsed / AP_SECOND;
 	double jobs = (double) sample->completed;
 
-	/* Forget what precision can spare, since the machine's speed drifts. */
+	/*
+	 * The machine's speed drifts, so once the rate is known precisely enough,
+	 * halve the weight of the older samples.
+	 */
 	if (meter->samples >= 8 && ap_meter_error(meter) < AMPLE_PRECISION)
 	{
 		meter->samples /= 2;

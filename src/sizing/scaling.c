@@ -3,7 +3,8 @@
  * scaling.c
  *	  The policy that decides how many jobs a pool runs at once.
  *
- * A census of what the workers are doing proposes, and throughput disposes.
+ * A census of what the workers are doing suggests each change of size, and the
+ * throughput measured afterwards decides whether it stays.
  *
  * The census gives an estimate of the best size: enough workers to keep every
  * processor busy, unless a lock is the bottleneck.  It needs no job to end,
@@ -40,16 +41,16 @@
 #define SATURATED_SHARE 0.9 /* of the machine; beyond it, no probing upward */
 
 /*
- * What a change must be worth, as the ratio of relative change in throughput
- * to relative change in size.  The gap between the two stops a pool from
- * going back and forth over the same step.
+ * What a change must be worth, as the ratio of relative change in throughput to
+ * relative change in size.  Adding workers must be worth more than keeping
+ * them, which stops a pool from going back and forth over the same step.
  */
 #define WORTH_ADDING 0.15
 #define WORTH_KEEPING 0.08
 
 /* Noise, as relative standard errors of throughput. */
 #define SIGNIFICANT 2.0	 /* standard errors that decide a trial */
-#define SUFFICIENT 1.0	 /* that win one whose time is up */
+#define SUFFICIENT 1.0	 /* those that win a trial whose time is up */
 #define TRIAL_ERROR 0.15 /* any worse and a change goes untested */
 #define PROBE_ERROR 0.06 /* any worse and a probe would tell nothing */
 
@@ -69,7 +70,10 @@
 #define BRISK_INTERVAL 1000 /* between the ends of the pool's jobs */
 #define FREQUENT_SAMPLES 250000
 
-/* A limit that the server has no slots for is not the pool's real size. */
+/*
+ * Returns the pool's real size.  That is below its target if the server has too
+ * few worker slots.
+ */
 static int
 pool_size(const ApScaler *scaler, const ApScalingSample *sample)
 {
@@ -84,10 +88,13 @@ is_brisk(const ApScalingSample *sample)
 }
 
 /*
- * Short jobs that all need one lock go fastest one at a time, since handing it
- * over costs as much as a job.  So the default min_workers gives way to that,
- * but only while each sample shows jobs ending briskly and more of them
- * waiting, and samples are frequent.  A higher minimum is somebody's decision.
+ * Returns the smallest size that is allowed now, which is usually min_workers.
+ *
+ * Short jobs that all need one lock go fastest one at a time, since handing the
+ * lock over costs as much as a job.  So a pool with the default min_workers of
+ * 2 may shrink to 1, but only while each sample shows jobs ending briskly and
+ * more of them waiting, and samples are frequent.  A higher minimum was chosen
+ * by the user, and is kept.
  */
 static int
 least_size(const ApScaler *scaler, const ApScalingSample *sample)
@@ -107,7 +114,10 @@ within_bounds(const ApScaler *scaler, const ApScalingSample *sample,
 					 least_size(scaler, sample));
 }
 
-/* Add to the census and the meter what is typical of the present size. */
+/*
+ * Adds a sample to the census and the meter, leaving out whatever is not
+ * typical of the present size.
+ */
 static void
 observe(ApScaler *scaler, const ApScalingSample *sample, ApScalingCensus latest)
 {
@@ -136,8 +146,9 @@ observe(ApScaler *scaler, const ApScalingSample *sample, ApScalingCensus latest)
 		ap_meter_add(&scaler->meter, sample);
 
 	/*
-	 * Capped, so that calm takes several samples as well as several jobs each.
-	 * A lone worker has nobody to contend with.
+	 * Count the jobs that end without contention.  One sample adds at most one
+	 * job for each worker, so it takes several to show that contention is over.
+	 * A lone worker has nobody to contend with, and so shows nothing.
 	 */
 	if (scaler->contended && size > 1 &&
 		latest.contending < ap_census_total(&latest) / 100)
@@ -166,7 +177,10 @@ workload_changed(const ApScaler *scaler, const ApScalingSample *sample,
 		ap_census_differs(&scaler->trial.old_census, census, 0.1))
 		return true;
 
-	/* Few workers make a coarse census, but locks that are gone show in it. */
+	/*
+	 * The census of a few workers is too coarse for the tests above, but it
+	 * does show when contention has stopped.
+	 */
 	if (scaler->contended &&
 		scaler->calm_jobs >= AP_CENSUS_SAMPLES * scaler->target)
 		return true;
@@ -178,7 +192,7 @@ workload_changed(const ApScaler *scaler, const ApScalingSample *sample,
 		   2 * Min(seen, expected) + 4 * sqrt(expected) + scaler->meter.size;
 }
 
-/* Move the target.  The meter must still describe the size being left. */
+/* Changes the target.  The meter must still describe the old size. */
 static void
 set_target(ApScaler *scaler, const ApScalingSample *sample, int target)
 {
@@ -200,7 +214,11 @@ set_target(ApScaler *scaler, const ApScalingSample *sample, int target)
 	scaler->trial.active = false;
 }
 
-/* Move the target, on trial if there is a throughput to compare with. */
+/*
+ * Changes the target, and makes that a trial if the old size's throughput is
+ * known well enough to compare with.  A "presumed" change stands unless
+ * throughput speaks against it; any other is undone unless it pays.
+ */
 static void
 try_target(ApScaler *scaler, const ApScalingSample *sample, int target,
 		   bool presumed)
@@ -228,7 +246,10 @@ try_target(ApScaler *scaler, const ApScalingSample *sample, int target,
 	}
 }
 
-/* Positive if the trial has clearly paid, negative if clearly not, else 0. */
+/*
+ * Returns 1 if the trial has clearly paid, -1 if it clearly has not, and 0 if
+ * that is not known yet.
+ */
 static int
 trial_verdict(const ApScaler *scaler, bool overdue)
 {
@@ -260,6 +281,7 @@ delay_probes(ApScalingDirection *direction, const ApScalingSample *sample,
 						  (MIN_BACKOFF << direction->failures);
 }
 
+/* Undoes the change that was on trial, and puts off trying it again. */
 static ApScalingReason
 lose_trial(ApScaler *scaler, const ApScalingSample *sample, int64 length)
 {
@@ -277,7 +299,10 @@ lose_trial(ApScaler *scaler, const ApScalingSample *sample, int64 length)
 	return AP_SCALE_NO_GAIN;
 }
 
-/* End the trial, if its verdict is in or none can be expected any more. */
+/*
+ * Ends the trial if its verdict is in, or if none can be expected any more.
+ * Returns AP_SCALE_NO_GAIN if the change is undone.
+ */
 static ApScalingReason
 judge_trial(ApScaler *scaler, const ApScalingSample *sample, bool cut_short)
 {
@@ -303,7 +328,10 @@ judge_trial(ApScaler *scaler, const ApScalingSample *sample, bool cut_short)
 		if (verdict > 0)
 			*forward = (ApScalingDirection){0};
 
-		/* Of a lone worker, the census would see only the spare processors. */
+		/*
+		 * After shrinking to one worker because of contention, the census would
+		 * see only spare processors, and must not grow the pool again.
+		 */
 		back->overruled |= trial->old_target == 2 && !grew && scaler->contended;
 		delay_probes(back, sample, length);
 		return AP_SCALE_HOLD;
@@ -336,7 +364,7 @@ probe_step(const ApScalingDirection *direction)
 	return direction->failures == 1 ? sqrt(PROBE_STEP) : PROBE_STEP;
 }
 
-/* Try another size, if it is time to and the result could be measured. */
+/* Tries another size, if it is time to and the result could be measured. */
 static ApScalingReason
 probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	  bool can_grow)
@@ -347,8 +375,8 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	int target;
 
 	/*
-	 * An overruled census may appeal on less evidence than a blind guess
-	 * needs.
+	 * If the census wants a larger pool, although it was overruled, probe on a
+	 * rougher measurement than a blind probe needs.
 	 */
 	if (can_grow && cpu_left &&
 		error < (best >= size * PROBE_STEP ? TRIAL_ERROR : PROBE_ERROR) &&
@@ -363,8 +391,9 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	}
 
 	/*
-	 * This idles workers for a few jobs' time, which must be earned first, and
-	 * several times over if the census would rather have many more of them.
+	 * Probing downward idles workers for the length of a few jobs.  So that
+	 * this costs little, the pool must first have run many jobs at this size,
+	 * and three times as many if the census would rather double it.
 	 */
 	if (size > least_size(scaler, sample) && error < PROBE_ERROR &&
 		sample->now >= scaler->down.next_probe &&
@@ -383,7 +412,7 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	return AP_SCALE_HOLD;
 }
 
-/* Choose the next change, if any; the first rule that applies wins. */
+/* Makes the next change, if any.  The first rule that applies wins. */
 static ApScalingReason
 propose(ApScaler *scaler, const ApScalingSample *sample)
 {
@@ -404,8 +433,9 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 			 ap_census_total(&scaler->census) * NOTABLE_CONTENTION);
 
 	/*
-	 * Then try fewer workers before more.  A queue for a row keeps its page
-	 * from being pruned, so even a trial of more leaves the table bloated.
+	 * With contention, try fewer workers before more.  A queue for a row keeps
+	 * its page from being pruned, so even a trial of more leaves the table
+	 * bloated.
 	 */
 	if (scaler->contended && is_brisk(sample) &&
 		size > least_size(scaler, sample) && scaler->down.failures == 0)
@@ -413,7 +443,10 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 
 	if (can_grow && !scaler->up.overruled && best >= size * TOO_SMALL)
 	{
-		/* Growing a tiny pool risks little; else wait if a baseline is near. */
+		/*
+		 * If the next sample should give a throughput to compare with, wait for
+		 * it, unless the pool is so small that growing risks little.
+		 */
 		if (fresh && error >= TRIAL_ERROR && size > MAX_GROWTH &&
 			sample->completed * TRIAL_ERROR * TRIAL_ERROR >= 1)
 			return AP_SCALE_HOLD;
@@ -445,7 +478,10 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 		return reason;
 	}
 
-	/* This may go untested, so it stops short of what the census would undo. */
+	/*
+	 * A submitter found the queue full, so add one worker.  This may not be a
+	 * trial, so stay below the size at which the census would shrink the pool.
+	 */
 	if (can_grow && sample->queue_full &&
 		sample->now >= Max(scaler->next_queue_full, scaler->up.next_probe) &&
 		size + 1 <= best * TOO_LARGE && scaler->census.samples > 1)
@@ -459,7 +495,7 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 	return probe(scaler, sample, best, can_grow);
 }
 
-/* Start afresh at the given size, forgetting all that was learned. */
+/* Starts a scaler at the given size, forgetting all that it has learned. */
 void
 ap_scaler_init(ApScaler *scaler, int target)
 {
@@ -468,7 +504,7 @@ ap_scaler_init(ApScaler *scaler, int target)
 }
 
 /*
- * Take in a sample and update scaler->target.  Returns why it changed, or
+ * Takes in a sample and updates scaler->target.  Returns why that changed, or
  * AP_SCALE_HOLD if it did not.
  */
 ApScalingReason
@@ -483,7 +519,7 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 		within_bounds(scaler, sample, scaler->trial.old_target))
 		scaler->trial.active = false;
 
-	/* A lone worker on trial has not kept up the pace that allows it. */
+	/* End the trial of a lone worker once least_size() no longer allows it. */
 	if (scaler->trial.active && scaler->target < least_size(scaler, sample))
 		return lose_trial(scaler, sample, sample->now - scaler->changed_at);
 
@@ -536,7 +572,10 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 	return propose(scaler, sample);
 }
 
-/* Microseconds until the next sample is due; fewer just after a change. */
+/*
+ * Returns the microseconds until the next sample is due.  That is less than
+ * sample_interval just after a change.
+ */
 int64
 ap_scaler_next_sample(const ApScaler *scaler, int64 sample_interval)
 {
@@ -546,35 +585,24 @@ ap_scaler_next_sample(const ApScaler *scaler, int64 sample_interval)
 			   sample_interval);
 }
 
+/* Returns the word that users see for a reason. */
 const char *
 ap_scaling_reason_name(ApScalingReason reason)
 {
-	switch (reason)
-	{
-		case AP_SCALE_HOLD:
-			return "hold";
-		case AP_SCALE_SETTINGS:
-			return "settings";
-		case AP_SCALE_IDLE:
-			return "idle";
-		case AP_SCALE_SLEEPING:
-			return "sleeping";
-		case AP_SCALE_SPARE_CPU:
-			return "spare_cpu";
-		case AP_SCALE_STALLED:
-			return "stalled";
-		case AP_SCALE_QUEUE_FULL:
-			return "queue_full";
-		case AP_SCALE_CPU_BOUND:
-			return "cpu_bound";
-		case AP_SCALE_CONTENTION:
-			return "contention";
-		case AP_SCALE_PROBE_UP:
-			return "probe_up";
-		case AP_SCALE_PROBE_DOWN:
-			return "probe_down";
-		case AP_SCALE_NO_GAIN:
-			return "no_gain";
-	}
-	return "unknown";
+	static const char *const names[] = {
+		[AP_SCALE_HOLD] = "hold",
+		[AP_SCALE_SETTINGS] = "settings",
+		[AP_SCALE_IDLE] = "idle",
+		[AP_SCALE_SLEEPING] = "sleeping",
+		[AP_SCALE_SPARE_CPU] = "spare_cpu",
+		[AP_SCALE_STALLED] = "stalled",
+		[AP_SCALE_QUEUE_FULL] = "queue_full",
+		[AP_SCALE_CPU_BOUND] = "cpu_bound",
+		[AP_SCALE_CONTENTION] = "contention",
+		[AP_SCALE_PROBE_UP] = "probe_up",
+		[AP_SCALE_PROBE_DOWN] = "probe_down",
+		[AP_SCALE_NO_GAIN] = "no_gain",
+	};
+
+	return reason < lengthof(names) ? names[reason] : "unknown";
 }

@@ -14,6 +14,7 @@
 /* Microseconds.  A job shorter than this is on a par with a context switch. */
 #define AP_BRIEF_JOB 100
 
+/* Each has a name in ap_scaling_reason_name(). */
 typedef enum ApScalingReason
 {
 	AP_SCALE_HOLD = 0,

@@ -1,61 +1,21 @@
 /*-------------------------------------------------------------------------
  *
  * arrays.c
- *	  The arrays in which arguments and results are stored, and helpers for
- *	  JSON.
+ *	  The arrays in which arguments, results and ids are stored.
  *
- * value_io.c makes and reads the texts themselves.  Nothing here takes a lock.
+ * value_io.c makes and reads the texts themselves.  Nothing here takes a lock,
+ * but all of it may allocate, so the caller must not hold the scheduler's.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "values/arrays.h"
 
-/* A string without its quotes, or a number or boolean as JSON writes it */
-char *
-ap_json_scalar_text(JsonbValue *value)
-{
-	if (value->type == jbvString)
-		return pnstrdup(value->val.string.val, value->val.string.len);
-	if (value->type == jbvNumeric)
-		return DatumGetCString(DirectFunctionCall1(
-			numeric_out, NumericGetDatum(value->val.numeric)));
-	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, -1);
-}
-
-/*
- * Rewrites a number in this session's format for money.  Read as it is, its
- * period would separate thousands in some locales.
- */
-char *
-ap_number_as_money(const char *number)
-{
-	Datum amount =
-		DirectFunctionCall3(numeric_in, CStringGetDatum(number),
-							ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-
-	return DatumGetCString(DirectFunctionCall1(
-		cash_out, DirectFunctionCall1(numeric_cash, amount)));
-}
-
-/* Prepares to call a function that asks for the type of its first argument. */
-void
-ap_polymorphic_function(Oid function, Oid argument, Oid result, FmgrInfo *info)
-{
-	List *arguments = list_make1(makeNullConst(argument, -1, InvalidOid));
-
-	fmgr_info(function, info);
-	fmgr_info_set_expr((Node *) makeFuncExpr(function, result, arguments,
-											 InvalidOid, InvalidOid,
-											 COERCE_EXPLICIT_CALL),
-					   info);
-}
-
+/* Returns a text[] of these values.  "nulls" may be NULL if there are none. */
 Datum
 ap_texts_pack(int count, Datum *values, bool *nulls)
 {
@@ -66,6 +26,7 @@ ap_texts_pack(int count, Datum *values, bool *nulls)
 											  TYPALIGN_INT));
 }
 
+/* Takes a text[] apart.  The elements may point into the array. */
 ApTexts
 ap_texts_unpack(Datum array)
 {
@@ -76,12 +37,14 @@ ap_texts_unpack(Datum array)
 	return texts;
 }
 
+/* Returns a copy of an element, counting from 0, or NULL for a null. */
 char *
 ap_texts_get(const ApTexts *texts, int i)
 {
 	return texts->nulls[i] ? NULL : TextDatumGetCString(texts->values[i]);
 }
 
+/* Returns a regtype[] of these types. */
 Datum
 ap_types_pack(int count, const Oid *types)
 {
@@ -93,6 +56,10 @@ ap_types_pack(int count, const Oid *types)
 										   sizeof(Oid), true, TYPALIGN_INT));
 }
 
+/*
+ * Points *types at the elements of an array of types, which must have no nulls,
+ * and returns their number.
+ */
 int
 ap_types_unpack(Datum array, Oid **types)
 {
@@ -102,6 +69,7 @@ ap_types_unpack(Datum array, Oid **types)
 	return ArrayGetNItems(ARR_NDIM(unpacked), ARR_DIMS(unpacked));
 }
 
+/* Returns a bigint[] of these ids. */
 Datum
 ap_ids_pack(int count, const int64 *ids)
 {

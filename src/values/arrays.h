@@ -1,16 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * arrays.h
- *	  The arrays in which arguments and results are stored, and helpers for
- *	  JSON.
+ *	  The arrays in which arguments, results and ids are stored.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_VALUES_ARRAYS_H
 #define AP_VALUES_ARRAYS_H
 
-#include "fmgr.h"
-#include "utils/jsonb.h"
+#include "values/json.h"
 
 /* The elements of a text[] */
 typedef struct ApTexts
@@ -19,11 +17,6 @@ typedef struct ApTexts
 	Datum *values;
 	bool *nulls;
 } ApTexts;
-
-extern char *ap_json_scalar_text(JsonbValue *value);
-extern char *ap_number_as_money(const char *number);
-extern void ap_polymorphic_function(Oid function, Oid argument, Oid result,
-									FmgrInfo *info);
 
 extern Datum ap_texts_pack(int count, Datum *values, bool *nulls);
 extern ApTexts ap_texts_unpack(Datum array);

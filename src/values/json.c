@@ -1,17 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * json.c
- *	  Building and taking apart the JSON that the journal stores.
+ *	  Building and taking apart values of type jsonb.
  *
  * The functions that push take WJB_ELEM or WJB_VALUE, as pushJsonbValue() does,
- * and keep pointers to what they are given.  Those that read raise an error
- * unless they get the kind of value that they need; NULL is never that.
- * Nothing here takes a lock.
+ * and keep pointers to what they are given.  Those that read are for the JSON
+ * that the journal stores.  They report it as damaged unless they get the kind
+ * of value that they need, which a NULL pointer never is.
+ *
+ * All of this allocates, so the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 #include "values/json.h"
@@ -164,4 +167,35 @@ ap_json_integer(JsonbValue *value)
 	return DatumGetInt64(DirectFunctionCall1(
 		numeric_int8,
 		NumericGetDatum(checked(value, jbvNumeric)->val.numeric)));
+}
+
+/*
+ * Returns a string without its quotes, or any other value as JSON writes it.
+ * Unlike the functions above, this is fit for JSON that a user has given.
+ */
+char *
+ap_json_scalar_text(JsonbValue *value)
+{
+	if (value->type == jbvString)
+		return ap_json_string(value);
+	if (value->type == jbvNumeric)
+		return DatumGetCString(DirectFunctionCall1(
+			numeric_out, NumericGetDatum(value->val.numeric)));
+	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, -1);
+}
+
+/*
+ * Fills in *info for calling a function, such as to_jsonb(), that asks the
+ * executor for the type of its first argument.
+ */
+void
+ap_polymorphic_function(Oid function, Oid argument, Oid result, FmgrInfo *info)
+{
+	List *arguments = list_make1(makeNullConst(argument, -1, InvalidOid));
+
+	fmgr_info(function, info);
+	fmgr_info_set_expr((Node *) makeFuncExpr(function, result, arguments,
+											 InvalidOid, InvalidOid,
+											 COERCE_EXPLICIT_CALL),
+					   info);
 }

@@ -1,13 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * json.h
- *	  Building and taking apart the JSON that the journal stores.
+ *	  Building and taking apart values of type jsonb.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef AP_VALUES_JSON_H
 #define AP_VALUES_JSON_H
 
+#include "fmgr.h"
 #include "utils/jsonb.h"
 
 extern void ap_json_push_key(JsonbParseState **state, const char *key);
@@ -30,5 +31,9 @@ extern JsonbValue *ap_json_element(JsonbValue *array, int position);
 extern char *ap_json_string(JsonbValue *value);
 extern int64 ap_json_integer(JsonbValue *value);
 extern void ap_json_report_damage(void);
+
+extern char *ap_json_scalar_text(JsonbValue *value);
+extern void ap_polymorphic_function(Oid function, Oid argument, Oid result,
+									FmgrInfo *info);
 
 #endif /* AP_VALUES_JSON_H */

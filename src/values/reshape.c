@@ -10,7 +10,8 @@
  * The work is done on text, so that the type's own input function then applies
  * every check, and so that no user's code runs here.  The texts come from the
  * server's output functions; we need not parse all that its input functions
- * accept.  Nothing here takes a lock, other than to read the catalogs.
+ * accept.  This reads the catalogs, so the caller must not hold the
+ * scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -75,7 +76,10 @@ is_convertible(const ApShape *from, const ApShape *to)
 	return can_coerce_type(1, &from->type, &to->type, COERCION_ASSIGNMENT);
 }
 
-/* Looks first at the position given, which is usually the right one. */
+/*
+ * Returns the position of a row's field of that name, or NO_FIELD.  The search
+ * begins at "start", which is usually the right one.
+ */
 static int
 field_named(const ApShape *row, const char *name, int start)
 {
@@ -139,6 +143,10 @@ plan_field(const ApField *stored, const ApField *wanted, bool is_cast)
 		wanted->name, format_type_be(wanted->shape->type)));
 }
 
+/*
+ * Does ap_reshaping() for a row: matches its fields by name, and the rest by
+ * number where the numbers still hold.
+ */
 static ApReshaping *
 plan_row(ApReshaping *plan, bool is_cast)
 {
@@ -271,7 +279,7 @@ read_item(const char **cursor, const char *ends)
 	if (strchr(ends, *at))
 		return NULL;
 
-	/* The usual first kilobyte would be too much for each of many items. */
+	/* initStringInfo() would take a kilobyte for each of many items. */
 	item = (StringInfoData){.data = palloc0(32), .maxlen = 32};
 	for (; *at && (quoted || !strchr(ends, *at)); at++)
 	{

@@ -15,7 +15,7 @@
  *	fields				for each, an array of its name, number and shape
  *	guessed, doubtful	true, or absent; see ApShape
  *
- * Nothing here takes a lock, other than to read the catalogs.
+ * This reads the catalogs, so the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -287,7 +287,8 @@ type_from_json(ApShape *shape, JsonbValue *json, bool same_database)
 
 /*
  * Reads what ap_shape_to_json() wrote.  "same_database" says that this database
- * wrote it, so that its OIDs and attribute numbers still hold.
+ * wrote it, so that its OIDs and attribute numbers still hold.  Fails if the
+ * JSON is damaged.
  */
 ApShape *
 ap_shape_from_json(JsonbValue *json, bool same_database)

@@ -40,16 +40,16 @@ typedef struct ApField
 typedef struct ApShape
 {
 	ApShapeKind kind;
-	Oid type; /* never a domain; invalid if it no longer exists */
-	int holds;
-	struct ApShape *inner; /* an element, a range's bound, or a range */
+	Oid type;			   /* never a domain; invalid if it no longer exists */
+	int holds;			   /* AP_HOLDS_* flags */
+	struct ApShape *inner; /* of an array, a range or a multirange */
 
 	/* Of a row */
 	int count;
 	ApField *fields;
-	bool renumbered; /* it has been through a dump since this was its shape */
-	bool guessed;	 /* from the type, for a value that was stored with none */
-	bool doubtful;	 /* and that value may have had other fields */
+	bool renumbered; /* attribute numbers may have changed, by a dump */
+	bool guessed;	 /* taken from the type, as the value has none */
+	bool doubtful;	 /* guessed, and the value may have had other fields */
 } ApShape;
 
 /* All that is stored about a job's arguments, or its result, but their text */

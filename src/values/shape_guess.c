@@ -13,7 +13,7 @@
  * last wrote them.  Any other change to such a tuple makes it look newer than
  * it is, which errs toward refusing the value.
  *
- * Nothing here takes a lock, other than to read the catalogs.
+ * This reads the catalogs, so the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -69,7 +69,10 @@ write_of_attribute(Oid relation, int number)
 	return write;
 }
 
-/* Was this the command that created the type?  Its dependencies remember. */
+/*
+ * Was this the command that created the type?  Its row in pg_type may have been
+ * rewritten since, so we look at its array type's rows in pg_depend.
+ */
 static bool
 created_type(ApWrite write, Oid type)
 {
@@ -93,6 +96,10 @@ created_type(ApWrite write, Oid type)
 	return found;
 }
 
+/*
+ * Could the type have both lost a field and gained a later one since the value
+ * was stored?
+ */
 static bool
 may_have_shifted(const ApShape *row, ApWrite stored)
 {

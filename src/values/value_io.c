@@ -30,7 +30,6 @@
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
 #include "utils/xml.h"
-#include "values/arrays.h"
 #include "values/value_io.h"
 
 #define NO_LEVEL 0
@@ -45,7 +44,10 @@ override_setting(int *level, const char *name, const char *value)
 							 GUC_ACTION_SAVE, true, ERROR, false);
 }
 
-/* Returns the level for restore_settings(). */
+/*
+ * Sets lc_monetary unless that is NULL and, if "qualified", takes all schemas
+ * off the search path.  Returns the level to give to restore_settings().
+ */
 static int
 override_settings(const char *lc_monetary, bool qualified)
 {
@@ -192,13 +194,16 @@ ap_writer_convert(ApValueWriter *writer, Datum *values, const bool *nulls)
 			set->lc_monetary =
 				MemoryContextStrdup(writer->context, locale_monetary);
 
-		/* For all we know, an extension's type names objects too. */
+		/* An extension's type may print the names of objects too. */
 		level = override_settings(
 			set->lc_monetary,
 			(set->holds & (AP_HOLDS_NAMES | AP_HOLDS_OPAQUE)) != 0);
 	}
 
-	/* Going through the settings machinery would double a submission's cost. */
+	/*
+	 * Assign to the variables directly, since set_config_option() would double
+	 * the cost of a submission.
+	 */
 	DateStyle = USE_ISO_DATES;
 	IntervalStyle = INTSTYLE_ISO_8601;
 	extra_float_digits = 1;
@@ -217,7 +222,10 @@ ap_writer_convert(ApValueWriter *writer, Datum *values, const bool *nulls)
 	return bytes;
 }
 
-/* Holding a value does not lock its type, so that may have been altered. */
+/*
+ * Raises an error if a row type has been altered since its shape was taken.
+ * That can happen because having a value of a type does not lock the type.
+ */
 static void
 check_unchanged(const ApShape *shape, int32 typmod)
 {
@@ -286,6 +294,22 @@ ap_reader_expect(ApValueReader *reader, const ApShapeSet *set,
 	reader->reshaping = stored->holds & AP_HOLDS_RECORDS ?
 							ap_reshaping_of_records(set->records, wanted) :
 							ap_reshaping(stored, wanted, is_cast);
+}
+
+/*
+ * Returns a number rewritten in this session's format for money.  Read as it
+ * is, its period would separate thousands in some locales.  Fails if the text
+ * is not a number, or is out of range.
+ */
+char *
+ap_number_as_money(const char *number)
+{
+	Datum amount =
+		DirectFunctionCall3(numeric_in, CStringGetDatum(number),
+							ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+
+	return DatumGetCString(DirectFunctionCall1(
+		cash_out, DirectFunctionCall1(numeric_cash, amount)));
 }
 
 /*

@@ -32,8 +32,8 @@ typedef struct ApValueReader
 	Oid io_parameter;
 	ApReshaping *reshaping;
 	const char *lc_monetary; /* NULL to leave that setting alone */
-	bool qualified;
-	bool number_as_money; /* the caller may set this */
+	bool qualified;			 /* read with no schema on the search path */
+	bool number_as_money; /* apply ap_number_as_money(); the caller sets it */
 } ApValueReader;
 
 extern void ap_writer_init(ApValueWriter *writer, int count, const Oid *types);
@@ -45,5 +45,6 @@ extern void ap_reader_init(ApValueReader *reader, Oid type, int32 typmod);
 extern void ap_reader_expect(ApValueReader *reader, const ApShapeSet *set,
 							 const ApShape *stored, bool is_cast);
 extern Datum ap_reader_read(ApValueReader *reader, char *string);
+extern char *ap_number_as_money(const char *number);
 
 #endif /* AP_VALUES_VALUE_IO_H */
