@@ -22,6 +22,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/obstacle.h"
 #include "scheduler/pool.h"
 
 typedef enum Home
@@ -361,21 +362,22 @@ rule_out(ApPass *pass, ApJob *job, ApJobState fate)
 void
 ap_job_review(ApPass *pass, ApJob *job)
 {
+	ApObstacle obstacle = ap_job_obstacle(job);
 	ApJobState fate;
 
-	if (job->state == AP_JOB_NEW || job->state == AP_JOB_RUNNING ||
-		ap_state_is_final(job->state))
+	if (job->state == AP_JOB_NEW || obstacle == AP_OBSTACLE_NONE)
 		return;
 
-	if (job->holder != AP_NO_PROC)
+	if (obstacle == AP_OBSTACLE_HOLD)
 		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
-	else if (job->cutoff != AP_CUTOFF_NONE)
+	else if (obstacle == AP_OBSTACLE_CUT_OFF)
 		ap_job_set_state(pass, job, AP_JOB_CUT_OFF);
 	else if (!ap_graph_retried_blocker(job) &&
 			 ap_graph_dooms(job, &fate, &job->cause))
 		rule_out(pass, job, fate);
-	else if (job->awaited || ap_graph_retried_blocker(job) ||
-			 ap_serial_blocker(job) || ap_dedupe_holds_back(job))
+	else if (obstacle == AP_OBSTACLE_DEPENDENCY ||
+			 obstacle == AP_OBSTACLE_SERIAL_KEY ||
+			 obstacle == AP_OBSTACLE_RETRY || obstacle == AP_OBSTACLE_PIN)
 		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
 	else if (job->run_at > pass->now)
 	{
