@@ -34,7 +34,7 @@
 #include "journal/write.h"
 #include "mb/pg_wchar.h"
 #include "scheduler/worker.h"
-#include "shared/blob.h"
+#include "shared/storage.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
@@ -90,11 +90,7 @@ ap_attempt_read_row(ApAttempt *attempt)
 {
 	if (attempt->has_row)
 		return;
-	if (ap_id_is_spawned(attempt->id))
-		ap_row_from_datum(&attempt->row, AP_TABLE_JOB,
-						  PointerGetDatum(ap_blob_copy(attempt->job->payload)));
-	else
-		ap_row_fetch_job(&attempt->row, attempt->id, attempt->job->payload);
+	ap_storage_read_row(&attempt->row, attempt->id, attempt->job->payload);
 	attempt->has_row = true;
 }
 
