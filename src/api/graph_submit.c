@@ -210,8 +210,8 @@ submit_job(const Call *call, const ApGraphJob *job)
 	task = ap_row_text(&row, JOB_TASK);
 	if (task && ap_spec_joins_own_run(&row))
 		ap_row_set(&row, JOB_RUN, ap_own_job_row()->values[JOB_RUN]);
-	else if (task)
-		return ap_submit_in_new_run(&row, &how);
+	else
+		how.in_new_run = task != NULL;
 	return ap_submit(&row, &how);
 }
 

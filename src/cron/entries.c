@@ -211,7 +211,7 @@ ap_cron_last_job(ApRow *entry, ApJobInfo *info)
  * "how" allows a refusal.  The caller writes the entry.
  */
 static int64
-fire(ApRow *entry, const ApSubmission *how)
+fire(ApRow *entry, ApSubmission *how)
 {
 	const char *name = ap_row_text(entry, CRON_NAME);
 	Oid owner = ap_row_oid(entry, CRON_OWNER);
@@ -222,7 +222,8 @@ fire(ApRow *entry, const ApSubmission *how)
 	ap_row_set(&job, JOB_OWNER, ObjectIdGetDatum(owner));
 	ap_row_set_text(&job, JOB_NAME, name);
 	ap_row_set_text(&job, JOB_TASK, name);
-	id = ap_submit_in_new_run(&job, how);
+	how->in_new_run = true;
+	id = ap_submit(&job, how);
 	if (id != 0)
 		ap_row_set_int64(entry, CRON_LAST_JOB_ID, id);
 	return id;
@@ -267,7 +268,7 @@ run_is_active(const ApJobInfo *last)
 	bool active = !ap_state_is_final(last->state);
 
 	if (active || !ap_row_has(&last->row, JOB_TASK))
-		return active && !last->stranded;
+		return active && !last->inert;
 
 	members = ap_task_members(ap_row_text(&last->row, JOB_TASK), last->role,
 							  ap_row_int64(&last->row, JOB_RUN));

@@ -213,7 +213,7 @@ ap_job_inspect(int64 id, int flags, ApJobInfo *info)
 			break;
 	}
 
-	info->stranded = true;
+	info->inert = true;
 	info->state = ap_db->loaded ? AP_JOB_BLOCKED : state_on_standby(info);
 	info->wait_reason = ap_db->loaded ? "not_adopted" : "read_only";
 	return true;
@@ -261,12 +261,12 @@ static void
 check_control(const ApJobInfo *info)
 {
 	ap_check_control(info->role, info->id);
-	if (info->stranded && !ap_db->loaded)
+	if (info->inert && !ap_db->loaded)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("job %lld is unfinished, and runs only on the primary",
 					   (long long) info->id));
-	if (info->stranded)
+	if (info->inert)
 		ap_report_not_adopted(info->id);
 }
 
@@ -331,7 +331,7 @@ ap_job_recall(int64 id, bool for_user)
 	ApPass *pass;
 
 	CHECK_FOR_INTERRUPTS();
-	info.stranded = false;
+	info.inert = false;
 	if (job == NULL)
 	{
 		/* This keeps out pruning, and anyone else who would make a stand-in. */
@@ -339,7 +339,7 @@ ap_job_recall(int64 id, bool for_user)
 		while ((job = ap_job_reference(id, AP_ACTION_REFERENCE, !for_user)) ==
 				   NULL &&
 			   ap_job_inspect(id, for_user ? 0 : AP_INSPECT_REMOVED, &info) &&
-			   !info.stranded)
+			   !info.inert)
 		{
 			if (info.in_memory)
 				continue;
@@ -359,7 +359,7 @@ ap_job_recall(int64 id, bool for_user)
 
 	if (for_user && job)
 		ap_check_control(job->role, id);
-	else if (for_user && info.stranded)
+	else if (for_user && info.inert)
 		check_control(&info);
 	else if (for_user)
 		ap_report_unknown_job(id);

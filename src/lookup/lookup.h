@@ -24,7 +24,7 @@ typedef struct ApJobInfo
 	Oid role;
 	ApJobState state;
 	bool in_memory;
-	bool stranded; /* unfinished, but unadopted or on a standby */
+	bool inert; /* unfinished, but unadopted or on a standby */
 	bool removed;
 	int64 cause;
 	int64 finished_at;

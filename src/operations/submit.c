@@ -200,14 +200,21 @@ publish_spawned(ApJob *job, const ApRow *row, bool scoped)
 	ap_action_publish_job(job);
 }
 
-static int64
-submit(ApRow *row, const ApSubmission *how, bool in_new_run)
+/*
+ * Submits a job, and fills in the row's id, origin and time.  Returns that id,
+ * or the id of a job with the same dedupe key, or 0 if there is no room and
+ * "how" allows that.  Fails if the pool or a dependency will not do, or if the
+ * wait for room times out or can never end.  May take AP_LOCK_TASK.  The caller
+ * must not hold the scheduler's lock.
+ */
+int64
+ap_submit(ApRow *row, const ApSubmission *how)
 {
 	ApAdmission admission = {.row = row,
 							 .spawn = how->spawn,
 							 .bytes = memory_needed(row, how->spawn),
 							 .stop_waiting = ap_sleep_abandon};
-	const char *task = in_new_run ? ap_row_text(row, JOB_TASK) : NULL;
+	const char *task = how->in_new_run ? ap_row_text(row, JOB_TASK) : NULL;
 	Oid owner = ap_row_oid(row, JOB_OWNER);
 	int64 run = task ? ap_task_begun_run(task, owner) : 0;
 	bool begins_run = task && run == 0;
@@ -246,26 +253,4 @@ submit(ApRow *row, const ApSubmission *how, bool in_new_run)
 	if (begins_run)
 		ap_heavy_unlock(AP_LOCK_TASK, task, owner);
 	return id;
-}
-
-/*
- * Submits a job, and fills in the row's id, origin and time.  Returns that id,
- * or the id of a job with the same dedupe key, or 0 if there is no room and
- * "how" allows that.  Fails if the pool or a dependency will not do, or if the
- * wait for room times out or can never end.  The caller must not hold the lock.
- */
-int64
-ap_submit(ApRow *row, const ApSubmission *how)
-{
-	return submit(row, how, false);
-}
-
-/*
- * Does what ap_submit() does, but puts the job in the run of the row's task
- * that this transaction begins.  May take AP_LOCK_TASK.
- */
-int64
-ap_submit_in_new_run(ApRow *row, const ApSubmission *how)
-{
-	return submit(row, how, true);
 }

@@ -14,11 +14,11 @@ typedef struct ApSubmission
 {
 	bool spawn;
 	bool scoped;
+	bool in_new_run;	 /* the one of its task that this transaction begins */
 	bool may_refuse;	 /* when there is no room, return 0 and do not fail */
 	int64 deadline_tick; /* for room, or AP_NEVER */
 } ApSubmission;
 
 extern int64 ap_submit(ApRow *row, const ApSubmission *how);
-extern int64 ap_submit_in_new_run(ApRow *row, const ApSubmission *how);
 
 #endif /* AP_OPERATIONS_SUBMIT_H */
