@@ -266,7 +266,7 @@ ap_attempt_begin(ApAttempt *attempt, ApJob *job)
 
 	ap_attempt_init(attempt, job);
 
-	/* The pass read the clock before it got the lock, maybe before the job. */
+	/* pass->now was read before locking, and may precede the submission. */
 	own_worker->job_started_at = GetCurrentTimestamp();
 	if (own_worker->lane)
 		attempt->started_at = own_worker->job_started_at;

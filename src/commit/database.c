@@ -3,6 +3,8 @@
  * database.c
  *	  This process's database, in shared memory.
  *
+ * The functions take the scheduler's lock when they need it.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -19,7 +21,7 @@
 
 ApDatabase *ap_db = NULL;
 
-/* In our own processes, which serve one installation of the extension */
+/* True in workers and maintainers, which serve only one installation */
 static bool bound = false;
 
 static void
@@ -42,7 +44,10 @@ switch_database(Oid journal)
 	if (previous)
 		ap_database_unreference(previous);
 
-	/* The extension was dropped and made again, unless that is rolled back. */
+	/*
+	 * Another record for this database means that the extension was dropped and
+	 * made again.  That may yet be rolled back, so a maintainer must check.
+	 */
 	ap_tree_foreach(ApDatabase, other, &pass->scheduler->databases)
 	{
 		if (other != ap_db && ap_database_oid(other) == MyDatabaseId &&
@@ -60,7 +65,8 @@ switch_database(Oid journal)
 
 /*
  * Sets ap_db to the current database's record, without loading the journal.
- * Fails if the extension is not installed.
+ * Fails if the extension is not installed.  The caller must be in a
+ * transaction, and not hold the lock.
  */
 void
 ap_database_attach(void)
@@ -91,7 +97,10 @@ is_installed(void)
 		   journal->tables[AP_TABLE_JOB] == ap_database_journal(ap_db);
 }
 
-/* For a worker, whose record has the reference */
+/*
+ * Sets ap_db for the life of a worker or a maintainer, whose own record has the
+ * reference on the database.  Needs no lock.
+ */
 void
 ap_database_bind(ApDatabase *database)
 {
@@ -99,6 +108,10 @@ ap_database_bind(ApDatabase *database)
 	bound = true;
 }
 
+/*
+ * Fails if the installation that ap_db stands for has been dropped.  The caller
+ * must be in a transaction, and not hold the lock.
+ */
 void
 ap_database_require_installed(void)
 {
@@ -106,10 +119,17 @@ ap_database_require_installed(void)
 		ap_report_extension_dropped();
 }
 
-/* For our own processes: false, for good, once the extension is dropped. */
+/*
+ * Returns true if the installation that this worker or maintainer serves is
+ * still there.  If not, it marks ap_db as dropped, for good.  It waits for a
+ * CREATE EXTENSION that has yet to commit.  The caller must be in a
+ * transaction, and not hold the lock.
+ */
 bool
 ap_database_verify(void)
 {
+	ApPass *pass;
+
 	if (is_installed())
 		return true;
 
@@ -118,13 +138,18 @@ ap_database_verify(void)
 	if (is_installed())
 		return true;
 
-	ap_lock()->wake_launcher = true;
+	pass = ap_lock();
+	pass->wake_launcher = true;
 	ap_db->dropped = true;
 	ap_unlock();
 	return false;
 }
 
-/* For everyone, that is; a role that is read-only runs its jobs that way. */
+/*
+ * Returns true if transactions are read-only by default for the whole server or
+ * database.  A setting for one role does not count: that role's jobs just run
+ * read-only.  Needs no lock.
+ */
 bool
 ap_database_is_read_only(void)
 {

@@ -10,17 +10,23 @@
 
 #include "scheduler/records.h"
 
-/* Set by ap_database_attach(), or when a worker starts; has a reference */
+/*
+ * The record of this process's database, on which the process has a reference.
+ * ap_database_attach() or ap_database_bind() sets it.
+ */
 extern ApDatabase *ap_db;
 
-/* A database's key is its OID and, to tell installations apart, its job
- * table's. */
+/* Returns the database's OID, the first half of its key.  Needs no lock. */
 static inline Oid
 ap_database_oid(const ApDatabase *database)
 {
 	return (Oid) database->node.key.major;
 }
 
+/*
+ * Returns the OID of table "job", the second half of the key, which tells apart
+ * installations of the extension in one database.  Needs no lock.
+ */
 static inline Oid
 ap_database_journal(const ApDatabase *database)
 {

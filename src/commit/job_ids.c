@@ -4,8 +4,10 @@
  *	  Giving out the ids of scheduled jobs.
  *
  * They come from a counter in shared memory, since nextval() is slower and
- *would overwrite the caller's lastval().  The sequence id_limit stays ahead of
- *the counter, so that no id is given out again after a restart.
+ * would overwrite the caller's lastval().  The sequence id_limit stays ahead of
+ * the counter, so that no id is given out again after a restart.
+ *
+ * The scheduler's lock guards the counter, and AP_LOCK_IDS the sequence.
  *
  *-------------------------------------------------------------------------
  */
@@ -29,10 +31,14 @@
 int64
 ap_job_id_take(void)
 {
+	Assert(ap_lock_is_held());
 	return ap_db->next_id < ap_db->id_limit ? ap_db->next_id++ : 0;
 }
 
-/* Returns the highest id in table "job", committed or not, or 0. */
+/*
+ * Returns the highest id in table "job", committed or not, or 0.  The caller
+ * must be in a transaction, and not hold the scheduler's lock.
+ */
 int64
 ap_job_ids_highest_stored(void)
 {
@@ -46,7 +52,11 @@ ap_job_ids_highest_stored(void)
 	return Max(ap_row_int64(&row, JOB_ID), 0);
 }
 
-/* Makes more ids available.  The caller must not hold the scheduler's lock. */
+/*
+ * Makes more ids available, above any that a restore has brought.  Fails if the
+ * extension has been dropped.  The caller must be in a transaction, and not
+ * hold the scheduler's lock.
+ */
 void
 ap_job_ids_raise_limit(void)
 {

@@ -3,9 +3,10 @@
  * locks.h
  *	  Our heavyweight locks.
  *
- * They are for what must wait visibly to the deadlock detector, or last until
- * a transaction ends, as each does unless released.  pg_locks shows them as
- * advisory, with an objsubid that no SQL function can take.
+ * We use them where a wait must be visible to the deadlock detector, or a lock
+ * must last until the transaction ends.  pg_locks shows them as advisory, with
+ * an objsubid that no SQL function can take.  None may be taken or released
+ * under the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -29,6 +30,10 @@ typedef enum ApLockKind
 
 #define AP_LOCK_SPACE 0x4150
 
+/*
+ * Returns the tag of a lock.  "name" and "role" are NULL and InvalidOid for the
+ * kinds of which a database has only one.
+ */
 static inline LOCKTAG
 ap_lock_tag(ApLockKind kind, const char *name, Oid role)
 {
@@ -42,7 +47,11 @@ ap_lock_tag(ApLockKind kind, const char *name, Oid role)
 	return tag;
 }
 
-/* "name" and "role" are NULL and InvalidOid where they do not apply. */
+/*
+ * Takes a lock until the transaction ends.  Returns false if someone else has
+ * it and "wait" is false.  A wait can end in an error, as any wait for a lock
+ * can.
+ */
 static inline bool
 ap_heavy_lock(ApLockKind kind, const char *name, Oid role, bool wait)
 {
@@ -61,6 +70,7 @@ ap_heavy_lock(ApLockKind kind, const char *name, Oid role, bool wait)
 	return wait;
 }
 
+/* Releases, before the transaction ends, a lock that ap_heavy_lock() took. */
 static inline void
 ap_heavy_unlock(ApLockKind kind, const char *name, Oid role)
 {

@@ -8,6 +8,9 @@
  * worker cannot wait for room, since what fills the memory is often kept for a
  * session that is waiting for this very job.
  *
+ * The sizes and the pointer are changed under the scheduler's lock, and the
+ * outcome is copied without it.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -18,7 +21,6 @@
 #include "mb/pg_wchar.h"
 #include "shared/blob.h"
 #include "shared/segment.h"
-#include "utils/builtins.h"
 
 /* An outcome of this size is always stored, so that every job can end. */
 #define SMALL_OUTCOME 512
@@ -26,10 +28,11 @@
 /* What is left of an error's message when there is no room for all of it */
 #define SHORT_MESSAGE 200
 
-/* Does a session or another job depend on the outcome?  Under the lock. */
+/* Does a session or another job depend on the outcome? */
 static bool
 is_awaited(const ApJob *job)
 {
+	Assert(ap_lock_is_held());
 	return job->references > 0 || job->dependents != 0 ||
 		   ((ApSpawn *) ap_at(job->spawn))->promised_until > ap_tick();
 }
@@ -47,17 +50,17 @@ reserve(ApJob *job, int64 size, bool regardless, bool *awaited)
 
 	for (;;)
 	{
-		ApScheduler *scheduler = ap_lock()->scheduler;
-		int64 lacking =
-			growth + Max(ap_memory_in_use() - ap_max_memory(),
-						 scheduler->outcome_bytes - ap_max_memory() / 4 * 3);
+		ApPass *pass = ap_lock();
+		int64 lacking = growth + Max(ap_memory_in_use() - ap_max_memory(),
+									 pass->scheduler->outcome_bytes -
+										 ap_max_memory() / 4 * 3);
 		bool fits = lacking <= 0 || regardless || size <= SMALL_OUTCOME;
 
 		*awaited = is_awaited(job);
 		if (fits)
 		{
 			ap_memory_reserve(size);
-			scheduler->outcome_bytes += growth;
+			pass->scheduler->outcome_bytes += growth;
 			spawn->outcome_bytes = size;
 			spawn->bytes += growth;
 		}
@@ -93,13 +96,13 @@ abridge(ApRow *outcome)
 }
 
 /*
- * Stores the outcome of the spawned job that this worker is running, just
- * before the commit that ends the attempt in the given state.  Nobody takes the
- * outcome of a running job for final, so that commit may still fail.
+ * Stores the outcome of a running spawned job, just before the commit that ends
+ * the attempt in the given state.  Nobody takes the outcome of a running job
+ * for final, so that commit may still fail.
  *
  * If there is no room for a result that someone awaits, this raises an error,
- * which fails the attempt.  Any other outcome is abridged in place.  The caller
- * must not hold the lock.
+ * which fails the attempt.  Any other outcome that does not fit is abridged in
+ * place.  The caller must not hold the lock.
  */
 void
 ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state)
@@ -110,8 +113,7 @@ ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state)
 	dsa_pointer blob;
 	bool awaited;
 
-	/* If the system refuses even memory for its error, the job must still end.
-	 */
+	/* Even if the system has no memory for its error, the job must end. */
 	if (spawn->starved && state != AP_JOB_OK)
 		return;
 

@@ -8,6 +8,8 @@
  * that it may be VACUUM or a procedure that commits.  The one difference is
  * that the last commit, whoever asks for it, also records the outcome.
  *
+ * Nothing here takes the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -27,17 +29,17 @@
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
-typedef struct Run
+typedef struct Execution
 {
 	const ApRow *row;
 	const char *command;
 	MemoryContext context; /* outlasts the job's transactions */
-	bool logged;
+	bool logged;		   /* log_statement has had the command logged */
 
-	/* Of the last statement but for transaction control */
+	/* These are of the last statement that is not transaction control. */
 	DestReceiver *result;
 	QueryCompletion completion;
-} Run;
+} Execution;
 
 static void
 arm_statement_timeout(void)
@@ -54,41 +56,41 @@ disarm_statement_timeout(void)
 }
 
 static void
-log_if_asked(Run *run, RawStmt *statement)
+log_if_asked(Execution *exec, RawStmt *statement)
 {
-	if (log_statement == LOGSTMT_NONE || run->logged ||
+	if (log_statement == LOGSTMT_NONE || exec->logged ||
 		(int) GetCommandLogLevel(statement->stmt) > log_statement)
 		return;
-	run->logged = true;
+	exec->logged = true;
 	ereport(LOG,
-			errmsg("statement: %s", run->command),
+			errmsg("statement: %s", exec->command),
 			errhidestmt(true));
 }
 
 static void
-log_duration_if_asked(const Run *run)
+log_duration_if_asked(const Execution *exec)
 {
 	char milliseconds[32];
-	int wanted = check_log_duration(milliseconds, run->logged);
+	int wanted = check_log_duration(milliseconds, exec->logged);
 
 	if (wanted != 0)
 		ereport(LOG,
 				wanted == 1 ?
 				errmsg("duration: %s ms", milliseconds) :
 				errmsg("duration: %s ms  statement: %s", milliseconds,
-					   run->command),
+					   exec->command),
 				errhidestmt(true));
 }
 
 /* A lone query needs no portal, which would add a fifth to a short job. */
 static void
-run_query(Run *run, PlannedStmt *plan, ParamListInfo parameters,
+run_query(Execution *exec, PlannedStmt *plan, ParamListInfo parameters,
 		  DestReceiver *dest, QueryCompletion *completion)
 {
 	QueryDesc *query;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	query = CreateQueryDesc(plan, run->command, GetActiveSnapshot(),
+	query = CreateQueryDesc(plan, exec->command, GetActiveSnapshot(),
 							InvalidSnapshot, dest, parameters, NULL, 0);
 	ExecutorStart(query, 0);
 	ap_executor_run(query);
@@ -100,14 +102,15 @@ run_query(Run *run, PlannedStmt *plan, ParamListInfo parameters,
 }
 
 static void
-run_plans(Run *run, List *plans, CachedPlan *cached, ParamListInfo parameters,
-		  DestReceiver *dest, QueryCompletion *completion)
+run_plans(Execution *exec, List *plans, CachedPlan *cached,
+		  ParamListInfo parameters, DestReceiver *dest,
+		  QueryCompletion *completion)
 {
 	Portal portal = CreatePortal("", true, true);
 
 	portal->visible = false;
-	PortalDefineQuery(portal, NULL, run->command, completion->commandTag, plans,
-					  cached);
+	PortalDefineQuery(portal, NULL, exec->command, completion->commandTag,
+					  plans, cached);
 	PortalStart(portal, parameters, 0, InvalidSnapshot);
 	(void) ap_portal_run(portal, dest, completion);
 	PortalDrop(portal, false);
@@ -122,28 +125,28 @@ is_lone_query(const List *plans)
 }
 
 static void
-run_cached(Run *run, CachedPlanSource *source)
+run_cached(Execution *exec, CachedPlanSource *source)
 {
 	bool snapshot =
 		ap_parameters_need_snapshot(source->num_params, source->param_types);
 	ParamListInfo parameters;
 	CachedPlan *plan;
 
-	log_if_asked(run, source->raw_parse_tree);
+	log_if_asked(exec, source->raw_parse_tree);
 	if (snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());
 	parameters =
-		ap_parameters_bind(run->row, source->num_params, source->param_types);
+		ap_parameters_bind(exec->row, source->num_params, source->param_types);
 	if (snapshot)
 		PopActiveSnapshot();
 
-	run->result = ap_result_receiver();
-	SetQueryCompletion(&run->completion, source->commandTag, 0);
+	exec->result = ap_result_receiver();
+	SetQueryCompletion(&exec->completion, source->commandTag, 0);
 	plan = GetCachedPlan(source, parameters, CurrentResourceOwner, NULL);
 	if (is_lone_query(plan->stmt_list))
 	{
-		run_query(run, linitial(plan->stmt_list), parameters, run->result,
-				  &run->completion);
+		run_query(exec, linitial(plan->stmt_list), parameters, exec->result,
+				  &exec->completion);
 		ReleaseCachedPlan(plan, CurrentResourceOwner);
 		return;
 	}
@@ -151,12 +154,12 @@ run_cached(Run *run, CachedPlanSource *source)
 	/* The statement may commit, so the portal must own the reference. */
 	ReleaseCachedPlan(plan, CurrentResourceOwner);
 	plan = GetCachedPlan(source, parameters, NULL, NULL);
-	run_plans(run, plan->stmt_list, plan, parameters, run->result,
-			  &run->completion);
+	run_plans(exec, plan->stmt_list, plan, parameters, exec->result,
+			  &exec->completion);
 }
 
 static void
-run_statement(Run *run, RawStmt *statement, bool gives_result)
+run_statement(Execution *exec, RawStmt *statement, bool gives_result)
 {
 	bool analyzed =
 		analyze_requires_snapshot(statement) || IsA(statement->stmt, CallStmt);
@@ -168,31 +171,31 @@ run_statement(Run *run, RawStmt *statement, bool gives_result)
 	List *plans;
 
 	CHECK_FOR_INTERRUPTS();
-	log_if_asked(run, statement);
+	log_if_asked(exec, statement);
 	pgstat_report_query_id(0, true);
 	SetQueryCompletion(&completion, CreateCommandTag(statement->stmt), 0);
 	if (gives_result)
-		dest = run->result = ap_result_receiver();
+		dest = exec->result = ap_result_receiver();
 
 	/* No snapshot otherwise: SET TRANSACTION and LOCK must precede one. */
 	if (analyzed)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
-		count = ap_parameter_types(run->row, statement, run->command, &types);
-		parameters = ap_parameters_bind(run->row, count, types);
+		count = ap_parameter_types(exec->row, statement, exec->command, &types);
+		parameters = ap_parameters_bind(exec->row, count, types);
 	}
 	plans = pg_plan_queries(pg_analyze_and_rewrite_fixedparams(
-								statement, run->command, types, count, NULL),
-							run->command, CURSOR_OPT_PARALLEL_OK, parameters);
+								statement, exec->command, types, count, NULL),
+							exec->command, CURSOR_OPT_PARALLEL_OK, parameters);
 	if (analyzed)
 		PopActiveSnapshot();
 
 	if (is_lone_query(plans))
-		run_query(run, linitial(plans), parameters, dest, &completion);
+		run_query(exec, linitial(plans), parameters, dest, &completion);
 	else
-		run_plans(run, plans, NULL, parameters, dest, &completion);
+		run_plans(exec, plans, NULL, parameters, dest, &completion);
 	if (gives_result)
-		run->completion = completion;
+		exec->completion = completion;
 }
 
 static bool
@@ -201,7 +204,10 @@ controls_transaction(const RawStmt *statement)
 	return IsA(statement->stmt, TransactionStmt);
 }
 
-/* The rows of "BEGIN; SELECT ...; COMMIT" are the SELECT's. */
+/*
+ * Returns the index of the statement that gives the job its result.  In "BEGIN;
+ * SELECT ...; COMMIT", that is the SELECT.
+ */
 static int
 position_of_result(const List *statements)
 {
@@ -213,11 +219,14 @@ position_of_result(const List *statements)
 	return list_length(statements) - 1;
 }
 
-/* Leaves the last statement's transaction for the caller to commit. */
+/*
+ * Parses and runs the command, and leaves the last statement's transaction for
+ * the caller to commit.
+ */
 static void
-run_script(Run *run)
+run_script(Execution *exec)
 {
-	List *statements = pg_parse_query(run->command);
+	List *statements = pg_parse_query(exec->command);
 	int count = list_length(statements);
 	int result_at = position_of_result(statements);
 
@@ -228,17 +237,17 @@ run_script(Run *run)
 
 		/* A long script must not keep every statement's plan. */
 		if (i < result_at)
-			scratch = AllocSetContextCreate(run->context, "asyncpool statement",
-											ALLOCSET_DEFAULT_SIZES);
-		MemoryContextSwitchTo(scratch ? scratch : run->context);
+			scratch = AllocSetContextCreate(
+				exec->context, "asyncpool statement", ALLOCSET_DEFAULT_SIZES);
+		MemoryContextSwitchTo(scratch ? scratch : exec->context);
 		if (count > 1)
 			BeginImplicitTransactionBlock();
-		run_statement(run, statement, i == result_at);
+		run_statement(exec, statement, i == result_at);
 		if (i == count - 1)
 			break;
 
 		disarm_statement_timeout();
-		MemoryContextSwitchTo(run->context);
+		MemoryContextSwitchTo(exec->context);
 		if (controls_transaction(statement))
 		{
 			CommitTransactionCommand();
@@ -256,19 +265,19 @@ run_script(Run *run)
 }
 
 static void
-commit_with_outcome(Run *run, ApAttempt *attempt)
+commit_with_outcome(Execution *exec, ApAttempt *attempt)
 {
 	ApRow *outcome = ap_attempt_will_end(attempt, AP_JOB_OK);
-	CommandTag tag = run->completion.commandTag;
+	CommandTag tag = exec->completion.commandTag;
 
-	MemoryContextSwitchTo(run->context);
-	if (run->result)
+	MemoryContextSwitchTo(exec->context);
+	if (exec->result)
 	{
 		ap_row_set_text(outcome, STATE_COMMAND_TAG, GetCommandTagName(tag));
 		if (command_tag_display_rowcount(tag))
 			ap_row_set_int64(outcome, STATE_ROWS,
-							 (int64) run->completion.nprocessed);
-		ap_result_store(run->result, outcome);
+							 (int64) exec->completion.nprocessed);
+		ap_result_store(exec->result, outcome);
 	}
 
 	disarm_statement_timeout();
@@ -287,25 +296,27 @@ commit_with_outcome(Run *run, ApAttempt *attempt)
 }
 
 /*
- * Runs the current attempt's command, starting in the open transaction, and
- * commits.  The current memory context must outlast transactions.
+ * Runs the command of the process's own attempt, starting in the open
+ * transaction, and commits it together with the outcome.  Raises whatever error
+ * the command does.  The current memory context must outlast transactions.  The
+ * caller must not hold the lock.
  */
 void
 ap_run_command(ApAttempt *attempt, const char *command)
 {
-	Run run = {&attempt->row, command, CurrentMemoryContext};
+	Execution exec = {&attempt->row, command, CurrentMemoryContext};
 	CachedPlanSource *plan;
 
-	/* For what a query outside a portal expects to outlast its commits */
-	PortalContext = run.context;
+	/* A query outside a portal expects this context to outlast its commits. */
+	PortalContext = exec.context;
 	attempt->phase = AP_PHASE_RUNNING;
 	arm_statement_timeout();
-	ap_plans_begin_job(run.row);
-	plan = ap_plan_for(run.row, command);
+	ap_plans_begin_job(exec.row);
+	plan = ap_plan_for(exec.row, command);
 	if (plan)
-		run_cached(&run, plan);
+		run_cached(&exec, plan);
 	else
-		run_script(&run);
-	commit_with_outcome(&run, attempt);
-	log_duration_if_asked(&run);
+		run_script(&exec);
+	commit_with_outcome(&exec, attempt);
+	log_duration_if_asked(&exec);
 }

@@ -23,7 +23,7 @@
 #include "shared/blob.h"
 #include "shared/segment.h"
 
-/* Spawned jobs freed for each stay under the lock */
+/* Spawned jobs freed for each pass */
 #define COLLECT_BATCH 32
 
 typedef struct Blob
@@ -37,12 +37,13 @@ static int64 reserved = 0;
 
 /*
  * Counts memory as in use before it is allocated, so that others cannot count
- * on the same room.  The caller has found that room during this stay under the
- * lock.  The reservation ends with ap_blob_store() or ap_memory_unreserve().
+ * on the same room.  The caller has found that room during this pass, and holds
+ * the lock.  ap_blob_store() or ap_memory_unreserve() ends the reservation.
  */
 void
 ap_memory_reserve(int64 bytes)
 {
+	Assert(ap_lock_is_held());
 	if (bytes == 0)
 		return;
 	reserved += bytes;
@@ -59,7 +60,11 @@ ap_memory_unreserve(void)
 	reserved = 0;
 }
 
-/* Copies a value into shared memory.  The caller must not hold the lock. */
+/*
+ * Copies a value into shared memory, ends this process's reservation, and
+ * returns the blob.  Fails if the system has no memory.  The caller must not
+ * hold the lock.
+ */
 dsa_pointer
 ap_blob_store(const void *data, Size size)
 {
@@ -73,6 +78,11 @@ ap_blob_store(const void *data, Size size)
 	return pointer;
 }
 
+/*
+ * Returns the size of a blob, or 0 for an invalid pointer.  Fails if the blob
+ * cannot be mapped.  The caller must keep it from being freed, and not hold the
+ * lock.
+ */
 Size
 ap_blob_size(dsa_pointer blob)
 {
@@ -81,6 +91,10 @@ ap_blob_size(dsa_pointer blob)
 			   0;
 }
 
+/*
+ * Returns a palloc'd copy of a blob.  Fails if the blob cannot be mapped.  The
+ * caller must keep it from being freed, and not hold the lock.
+ */
 void *
 ap_blob_copy(dsa_pointer blob)
 {
@@ -89,6 +103,11 @@ ap_blob_copy(dsa_pointer blob)
 	return memcpy(palloc(source->size), source->data, source->size);
 }
 
+/*
+ * Frees a blob that nothing points to any longer, after waiting for those who
+ * may still be reading it.  An invalid pointer is ignored.  The caller must
+ * hold neither the scheduler's lock nor blob_lock.
+ */
 void
 ap_blob_free(dsa_pointer blob)
 {
@@ -100,26 +119,34 @@ ap_blob_free(dsa_pointer blob)
 	dsa_free(ap_area, blob);
 }
 
+/*
+ * Keeps all blobs from being freed, by taking blob_lock in shared mode.  It
+ * must be taken before the scheduler's lock.
+ */
 void
 ap_blobs_pin(void)
 {
 	LWLockAcquire(&ap_shared->blob_lock, LW_SHARED);
 }
 
+/* Releases blob_lock, so that blobs can be freed again. */
 void
 ap_blobs_unpin(void)
 {
 	LWLockRelease(&ap_shared->blob_lock);
 }
 
-/* The memory that kept jobs may fill.  Needs no lock. */
+/* Returns the number of bytes that kept jobs may fill.  Needs no lock. */
 int64
 ap_blobs_share(void)
 {
 	return ap_max_memory() / 4;
 }
 
-/* Under the lock: are finished spawned jobs beyond their share of memory? */
+/*
+ * Returns true if the kept jobs fill more than their share of memory.  The
+ * caller holds the lock.
+ */
 bool
 ap_blobs_keep_too_much(const ApPass *pass)
 {
@@ -140,7 +167,7 @@ has_expired(const ApPass *pass, const ApJob *job)
 
 /* Forgets one job that is past keeping; returns false if there is none. */
 static bool
-forget_oldest_if_due(ApPass *pass)
+forget_oldest_relocking(ApPass *pass)
 {
 	ApJob *job;
 
@@ -208,7 +235,7 @@ ap_blobs_collect(void)
 
 		count = 0;
 		while (count < (int) lengthof(blobs) &&
-			   (*trash || forget_oldest_if_due(pass)))
+			   (*trash || forget_oldest_relocking(pass)))
 		{
 			ApSpawn *spawn = ap_at(*trash);
 

@@ -3,6 +3,8 @@
  * latch.c
  *	  Sleeping until woken.
  *
+ * Nothing here may be called under the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -33,8 +35,11 @@ static const char *const event_names[] = {
 #define SHORT_WAIT 200
 #define SPIN 100
 
-/* Less than another process takes for a turn, and more than a system call */
-#define SHORTEST_TURN 10
+/*
+ * A sched_yield() that takes this many microseconds has let another process
+ * run.
+ */
+#define SHORTEST_SWITCH 10
 
 static bool
 is_set_soon(int64 until_tick)
@@ -48,14 +53,14 @@ is_set_soon(int64 until_tick)
 	return true;
 }
 
-/* Offers the processor to other processes, and tells whether one took it. */
+/* Offers the processor to other processes, and returns true if one took it. */
 bool
 ap_processor_is_wanted(void)
 {
 	int64 began = ap_tick();
 
 	sched_yield();
-	return ap_tick() - began >= SHORTEST_TURN;
+	return ap_tick() - began >= SHORTEST_SWITCH;
 }
 
 /*

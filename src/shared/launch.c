@@ -3,6 +3,9 @@
  * launch.c
  *	  Asking the postmaster for our background processes.
  *
+ * The scheduler's lock guards launcher_due_tick, which keeps several backends
+ * from asking for a launcher at once.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -15,7 +18,7 @@
 
 #define RESTART_SECONDS 1
 
-/* Before asking again for a launcher that was granted, or was refused */
+/* How long to wait before asking again, if a launcher was granted or refused */
 #define GRANTED_PATIENCE (5 * USECS_PER_SEC)
 #define REFUSED_PATIENCE (USECS_PER_SEC / 20)
 
@@ -37,6 +40,10 @@ describe(const char *kind, ApLaunch launch)
 	return worker;
 }
 
+/*
+ * Registers the launcher with the postmaster, while the library is being
+ * preloaded.  Needs no lock.
+ */
 void
 ap_launch_launcher_at_startup(void)
 {
@@ -46,9 +53,10 @@ ap_launch_launcher_at_startup(void)
 }
 
 /*
- * Without preloading, whoever needs the launcher asks for it.  The postmaster
- * restarts it from then on, after a crash too; one that finds another already
- * at work exits for good.  The caller must not hold the lock.
+ * Asks for a launcher if the library was not preloaded and there is none.  The
+ * postmaster restarts it from then on, after a crash too; one that finds
+ * another already at work exits for good.  If no slot is free, this warns once
+ * in each session.  The caller must not hold the lock.
  */
 void
 ap_launch_launcher_if_missing(void)
@@ -89,7 +97,11 @@ ap_launch_launcher_if_missing(void)
 	}
 }
 
-/* For the launcher.  NULL if the server has no free slot. */
+/*
+ * Asks the postmaster for a worker or a maintainer, on behalf of the launcher.
+ * Returns a palloc'd handle, or NULL if the server has no free slot.  The
+ * caller must not hold the lock.
+ */
 BackgroundWorkerHandle *
 ap_launch_process(ApLaunch launch, bool maintainer)
 {
@@ -102,6 +114,9 @@ ap_launch_process(ApLaunch launch, bool maintainer)
 	return RegisterDynamicBackgroundWorker(&worker, &handle) ? handle : NULL;
 }
 
+/*
+ * Returns what this background process was told at its start.  Needs no lock.
+ */
 ApLaunch
 ap_my_launch(void)
 {

@@ -12,6 +12,9 @@
  * worker whose job will not stop.  It also keeps the jobs' time limits, on
  * the monotonic clock.
  *
+ * The word is atomic.  The scheduler's lock guards a process's other fields,
+ * but a worker may read its own deadline without it.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -43,7 +46,11 @@ change_order(ApProcess *process, ApOrder from, ApOrder to)
 	return pg_atomic_compare_exchange_u32(&process->order, &expected, to);
 }
 
-/* Too late if the job is already committing. */
+/*
+ * Tells a running job to stop, and has the launcher signal its worker.  Does
+ * nothing if the job is already making its last commit.  The caller holds the
+ * lock.
+ */
 void
 ap_order_cancel(ApPass *pass, ApJob *job)
 {
@@ -55,7 +62,10 @@ ap_order_cancel(ApPass *pass, ApJob *job)
 		pass->wake_launcher = true;
 }
 
-/* Will that worker's job end soon, whatever it is waiting for? */
+/*
+ * Returns true if that worker's job has been told to stop, and so will end soon
+ * whatever it is waiting for.  Needs no lock.
+ */
 bool
 ap_order_is_stopping(int proc)
 {
@@ -84,7 +94,11 @@ due_signal(ApProcess *process, int64 tick, int64 *next_tick)
 	return process->terminated ? SIGTERM : SIGUSR2;
 }
 
-/* Signals the workers that are to stop.  Returns when to be called again. */
+/*
+ * Times out the jobs that are overdue, and signals the workers whose jobs are
+ * to stop.  Returns the tick at which the launcher is to call it again.  Takes
+ * the lock.
+ */
 int64
 ap_orders_enforce(void)
 {
@@ -136,27 +150,37 @@ handle_order(SIGNAL_ARGS)
 	errno = saved_errno;
 }
 
+/*
+ * Makes this new worker or maintainer ready to be signaled.  The caller holds
+ * the lock.
+ */
 void
 ap_orders_listen(void)
 {
 	ApProcess *process = ap_my_process();
 
+	Assert(ap_lock_is_held());
 	process->pid = MyProcPid;
 	process->terminated = false;
 	pqsignal(SIGUSR2, handle_order);
 }
 
-/* Called under the lock, on taking a job. */
+/*
+ * Sets the order for the job that this process has just taken, with no time
+ * limit.  The caller holds the lock.
+ */
 void
 ap_order_begin(ApOrder order)
 {
 	ApProcess *process = ap_my_process();
 
+	Assert(ap_lock_is_held());
 	pg_atomic_write_u32(&process->order, order);
 	process->deadline_tick = AP_NEVER;
 	process->interrupted_tick = 0;
 }
 
+/* Gives this worker's job that many microseconds from now.  Takes the lock. */
 void
 ap_order_set_timeout(int64 timeout)
 {
@@ -167,6 +191,10 @@ ap_order_set_timeout(int64 timeout)
 	ap_unlock();
 }
 
+/*
+ * Returns what this process's job has been told.  It needs no lock, and is safe
+ * in a signal handler.
+ */
 ApOrder
 ap_order_current(void)
 {
@@ -196,7 +224,10 @@ ap_order_obey(bool close)
 				errmsg("canceling job"));
 }
 
-/* Likewise for a job that has failed, and returns what it had been told. */
+/*
+ * Makes sure that no later order reaches this process's job, drops a pending
+ * cancel, and returns what the job had been told.  Needs no lock.
+ */
 ApOrder
 ap_order_withdraw(void)
 {

@@ -18,11 +18,11 @@ typedef enum ApOrder
 	AP_ORDER_TIME_OUT
 } ApOrder;
 
-/* For anyone, under the lock */
+/* For any process */
 extern void ap_order_cancel(ApPass *pass, ApJob *job);
 extern bool ap_order_is_stopping(int proc);
 
-/* For the launcher, without the lock */
+/* For the launcher */
 extern int64 ap_orders_enforce(void);
 
 /* For the worker */

@@ -36,17 +36,20 @@ static bool standing_by = false;
 /* This process's record, from when its job began to run alone */
 static ApRef soloist = 0;
 
-/* Under the lock */
+/*
+ * Counts this worker among those that have a job and wait to begin it, or not.
+ */
 static void
 stand_by(bool on)
 {
+	Assert(ap_lock_is_held());
 	ap_shared->standing_by += (int) on - (int) standing_by;
 	standing_by = on;
 }
 
 /* Lets go of the lock for a while, and serves interrupts. */
 static ApPass *
-pause_unlocked(void)
+pause_relocking(void)
 {
 	ap_unlock();
 	ap_latch_wait(AP_EVENT_SOLO, POLL_INTERVAL);
@@ -54,8 +57,9 @@ pause_unlocked(void)
 }
 
 /*
- * Waits until this worker's job is the only one running, and keeps others from
- * starting until ap_solo_end(), or for that many microseconds.
+ * Waits, for a limited time, until this worker's job is the only one running.
+ * Then it keeps others from starting until ap_solo_end(), or for that many
+ * microseconds.  It serves interrupts, and takes the lock.
  */
 void
 ap_solo_begin(int64 duration)
@@ -66,7 +70,7 @@ ap_solo_begin(int64 duration)
 
 	stand_by(true);
 	while (ap_solo_is_on(pass))
-		pass = pause_unlocked();
+		pass = pause_relocking();
 	stand_by(false);
 
 	ap_tree_foreach(ApWorker, worker, &scheduler->workers)
@@ -80,13 +84,13 @@ ap_solo_begin(int64 duration)
 
 	while (scheduler->crew.in[AP_WORKER_RUNNING] - ap_shared->standing_by > 1 &&
 		   pass->tick < deadline)
-		pass = pause_unlocked();
+		pass = pause_relocking();
 	if (scheduler->soloist == soloist)
 		scheduler->solo_until = pass->tick + duration;
 	ap_unlock();
 }
 
-/* Under the lock: may a suspect still come for its turn? */
+/* May a suspect still come to run alone? */
 static bool
 suspect_is_expected(const ApPass *pass)
 {
@@ -97,7 +101,9 @@ suspect_is_expected(const ApPass *pass)
 	return ap_shared->suspects_due > 0;
 }
 
-/* Holds back a job that is no suspect, until the suspects have had their turn.
+/*
+ * Waits, before a job that is no suspect, until the suspects have run.  It
+ * serves interrupts, and takes the lock.
  */
 void
 ap_solo_give_way(void)
@@ -111,14 +117,14 @@ ap_solo_give_way(void)
 	pass = ap_lock();
 	stand_by(true);
 	while (ap_solo_is_on(pass) || suspect_is_expected(pass))
-		pass = pause_unlocked();
+		pass = pause_relocking();
 	stand_by(false);
 	ap_unlock();
 }
 
 /*
  * Undoes what the functions above have done for a job, also if they were
- * interrupted.  It cannot fail, even in a stranded process.
+ * interrupted.  It cannot fail, even in a stranded process.  Takes the lock.
  */
 void
 ap_solo_end(void)
