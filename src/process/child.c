@@ -3,6 +3,11 @@
  * child.c
  *	  What workers and maintainers have in common.
  *
+ * Both are children of the launcher.  Each takes up the record that the
+ * launcher made for it, connects, sleeps when idle, and frees the record when
+ * it exits.  No function here is called with the scheduler's lock held, unless
+ * it says so.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -15,7 +20,6 @@
 #include "postmaster/interrupt.h"
 #include "process/child.h"
 #include "process/patience.h"
-#include "scheduler/pool.h"
 #include "scheduler/worker.h"
 #include "shared/handover.h"
 #include "shared/latch.h"
@@ -29,11 +33,11 @@
 /* What the scheduler must be told of a process that exits */
 typedef struct Departure
 {
-	int64 number; /* of its ApWorker */
-	bool failed;  /* it is exiting because of an error or a signal */
-	ApOrder order;
-	ApPhase phase; /* of its job, if it has one */
-	ApCause cause;
+	int64 number;	 /* of its ApWorker */
+	bool failed;	 /* it is exiting because of an error or a signal */
+	ApOrder order;	 /* what its job had last been told */
+	ApPhase phase;	 /* of its job, if it has one */
+	ApCause cause;	 /* the last error that it raised */
 	ApEnding ending; /* of that job, if the phase is AP_PHASE_RECORDED */
 } Departure;
 
@@ -154,8 +158,10 @@ claim_record(int64 number, ApAttempt *attempt)
 }
 
 /*
- * Takes up the record that the launcher made for this process, and connects.
- * Returns false if the launcher has given the process up meanwhile.
+ * Takes up the record that the launcher made for this process, makes "attempt"
+ * the process's own, and connects.  The attempt must last until the process has
+ * exited.  Returns false if the launcher has given the process up meanwhile,
+ * and exits if it cannot connect.  Takes the lock.
  */
 bool
 ap_child_start(ApAttempt *attempt)
@@ -193,7 +199,10 @@ ap_child_start(ApAttempt *attempt)
 	return true;
 }
 
-/* Is there anything for ap_child_serve_interrupts() to do? */
+/*
+ * Returns true if there is anything for ap_child_serve_interrupts() to do.  It
+ * may be called with or without the lock.
+ */
 bool
 ap_child_is_interrupted(void)
 {
@@ -201,8 +210,10 @@ ap_child_is_interrupted(void)
 }
 
 /*
- * A process that always has work never waits, which is when the server looks
- * for the postmaster.  Left running, it would keep a new one from starting.
+ * Serves interrupts, and exits if the postmaster has died.  The server checks
+ * for that only in waits, and a process that always has work never waits.  Left
+ * running, it would keep a new postmaster from starting.  The caller must not
+ * hold the lock.
  */
 void
 ap_child_serve_interrupts(void)
@@ -212,7 +223,11 @@ ap_child_serve_interrupts(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* Sleeps outside a transaction, as a backend does between queries. */
+/*
+ * Sleeps for up to that many microseconds, as a backend does between queries,
+ * and serves interrupts.  The caller must not be in a transaction, or hold the
+ * lock.
+ */
 void
 ap_child_idle(int64 duration)
 {
@@ -229,8 +244,10 @@ ap_child_idle(int64 duration)
 }
 
 /*
- * DROP DATABASE, RENAME and use as a template lock the database, and then wait
- * five seconds for its sessions to go.  Asking once a second is enough.
+ * Returns true if a command is waiting for this database's sessions to leave.
+ * DROP DATABASE, RENAME and use as a template lock the database and then wait
+ * for five seconds, so asking once a second is enough.  The caller must not
+ * hold the lock.
  */
 bool
 ap_child_is_in_the_way(void)

@@ -7,7 +7,8 @@
  * sample, and at their processor time once.  A pool is measured only while it
  * has work, and has a gauge only while it has workers, so the cost does not
  * grow with the number of pools.  All that is kept here is the launcher's own,
- *and can be lost.
+ * and can be lost.  The scheduler's lock is taken for one pool at a time, and
+ * system calls are made without it.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,7 +29,7 @@
 
 #define PROBES_PER_SAMPLE 4
 
-/* Between probes, even of a pool whose samples are far apart */
+/* The longest time between probes, even if a pool's samples are far apart */
 #define MAX_PROBE_INTERVAL (USECS_PER_SEC / 4)
 
 #define WAIT_CLASS_MASK 0xFF000000U
@@ -84,8 +85,10 @@ cpu_seconds_of(int pid)
 	return -1;
 }
 
-/* Credits each pool with the processor time of its workers.  Makes system
- * calls. */
+/*
+ * Credits each pool with the processor time of its workers.  This makes system
+ * calls, so the caller must not hold the lock.
+ */
 static void
 read_meters(const int *procs, int count)
 {
@@ -109,7 +112,7 @@ probe_worker(const ApWorker *worker, ApScalingSample *sample)
 		((volatile PGPROC *) GetPGProcByNumber(worker->proc))->wait_event_info &
 		WAIT_CLASS_MASK;
 
-	/* Between two short jobs is as good as in one. */
+	/* A worker that is between two short jobs counts as computing. */
 	if (wait_class == 0 || worker->state == AP_WORKER_AWAKE)
 		sample->computing++;
 	else if (wait_class == PG_WAIT_LOCK || wait_class == PG_WAIT_LWLOCK)
@@ -118,7 +121,10 @@ probe_worker(const ApWorker *worker, ApScalingSample *sample)
 		sample->sleeping++;
 }
 
-/* Under the lock.  Lists the processes whose meters are to be read. */
+/*
+ * Adds each busy worker's wait event to its pool's sample.  Lists in "procs"
+ * the processes whose meters are to be read, and returns how many there are.
+ */
 static int
 probe_workers(ApPass *pass, int *procs)
 {
@@ -151,6 +157,7 @@ probe_workers(ApPass *pass, int *procs)
 	return count;
 }
 
+/* Sets the pool's target, and if that is a change, adds it to the log. */
 static void
 resize(ApPass *pass, ApPool *pool, int target, ApScalingReason reason,
 	   double throughput)
@@ -218,9 +225,12 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 	begin_sample(pass, pool, gauge);
 }
 
-/* Under the lock.  Returns when the pool should be looked at again. */
+/*
+ * Begins, continues or ends the pool's sample, and resizes the pool if that is
+ * called for.  Returns the tick at which to look at it again.
+ */
 static int64
-attend(ApPass *pass, ApPool *pool, Gauge *gauge)
+sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 {
 	bool has_work = pool->jobs[AP_JOB_RUNNING] > 0 ||
 					(pool->jobs[AP_JOB_READY] > 0 && !ap_pool_is_stopped(pool));
@@ -267,7 +277,7 @@ is_fixed(const ApPool *pool)
 	return pool->config.min_workers == pool->config.max_workers;
 }
 
-/* Makes a gauge for each pool that has a worker, and a size to decide. */
+/* Makes a gauge for each pool that has a worker and whose size is not fixed. */
 static void
 add_gauges(void)
 {
@@ -300,7 +310,7 @@ add_gauges(void)
 			(Gauge){missing[i].pool, missing[i].database};
 }
 
-/* Under the lock.  NULL if the pool has gone. */
+/* Returns the gauge's pool, or NULL if it has gone. */
 static ApPool *
 pool_of(ApPass *pass, const Gauge *gauge)
 {
@@ -324,6 +334,14 @@ count_processors(void)
 }
 
 static void
+report(const ApScalingDecision *decision)
+{
+	elog(DEBUG1, "asyncpool launcher resized pool \"%s\" from %d to %d: %s",
+		 decision->pool, decision->before, decision->after,
+		 ap_scaling_reason_name(decision->reason));
+}
+
+static void
 initialize(void)
 {
 	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(Gauge)};
@@ -341,7 +359,7 @@ initialize(void)
  * without the lock.
  */
 int64
-ap_sizing_run(void)
+ap_gauges_resize_pools(void)
 {
 	int *procs = palloc(sizeof(int) * MaxBackends);
 	int64 next_tick = AP_NEVER;
@@ -363,15 +381,18 @@ ap_sizing_run(void)
 	while ((gauge = hash_seq_search(&status)) != NULL)
 	{
 		ApPool *pool;
+		int64 logged = ap_shared->decisions; /* only we change it */
 		bool needed;
 
 		pass = ap_lock();
 		pool = pool_of(pass, gauge);
 		if (pool && !is_fixed(pool))
-			next_tick = ap_earlier(next_tick, attend(pass, pool, gauge));
+			next_tick = ap_earlier(next_tick, sample_pool(pass, pool, gauge));
 		needed = pool && !is_fixed(pool) && pool->crew.total > 0;
 		ap_unlock();
 
+		while (logged < ap_shared->decisions)
+			report(&ap_shared->scaling_log[logged++ % AP_SCALING_LOG_SIZE]);
 		if (!needed)
 			hash_search(gauges, &gauge->pool, HASH_REMOVE, NULL);
 	}

@@ -8,6 +8,6 @@
 #ifndef AP_PROCESS_GAUGES_H
 #define AP_PROCESS_GAUGES_H
 
-extern int64 ap_sizing_run(void);
+extern int64 ap_gauges_resize_pools(void);
 
 #endif /* AP_PROCESS_GAUGES_H */

@@ -6,13 +6,14 @@
  * It has no part in handing a job to a warm worker, so jobs go on while it is
  * away, and a new one picks up from what is in shared memory.
  *
+ * Each step of a cycle takes the scheduler's lock for itself.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "base/clock.h"
-#include "base/settings.h"
 #include "commit/actions.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
@@ -41,16 +42,16 @@
 /* How often a database with jobs is checked for still being there */
 #define AUDIT_INTERVAL (10 * USECS_PER_MINUTE)
 
-/* Pools and lanes of a database that each round checks for being unused */
+/* Pools and lanes of a database that each cycle checks for being unused */
 #define TIDY_STEPS 32
 
-/* Before a backend asks for a launcher that the postmaster should restart */
+/* How long backends leave it to the postmaster to restart a launcher */
 #define RESTART_PATIENCE (3 * USECS_PER_SEC)
 
 PGDLLEXPORT void asyncpool_launcher_main(Datum arg);
 
 static void
-resign(int code, Datum arg)
+stop_being_launcher(int code, Datum arg)
 {
 	int64 tick = ap_tick();
 
@@ -63,8 +64,9 @@ resign(int code, Datum arg)
 	ap_unlock_header(false);
 }
 
+/* Registers this process as the launcher; returns false if there is one. */
 static bool
-take_office(void)
+become_launcher(void)
 {
 	bool vacant;
 
@@ -77,7 +79,7 @@ take_office(void)
 	}
 	ap_unlock();
 	if (vacant)
-		before_shmem_exit(resign, 0);
+		before_shmem_exit(stop_being_launcher, 0);
 	return vacant;
 }
 
@@ -95,7 +97,7 @@ fire_timers(void)
 {
 	ApPass *pass = ap_lock();
 
-	/* Until we say when we will wake, every new timer is news. */
+	/* Until plan_sleep() sets this, any new timer makes its creator wake us. */
 	pass->scheduler->launcher_at = AP_NEVER;
 	while (ap_job_fire_timer(pass))
 	{
@@ -105,8 +107,12 @@ fire_timers(void)
 	ap_unlock();
 }
 
+/*
+ * Clears away the jobs of dropped databases, and frees some of the pools and
+ * lanes that are unused.  Now and then it has each database checked.
+ */
 static void
-tend_databases(void)
+tidy_databases(void)
 {
 	static int64 audit_tick = 0;
 	ApPass *pass = ap_lock();
@@ -116,7 +122,7 @@ tend_databases(void)
 	if (audit || audit_tick == 0)
 		audit_tick = pass->tick + AUDIT_INTERVAL;
 
-	/* Nobody else frees a database, so these outlast a breath. */
+	/* Only we free databases, so these stay valid while the lock is let go. */
 	for (ApDatabase *database = ap_tree_first(&pass->scheduler->databases);
 		 database; database = next)
 	{
@@ -138,7 +144,10 @@ tend_databases(void)
 	ap_unlock();
 }
 
-/* Returns how long to sleep, given what is due on the monotonic clock. */
+/*
+ * Returns how long to sleep, given the tick at which the launcher's own work is
+ * next due, and the time at which this cycle began.
+ */
 static int64
 plan_sleep(int64 next_tick, int64 began_at)
 {
@@ -149,7 +158,7 @@ plan_sleep(int64 next_tick, int64 began_at)
 	if (timer)
 		sleep = Min(sleep, timer->run_at - pass->now);
 
-	/* One that is due already is waiting for a maintainer, not for us. */
+	/* A cron entry that was due already waits for a maintainer, not for us. */
 	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
 	{
 		if (database->cron_at > began_at)
@@ -160,8 +169,9 @@ plan_sleep(int64 next_tick, int64 began_at)
 	return sleep;
 }
 
+/* Does all that is due, and returns how long to sleep. */
 static int64
-take_turn(void)
+run_cycle(void)
 {
 	int64 began_at = GetCurrentTimestamp();
 	int64 next_tick;
@@ -169,17 +179,21 @@ take_turn(void)
 	ap_handover_serve(execute_handover);
 	fire_timers();
 	next_tick = ap_orders_enforce();
-	next_tick = ap_earlier(next_tick, ap_sizing_run());
-	next_tick = ap_earlier(next_tick, ap_staffing_run());
-	tend_databases();
+	next_tick = ap_earlier(next_tick, ap_gauges_resize_pools());
+	next_tick = ap_earlier(next_tick, ap_staffing_start_processes());
+	tidy_databases();
 	ap_blobs_collect();
 	return plan_sleep(next_tick, began_at);
 }
 
+/*
+ * The entry point of the launcher.  It returns only if another launcher is at
+ * work, and is called without the lock.
+ */
 void
 asyncpool_launcher_main(Datum arg)
 {
-	MemoryContext per_turn = AllocSetContextCreate(
+	MemoryContext per_cycle = AllocSetContextCreate(
 		TopMemoryContext, "asyncpool launcher", ALLOCSET_DEFAULT_SIZES);
 	bool must_discover;
 
@@ -188,31 +202,34 @@ asyncpool_launcher_main(Datum arg)
 	pqsignal(SIGINT, SIG_IGN);
 	BackgroundWorkerUnblockSignals();
 
-	/* To no database: enough to read pg_database, and to hear of children. */
+	/* We need no database to read pg_database, or to hear of our children. */
 	ap_overrides_apply();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	ap_attach();
-	if (!take_office())
+	if (!become_launcher())
 		return;
 	ap_handover_init();
-	ap_strikes_watch(ap_my_proc());
+	ap_strikes_open(ap_my_proc(), InvalidOid, InvalidOid);
 	ap_staffing_init();
 
-	/* Started by the postmaster, not by a session that needed us just now */
+	/*
+	 * If the postmaster started us, and not a session that needed us just now,
+	 * any database may have jobs to resume.
+	 */
 	must_discover =
 		ap_my_launch().segment != ap_shared->created_at || RecoveryInProgress();
 
 	for (;;)
 	{
-		MemoryContextSwitchTo(per_turn);
-		MemoryContextReset(per_turn);
+		MemoryContextSwitchTo(per_cycle);
+		MemoryContextReset(per_cycle);
 		if (must_discover && !RecoveryInProgress())
 		{
 			ap_staffing_discover();
 			must_discover = false;
 		}
 
-		ap_latch_wait(AP_EVENT_LAUNCHER, take_turn());
+		ap_latch_wait(AP_EVENT_LAUNCHER, run_cycle());
 		if (catchupInterruptPending)
 			ProcessCatchupInterrupt();
 		if (ConfigReloadPending)

@@ -7,6 +7,10 @@
  * superuser, so it runs no SQL, and never reads a user's value as its type.
  * An error ends it; the launcher starts another after a pause.
  *
+ * The main loop owns the ApAttempt with which it writes off attempts that were
+ * cut off.  It takes the scheduler's lock to see what is due, and does the work
+ * without it.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -25,27 +29,29 @@
 #include "process/overrides.h"
 #include "process/refusal.h"
 #include "scheduler/job.h"
-#include "scheduler/pool.h"
 #include "scheduler/worker.h"
 #include "upkeep/enter.h"
 #include "upkeep/history.h"
 #include "utils/memutils.h"
 
-/* Short, since a cron entry that fires every second must not hold a slot. */
+/*
+ * How long it stays with nothing to do.  This is short, so that a cron entry
+ * that fires every second does not keep a slot occupied.
+ */
 #define LINGER (USECS_PER_SEC / 5)
 
-/* While another database waits for a maintainer */
+/* How long it stays while another database waits for a maintainer */
 #define LONGEST_STAY USECS_PER_SEC
 
 /* How often a database that is read-only is tried again */
 #define READ_ONLY_INTERVAL (2 * USECS_PER_SEC)
 
-/* After an error in firing a cron entry */
+/* How long it leaves a cron entry alone after an error in firing it */
 #define CRON_ERROR_PAUSE (10 * USECS_PER_SEC)
 
 PGDLLEXPORT void asyncpool_maintenance_main(Datum arg);
 
-static MemoryContext per_turn;
+static MemoryContext per_cycle;
 
 static bool
 may_write(const ApPass *pass, const ApDatabase *database)
@@ -53,7 +59,10 @@ may_write(const ApPass *pass, const ApDatabase *database)
 	return pass->tick >= database->writable_tick;
 }
 
-/* Under the lock */
+/*
+ * Returns true if the database has work that a maintainer could do now.  The
+ * caller holds the lock.
+ */
 bool
 ap_maintenance_is_due(const ApPass *pass, ApDatabase *database)
 {
@@ -72,14 +81,14 @@ begin(void)
 {
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	MemoryContextSwitchTo(per_turn);
+	MemoryContextSwitchTo(per_cycle);
 }
 
 static void
 commit(void)
 {
 	CommitTransactionCommand();
-	MemoryContextSwitchTo(per_turn);
+	MemoryContextSwitchTo(per_cycle);
 }
 
 static void
@@ -101,7 +110,10 @@ record_cutoff(ApAttempt *attempt, ApCutoff cutoff)
 	ap_attempt_record_end(attempt, order, &error);
 }
 
-/* Ends one attempt that was cut off; false if we may end none. */
+/*
+ * Records and publishes the end of one attempt that was cut off.  Returns false
+ * if there is none that this process may end; see ap_worker_take_cut_off().
+ */
 static bool
 write_off_attempt(ApAttempt *attempt)
 {
@@ -119,15 +131,18 @@ write_off_attempt(ApAttempt *attempt)
 	ap_attempt_publish(pass, job, attempt->ending);
 	attempt->job = NULL;
 	ap_unlock();
+	elog(DEBUG1, "asyncpool maintainer wrote off attempt %d of job %lld",
+		 attempt->number, (long long) attempt->id);
 	return true;
 }
 
+/* Lets the parked jobs be tried again, since the database seems writable. */
 static void
-unpark(void)
+unpark_jobs(void)
 {
 	ApPass *pass = ap_lock();
 
-	/* Makes the workers look at their settings again. */
+	/* This makes the workers look at their settings again. */
 	ap_db->submissions++;
 	for (int count = ap_db->parked.count;
 		 count > 0 && ap_job_unpark(pass, ap_db); count--)
@@ -141,13 +156,15 @@ unpark(void)
 	ap_unlock();
 }
 
-/* One entry's trouble must not keep the others from firing. */
+/* Fires one entry.  An error is only logged, so that the others still fire. */
 static void
 fire_entry(const ApRow *entry)
 {
 	PG_TRY();
 	{
 		begin();
+		elog(DEBUG1, "asyncpool maintainer found cron entry \"%s\" due to fire",
+			 ap_row_text(entry, CRON_NAME));
 		ap_cron_fire_if_due(entry);
 		commit();
 	}
@@ -157,7 +174,7 @@ fire_entry(const ApRow *entry)
 		EmitErrorReport();
 		FlushErrorState();
 		AbortOutOfAnyTransaction();
-		MemoryContextSwitchTo(per_turn);
+		MemoryContextSwitchTo(per_cycle);
 		RESUME_INTERRUPTS();
 		ap_cron_revisit(GetCurrentTimestamp() + CRON_ERROR_PAUSE);
 	}
@@ -177,8 +194,12 @@ fire_cron(void)
 		fire_entry(lfirst(cell));
 }
 
+/*
+ * Loads the database, examines its lanes that have lost workers, and sets
+ * *read_only.  Returns false if the extension has been dropped.
+ */
 static bool
-prepare(bool *read_only)
+check_database(bool *read_only)
 {
 	bool installed;
 
@@ -187,16 +208,20 @@ prepare(bool *read_only)
 	if (installed)
 	{
 		ap_database_enter();
-		ap_refusal_examine_lanes();
+		while (ap_refusal_examine_lane())
+			;
 		*read_only = ap_overrides_database_is_read_only();
 	}
 	commit();
 	return installed;
 }
 
-/* Does a share of each kind of work; false if a new process must go on. */
+/*
+ * Does a batch of each kind of work that is due.  Returns false if an attempt
+ * is left that only a newer maintainer may write off.
+ */
 static bool
-take_turn(ApAttempt *attempt, bool read_only)
+do_due_work(ApAttempt *attempt, bool read_only)
 {
 	ApPass *pass = ap_lock();
 	bool writable = !read_only && may_write(pass, ap_db);
@@ -213,7 +238,7 @@ take_turn(ApAttempt *attempt, bool read_only)
 	if (cron)
 		fire_cron();
 	if (parked)
-		unpark();
+		unpark_jobs();
 	if (record || prune)
 	{
 		begin();
@@ -222,21 +247,25 @@ take_turn(ApAttempt *attempt, bool read_only)
 		else
 			ap_history_prune_batch();
 		commit();
+		if (!record && !ap_db->pruning.active)
+			elog(DEBUG1,
+				 "asyncpool maintainer pruned the history (jobs deleted: %lld)",
+				 (long long) ap_db->pruning.deleted);
 	}
 	return !cut_off || write_off_attempt(attempt) || ap_db->cut_off.count == 0;
 }
 
-static void
-maintain(ApAttempt *attempt)
+/* Works until it is time to leave, and returns the reason for leaving. */
+static const char *
+main_loop(ApAttempt *attempt)
 {
 	int64 began_tick = ap_tick();
 	int64 leave_tick = 0;
 	bool read_only = false;
 
-	/* After a reload, only a new process can tell if the server is read-only.
-	 */
-	while (!ConfigReloadPending && prepare(&read_only) &&
-		   take_turn(attempt, read_only))
+	/* After a reload, only a new process sees if the server is read-only. */
+	while (!ConfigReloadPending && check_database(&read_only) &&
+		   do_due_work(attempt, read_only))
 	{
 		ApPass *pass = ap_lock();
 		bool busy = ap_maintenance_is_due(pass, ap_db);
@@ -246,22 +275,30 @@ maintain(ApAttempt *attempt)
 		ap_db->start_failures = 0;
 		ap_unlock();
 
-		MemoryContextSwitchTo(per_turn);
-		MemoryContextReset(per_turn);
+		MemoryContextSwitchTo(per_cycle);
+		MemoryContextReset(per_cycle);
 		pgstat_report_stat(false);
 		if (busy || leave_tick == 0)
 			leave_tick = tick + LINGER;
-		if (tick >= leave_tick ||
-			(others_wait && (!busy || tick - began_tick >= LONGEST_STAY)) ||
-			ap_child_is_in_the_way())
-			return;
+		if (tick >= leave_tick)
+			return "it has nothing to do";
+		if (others_wait && (!busy || tick - began_tick >= LONGEST_STAY))
+			return "another database needs a maintainer";
+		if (ap_child_is_in_the_way())
+			return "a command needs the database to itself";
 
 		ap_child_serve_interrupts();
 		if (!busy)
 			ap_child_idle(leave_tick - tick);
 	}
+	return ap_db->dropped ? "the extension was dropped" :
+							"the rest of its work needs a new process";
 }
 
+/*
+ * The entry point of a maintainer.  It returns when the process is no longer
+ * needed, and is called without the lock.
+ */
 void
 asyncpool_maintenance_main(Datum arg)
 {
@@ -271,14 +308,18 @@ asyncpool_maintenance_main(Datum arg)
 	if (!ap_child_start(&attempt))
 		return;
 
-	per_turn = AllocSetContextCreate(TopMemoryContext, "asyncpool maintenance",
-									 ALLOCSET_DEFAULT_SIZES);
+	per_cycle = AllocSetContextCreate(TopMemoryContext, "asyncpool maintenance",
+									  ALLOCSET_DEFAULT_SIZES);
 
 	if (ap_own_worker())
-		maintain(&attempt);
+	{
+		const char *reason = main_loop(&attempt);
+
+		elog(DEBUG1, "asyncpool maintainer is leaving: %s", reason);
+	}
 	else
 	{
-		/* Sent only to resume the database's jobs, if it has any */
+		/* This process was started only to load the database's jobs, if any. */
 		begin();
 		if (ap_journal_if_installed())
 			ap_database_enter();

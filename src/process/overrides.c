@@ -72,7 +72,10 @@ ap_overrides_apply(void)
 	}
 }
 
-/* Updates *read_only if it is stored for all roles of that database, or all. */
+/*
+ * Updates *read_only if the setting is stored for all roles of that database.
+ * InvalidOid asks for what is stored for all databases.
+ */
 static void
 read_stored_setting(Relation catalog, Oid database, bool *read_only)
 {

@@ -4,8 +4,8 @@
  *	  How our processes wait while someone has locked the journal.
  *
  * REINDEX, CLUSTER, pg_repack and the like lock a table for a while.  That is
- *no fault of any job, so a worker or a maintainer waits for as long as it
- *takes, whatever lock_timeout says.  The wait ends early in three cases:
+ * no fault of any job, so a worker or a maintainer waits for as long as it
+ * takes, whatever lock_timeout says.  The wait ends early in three cases:
  *
  * - The server picks this process as the victim of a deadlock.
  * - The job's timeout or statement_timeout runs out.
@@ -15,6 +15,8 @@
  *
  * A worker then hands its job back, with no attempt spent, and exits.  A
  * maintainer exits.  The launcher starts their successors after a pause.
+ *
+ * Nothing here takes the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -42,7 +44,10 @@ is_maintainer(void)
 	return ap_own_worker() == NULL || ap_own_worker()->lane == 0;
 }
 
-/* A signal handler, so it reads without the lock; a stale value is harmless. */
+/*
+ * Interrupts the wait if someone needs this process's slot.  This is a signal
+ * handler, so it reads without the lock; a stale value is harmless.
+ */
 static void
 look_for_claimants(void)
 {
@@ -121,7 +126,9 @@ wait_for_journal(const LOCKTAG *tag, LOCKMODE mode)
 	stop_waiting(lock_timeout);
 }
 
-/* Makes this process wait as described above.  Call it once, after connecting.
+/*
+ * Makes this process, whose own attempt is given, wait as described above.
+ * Call it once, after connecting.  Needs no lock.
  */
 void
 ap_patience_init(const ApAttempt *own_attempt)
@@ -134,6 +141,7 @@ ap_patience_init(const ApAttempt *own_attempt)
 /*
  * Returns true if this worker's wait for the journal has ended in an error that
  * is not its job's doing.  The worker must then hand the job back and exit.
+ * Needs no lock.
  */
 bool
 ap_patience_ran_out(void)

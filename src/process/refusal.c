@@ -29,7 +29,7 @@
 #define EXAMINATIONS 8
 #define EXAMINATIONS_IF_TRANSIENT 37
 
-/* A shortage, an administrator's signal or a failed fork() may well pass. */
+/* A shortage, an administrator's signal or a failed fork() may not last. */
 static bool
 is_transient(const ApCause *cause)
 {
@@ -39,9 +39,12 @@ is_transient(const ApCause *cause)
 		   category == ERRCODE_OPERATOR_INTERVENTION;
 }
 
-/* Cuts off the lane's ready jobs.  The lane may be freed during a breath. */
+/*
+ * Cuts off the ready jobs of that role's lane.  The lane is looked up for each
+ * job, because it may be freed while the lock is let go.
+ */
 static void
-refuse_jobs(ApPass *pass, ApPool *pool, Oid role, ApCutoff cutoff)
+refuse_jobs_relocking(ApPass *pass, ApPool *pool, Oid role, ApCutoff cutoff)
 {
 	ApLane *lane;
 
@@ -57,9 +60,13 @@ refuse_jobs(ApPass *pass, ApPool *pool, Oid role, ApCutoff cutoff)
 	}
 }
 
-/* Examines one lane; returns false if none is suspect. */
-static bool
-examine_next_lane(void)
+/*
+ * Examines one of this database's lanes that have lost a worker since they were
+ * last examined.  Returns false if there is none.  The caller must be in a
+ * transaction, and not hold the lock.
+ */
+bool
+ap_refusal_examine_lane(void)
 {
 	ApPass *pass;
 	ApLane *lane;
@@ -87,24 +94,13 @@ examine_next_lane(void)
 		ap_lane_set_suspect(lane, false);
 		ap_pool_retain(pool);
 		if (!can_connect)
-			refuse_jobs(pass, pool, role, AP_CUTOFF_REFUSED);
+			refuse_jobs_relocking(pass, pool, role, AP_CUTOFF_REFUSED);
 		else if (++lane->examinations >= limit)
-			refuse_jobs(pass, pool, role, AP_CUTOFF_NO_WORKER);
+			refuse_jobs_relocking(pass, pool, role, AP_CUTOFF_NO_WORKER);
 		ap_pool_unreference(pool);
 	}
 	ap_unlock();
 	return true;
-}
-
-/*
- * Examines every lane of this database that has lost a worker since the last
- * call.  The caller must be in a transaction, and not hold the lock.
- */
-void
-ap_refusal_examine_lanes(void)
-{
-	while (examine_next_lane())
-		;
 }
 
 /*

@@ -10,7 +10,7 @@
 
 #include "scheduler/records.h"
 
-extern void ap_refusal_examine_lanes(void);
+extern bool ap_refusal_examine_lane(void);
 extern ErrorData ap_refusal_error(const ApJob *job);
 
 #endif /* AP_PROCESS_REFUSAL_H */

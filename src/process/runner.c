@@ -1,7 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * runner.c
- *	  Seeing one job through, in a worker.
+ *	  Making one attempt at a job, in a worker.
+ *
+ * This checks that the job may run, sets up the session, runs the command, and
+ * records the failure if anything raises an error.  Nothing here is called with
+ * the scheduler's lock held.
  *
  *-------------------------------------------------------------------------
  */
@@ -47,6 +51,7 @@ static emit_log_hook_type next_log_hook = NULL;
 /* The error that is ending this process, if it is the job's own */
 static ErrorData *fatal_error = NULL;
 
+/* Shows the job in pg_stat_activity, and its name in our own views. */
 static void
 announce(int64 id, const ApRow *row, const char *command)
 {
@@ -68,6 +73,7 @@ announce(int64 id, const ApRow *row, const char *command)
 	}
 }
 
+/* Raises an error, after which no retry is allowed, if the job must not run. */
 static void
 check_may_run(ApAttempt *attempt, const ApRow *row, int strikes)
 {
@@ -86,7 +92,7 @@ check_may_run(ApAttempt *attempt, const ApRow *row, int strikes)
 	attempt->may_retry = true;
 }
 
-static ApRunResult
+static ApAttemptResult
 prepare_and_run(ApAttempt *attempt, uint64 submissions)
 {
 	MemoryContext context = CurrentMemoryContext;
@@ -102,13 +108,13 @@ prepare_and_run(ApAttempt *attempt, uint64 submissions)
 	MemoryContextSwitchTo(context);
 	if (!ap_database_verify() ||
 		ap_session_is_outdated(submissions, ap_own_worker()->job_started_tick))
-		return AP_RUN_OUTDATED;
+		return AP_RESULT_OUTDATED;
 	if (scheduled && ap_database_is_read_only())
-		return AP_RUN_READ_ONLY;
+		return AP_RESULT_READ_ONLY;
 
 	ap_attempt_read_row(attempt);
 	if (ap_residue_hinders(row))
-		return AP_RUN_OUTDATED;
+		return AP_RESULT_OUTDATED;
 	check_may_run(attempt, row, strikes);
 	command = ap_row_text(row, JOB_COMMAND);
 	announce(attempt->id, row, command);
@@ -126,10 +132,12 @@ prepare_and_run(ApAttempt *attempt, uint64 submissions)
 	/* A cancel may have come while signals were being ignored. */
 	ap_order_obey(false);
 	ap_run_command(attempt, command);
-	return AP_RUN_RECORDED;
+	return AP_RESULT_RECORDED;
 }
 
-/* Does what a backend does after an error, and returns it. */
+/*
+ * Cleans up after an error as a backend does, and returns a copy of the error.
+ */
 static ErrorData *
 recover(MemoryContext context)
 {
@@ -152,7 +160,10 @@ recover(MemoryContext context)
 	return error;
 }
 
-/* For a job that runs with row_security off; see withheld.c. */
+/*
+ * Adds a hint if the job failed because we ran it with row_security off, as we
+ * do if it lacks a setting that a policy might read; see withheld.c.
+ */
 static void
 explain_row_security(const ApRow *row, ErrorData *error)
 {
@@ -166,7 +177,7 @@ explain_row_security(const ApRow *row, ErrorData *error)
 			name);
 }
 
-/* Returns NULL, or the error that prevented it. */
+/* Records the failure.  Returns NULL, or the error that prevented that. */
 static ErrorData *
 try_to_record(ApAttempt *attempt, const ErrorData *error, ApOrder order)
 {
@@ -195,6 +206,10 @@ abridge(char *string)
 			'\0';
 }
 
+/*
+ * Records the failure, trying again until that works or the worker has to stop
+ * waiting for a locked journal.
+ */
 static void
 record_failure(ApAttempt *attempt, ErrorData *error)
 {
@@ -221,7 +236,7 @@ record_failure(ApAttempt *attempt, ErrorData *error)
 			abridge(error->context);
 		}
 
-		/* A full disk, say.  Neither lose the outcome nor rerun the job. */
+		/* The disk may be full.  Neither lose the outcome nor rerun the job. */
 		if (tries == 0)
 			ereport(LOG,
 					errmsg("could not record the failure of asyncpool job %lld, and will keep trying: %s",
@@ -261,7 +276,10 @@ note_fatal_error(ErrorData *error)
 		next_log_hook(error);
 }
 
-/* If this fails in turn, the exit goes on, and the job counts as cut off. */
+/*
+ * Records, as the process exits, the error that note_fatal_error() kept.  If
+ * this fails too, the exit goes on, and the job counts as cut off.
+ */
 static void
 record_fatal_error(int code, Datum arg)
 {
@@ -278,7 +296,8 @@ record_fatal_error(int code, Datum arg)
 
 /*
  * Arranges for an error that ends the process to be recorded as the failure of
- * its job.  Call it after ap_child_start(), whose exit callback must run later.
+ * the given attempt.  Call it once, without the lock, after ap_child_start(),
+ * whose exit callback must run later.
  */
 void
 ap_runner_init(ApAttempt *attempt)
@@ -289,14 +308,17 @@ ap_runner_init(ApAttempt *attempt)
 }
 
 /*
- * Runs the job that was just taken, and leaves no transaction open.  The
- * current memory context must last until the job has been published.
+ * Makes the attempt that was just begun, and returns what the caller is to do
+ * with the job.  An error of the job's is recorded, not raised, and no
+ * transaction is left open.  "submissions" is the database's counter as it was
+ * when the job was taken.  The current memory context must last until the
+ * outcome has been published.  The caller must not hold the lock.
  */
-ApRunResult
+ApAttemptResult
 ap_run_job(ApAttempt *attempt, uint64 submissions)
 {
 	MemoryContext context = CurrentMemoryContext;
-	volatile ApRunResult result = AP_RUN_RECORDED;
+	volatile ApAttemptResult result = AP_RESULT_RECORDED;
 	ErrorData *volatile error = NULL;
 
 	PG_TRY();
@@ -312,13 +334,14 @@ ap_run_job(ApAttempt *attempt, uint64 submissions)
 	if (error && attempt->phase != AP_PHASE_RECORDED)
 		record_failure(attempt, error);
 	if (error && attempt->phase != AP_PHASE_RECORDED)
-		result = AP_RUN_LOCKED_OUT;
+		result = AP_RESULT_LOCKED_OUT;
 	ap_order_withdraw();
 	if (IsTransactionOrTransactionBlock())
 		AbortOutOfAnyTransaction();
 
 	ap_strikes_leave();
-	if (result == AP_RUN_RECORDED && ap_state_is_final(attempt->ending.state))
+	if (result == AP_RESULT_RECORDED &&
+		ap_state_is_final(attempt->ending.state))
 		ap_strikes_forgive(attempt->id);
 	debug_query_string = NULL;
 	MemoryContextSwitchTo(context);

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * runner.h
- *	  Seeing one job through, in a worker.
+ *	  Making one attempt at a job, in a worker.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,15 +10,15 @@
 
 #include "commit/attempt.h"
 
-typedef enum ApRunResult
+typedef enum ApAttemptResult
 {
-	AP_RUN_RECORDED,   /* the attempt is over, and is to be published */
-	AP_RUN_READ_ONLY,  /* the job is to be parked */
-	AP_RUN_LOCKED_OUT, /* the job is to start over, and this worker to go */
-	AP_RUN_OUTDATED	   /* the job is for a new session; this one must go */
-} ApRunResult;
+	AP_RESULT_RECORDED,	  /* the outcome has committed; publish it */
+	AP_RESULT_READ_ONLY,  /* the database is read-only; park the job */
+	AP_RESULT_LOCKED_OUT, /* the journal is locked; put the job back, exit */
+	AP_RESULT_OUTDATED	  /* the job needs a new session; put it back, exit */
+} ApAttemptResult;
 
 extern void ap_runner_init(ApAttempt *attempt);
-extern ApRunResult ap_run_job(ApAttempt *attempt, uint64 submissions);
+extern ApAttemptResult ap_run_job(ApAttempt *attempt, uint64 submissions);
 
 #endif /* AP_PROCESS_RUNNER_H */

@@ -7,6 +7,9 @@
  * each, only to learn of one that never started, and of when the postmaster
  * has really freed a slot.
  *
+ * All of this runs in the launcher.  A function that needs the scheduler's lock
+ * takes it, unless it is given an ApPass.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -22,7 +25,6 @@
 #include "commit/database.h"
 #include "process/maintenance.h"
 #include "process/staffing.h"
-#include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 #include "scheduler/slots.h"
 #include "scheduler/worker.h"
@@ -31,10 +33,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-/* At once, in the whole server */
+/* How many maintainers may run at once, in the whole server */
 #define MAX_MAINTAINERS 2
 
-/* After the postmaster refused us, unless one of ours exits sooner */
+/* How long to wait after being refused a slot, unless a child exits sooner */
 #define REFUSAL_PAUSE (USECS_PER_SEC / 10)
 
 #define EXISTENCE_INTERVAL USECS_PER_MINUTE
@@ -51,7 +53,7 @@ typedef struct Child
 static List *children = NIL;
 static List *undiscovered = NIL; /* databases that may have jobs to resume */
 
-/* Until ApShared.discoveries gets there, some database has been missed. */
+/* While ApShared.discoveries is below this, some database has been missed. */
 static int64 discoveries_due = 0;
 static int64 rediscover_tick = 0;
 static int64 rediscover_pause = USECS_PER_SEC;
@@ -59,7 +61,10 @@ static int64 rediscover_pause = USECS_PER_SEC;
 static int maintainers = 0;
 static int64 refused_until = 0;
 
-/* In the caller's memory context; those that allow connections, or all */
+/*
+ * Returns the OIDs of all databases, or of those that allow connections, in the
+ * caller's memory context.
+ */
 static List *
 list_databases(bool connectable)
 {
@@ -89,7 +94,11 @@ list_databases(bool connectable)
 	return databases;
 }
 
-/* Has every database looked at, for jobs that a restart interrupted. */
+/*
+ * Arranges for a maintainer to visit each database, and load any jobs that a
+ * restart interrupted.  The caller must not be in a transaction.  Takes the
+ * lock.
+ */
 void
 ap_staffing_discover(void)
 {
@@ -107,6 +116,7 @@ ap_staffing_discover(void)
 	rediscover_pause = Min(rediscover_pause * 2, COMPLAINT_INTERVAL);
 }
 
+/* Starts the visits over if they have ended and some of them failed. */
 static void
 rediscover_if_incomplete(void)
 {
@@ -118,14 +128,18 @@ rediscover_if_incomplete(void)
 		if (((Child *) lfirst(cell))->number == 0)
 			return;
 	}
-	incomplete = ap_lock()->tick >= rediscover_tick &&
+	ap_lock();
+	incomplete = ap_tick() >= rediscover_tick &&
 				 ap_shared->discoveries < discoveries_due;
 	ap_unlock();
 	if (incomplete && undiscovered == NIL)
 		ap_staffing_discover();
 }
 
-/* Gives up the workers that an earlier launcher asked for and never saw. */
+/*
+ * Frees the records of the workers that an earlier launcher asked for and that
+ * have not started.  A new launcher calls it once.  Takes the lock.
+ */
 void
 ap_staffing_init(void)
 {
@@ -142,7 +156,10 @@ ap_staffing_init(void)
 	ap_unlock();
 }
 
-/* For a record that no process has taken up */
+/*
+ * Frees a record if no process has taken it up.  With "blame", that counts as a
+ * failure to start.
+ */
 static void
 abandon(int64 number, bool blame)
 {
@@ -159,6 +176,7 @@ abandon(int64 number, bool blame)
 	ap_unlock();
 }
 
+/* Forgets the children that have stopped. */
 static void
 reap(void)
 {
@@ -187,7 +205,9 @@ note_refusal(void)
 	ApPass *pass = ap_lock();
 	int64 tick = pass->tick;
 
-	/* One of ours that is just exiting explains it, and will wake us. */
+	/*
+	 * If a child is just exiting, its slot will be free soon, and we will hear.
+	 */
 	bool expected = list_length(children) > pass->scheduler->workers.count;
 
 	pass->scheduler->start_failures += !expected;
@@ -204,6 +224,7 @@ note_refusal(void)
 	}
 }
 
+/* Asks the postmaster for a process; returns false if it has no slot. */
 static bool
 start(ApLaunch launch, bool maintainer)
 {
@@ -220,6 +241,9 @@ start(ApLaunch launch, bool maintainer)
 	}
 	MemoryContextSwitchTo(caller);
 
+	elog(DEBUG1, "asyncpool launcher %s a %s for database %u, role %u",
+		 handle ? "is starting" : "was refused a slot for",
+		 maintainer ? "maintainer" : "worker", launch.database, launch.role);
 	if (handle == NULL)
 	{
 		abandon(launch.number, false);
@@ -238,7 +262,11 @@ launch_for(const ApWorker *worker)
 					  lane ? ap_lane_role(lane) : InvalidOid};
 }
 
-/* Of the databases that need a maintainer, the one that had one longest ago */
+/*
+ * Of the databases that need a maintainer and may have one now, returns the one
+ * that had one longest ago, or NULL.  Wakes maintainers that have work, and
+ * brings *next_tick forward to when another database may have one.
+ */
 static ApDatabase *
 most_neglected(ApPass *pass, int64 *next_tick)
 {
@@ -259,7 +287,10 @@ most_neglected(ApPass *pass, int64 *next_tick)
 	return neglected;
 }
 
-/* Starts one maintainer if it can; "lacks_slot" says that it would have. */
+/*
+ * Tries to start one maintainer, and returns false if there was nothing to try.
+ * Sets *lacks_slot if one is needed but the postmaster has just refused us.
+ */
 static bool
 start_maintainer(int64 *next_tick, bool *lacks_slot)
 {
@@ -287,14 +318,19 @@ start_maintainer(int64 *next_tick, bool *lacks_slot)
 	return true;
 }
 
-/* Starts one worker; if there is none to start, ends the round. */
+/*
+ * Makes one round of slots.c, and tries to start the worker that it chooses.
+ * Returns false if it chose none.
+ */
 static bool
 start_worker(bool maintainer_lacks_slot)
 {
 	ApPass *pass = ap_lock_to_allocate();
 	int surplus = pass->scheduler->crew.total - ap_max_workers();
+	int leaving = pass->scheduler->crew.in[AP_WORKER_LEAVING];
 	ApLaunch launch = {0};
 	ApWorker *worker;
+	int dismissed;
 
 	ap_slots_begin_round(pass);
 	for (int owed = Max(surplus, 0) + maintainer_lacks_slot; owed > 0; owed--)
@@ -303,8 +339,14 @@ start_worker(bool maintainer_lacks_slot)
 	if (worker)
 		launch = launch_for(worker);
 	ap_slots_end_round(pass);
+	dismissed = pass->scheduler->crew.in[AP_WORKER_LEAVING] - leaving;
 	ap_unlock();
 
+	if (dismissed > 0)
+		elog(
+			DEBUG1,
+			"asyncpool launcher dismissed %d of the idle workers, to make room",
+			dismissed);
 	if (worker)
 		start(launch, false);
 	return worker != NULL;
@@ -345,7 +387,7 @@ check_databases_exist(void)
  * which to be called again.  The launcher calls it without the lock.
  */
 int64
-ap_staffing_run(void)
+ap_staffing_start_processes(void)
 {
 	int64 next_tick = AP_NEVER;
 	bool lacks_slot;

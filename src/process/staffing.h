@@ -10,6 +10,6 @@
 
 extern void ap_staffing_init(void);
 extern void ap_staffing_discover(void);
-extern int64 ap_staffing_run(void);
+extern int64 ap_staffing_start_processes(void);
 
 #endif /* AP_PROCESS_STAFFING_H */

@@ -6,6 +6,9 @@
  * It connects as the role because every way of becoming one inside a more
  * privileged session could be undone by a job.
  *
+ * The main loop owns the worker's ApAttempt.  A job costs one pass under the
+ * scheduler's lock, which publishes its outcome and takes the next job.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -35,6 +38,7 @@
 
 PGDLLEXPORT void asyncpool_worker_main(Datum arg);
 
+/* What the worker does next */
 typedef enum Next
 {
 	NEXT_RUN,
@@ -43,9 +47,15 @@ typedef enum Next
 	NEXT_EXIT
 } Next;
 
-/* Under the lock.  For NEXT_SLEEP, may bring "wake_tick" forward. */
+/* Why this worker has decided to exit; NULL if it has not, or was dismissed */
+static const char *leave_reason = NULL;
+
+/*
+ * Begins an attempt if there is a job to take, and returns what to do next.
+ * For NEXT_SLEEP, it brings *wake_tick forward to when idle_timeout runs out.
+ */
 static Next
-ask(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
+take_next_job(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
 {
 	ApWorker *worker = ap_own_worker();
 	ApPool *pool = ap_lane_pool(ap_at(worker->lane));
@@ -69,6 +79,7 @@ ask(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
 		{
 			ap_worker_dismiss(pass, worker);
 			pool->shrank = true;
+			leave_reason = "it has been idle for idle_timeout";
 			return NEXT_EXIT;
 		}
 		*wake_tick = Min(*wake_tick, expiry);
@@ -76,96 +87,107 @@ ask(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
 	return NEXT_SLEEP;
 }
 
-static ApRunResult
-run(ApAttempt *attempt, uint64 submissions)
+static ApAttemptResult
+run_and_reset(ApAttempt *attempt, uint64 submissions)
 {
-	ApRunResult result = ap_run_job(attempt, submissions);
+	ApAttemptResult result = ap_run_job(attempt, submissions);
 
 	/*
-	 * Before anyone hears that the job has ended, so that its session locks
-	 * and temporary tables are gone by then.
+	 * Reset the session before anyone hears that the job has ended, so that its
+	 * session locks and temporary tables are gone by then.
 	 */
 	HOLD_CANCEL_INTERRUPTS();
 	ap_session_reset();
 	QueryCancelPending = false;
 	RESUME_CANCEL_INTERRUPTS();
 
-	/* Or autovacuum would never hear of the jobs' writes */
+	/* Without this, autovacuum would never hear of the jobs' writes. */
 	pgstat_report_stat(false);
 	return result;
 }
 
-/* Under the lock */
+/*
+ * Publishes the attempt's outcome or puts its job back, and has the worker
+ * dismissed if it is unfit for another job.
+ */
 static void
-hand_in(ApPass *pass, ApAttempt *attempt, ApRunResult result)
+return_job_relocking(ApPass *pass, ApAttempt *attempt, ApAttemptResult result)
 {
 	ApWorker *worker = ap_own_worker();
 
-	if (result == AP_RUN_RECORDED)
+	if (result == AP_RESULT_RECORDED)
 		ap_attempt_publish(pass, attempt->job, attempt->ending);
 	else
-		ap_worker_put_back(pass, worker, result == AP_RUN_READ_ONLY);
+		ap_worker_put_back(pass, worker, result == AP_RESULT_READ_ONLY);
 	attempt->job = NULL;
 
-	if (result == AP_RUN_LOCKED_OUT)
+	if (result == AP_RESULT_LOCKED_OUT)
+	{
 		((ApLane *) ap_at(worker->lane))->retry_tick =
 			pass->tick + LOCKED_OUT_PAUSE;
-	if (result == AP_RUN_OUTDATED || result == AP_RUN_LOCKED_OUT ||
-		ap_residue_remains())
+		leave_reason = "the journal is locked";
+	}
+	else if (result == AP_RESULT_OUTDATED)
+		leave_reason = "the next job needs a new session";
+	else if (ap_residue_remains())
+		leave_reason = "a job left state that cannot be reset";
+	if (leave_reason)
 		ap_worker_dismiss(pass, worker);
 
-	/* So that the job's dependents are there to choose from */
+	/* This makes the job's dependents ready before the next job is chosen. */
 	ap_finish_chores_relocking(true);
 }
 
-static bool
-is_still_wanted(void)
+/* Sets leave_reason if an idle worker ought to leave its database. */
+static void
+check_database(void)
 {
-	bool installed;
-
 	pgstat_report_stat(true);
 	if (ap_child_is_in_the_way())
-		return false;
+	{
+		leave_reason = "a command needs the database to itself";
+		return;
+	}
 
 	ap_start_own_transaction();
-	installed = ap_database_verify();
+	if (!ap_database_verify())
+		leave_reason = "the extension was dropped";
 	CommitTransactionCommand();
-	return installed;
 }
 
-/*
- * Runs jobs until there is something else to do.  One stay under the lock both
- * ends a job and takes the next.
- */
+/* Runs jobs until there is something else to do, and returns what that is. */
 static Next
-run_jobs(ApAttempt *attempt, int64 *wake_tick)
+run_ready_jobs(ApAttempt *attempt, int64 *wake_tick)
 {
 	ApPass *pass = ap_lock();
-	Next next = ask(pass, attempt, wake_tick);
+	Next next = take_next_job(pass, attempt, wake_tick);
 
 	while (next == NEXT_RUN)
 	{
 		uint64 submissions = ap_db->submissions;
-		ApRunResult result;
+		ApAttemptResult result;
 
 		ap_unlock();
 		MemoryContextSwitchTo(MessageContext);
 		MemoryContextReset(MessageContext);
-		result = run(attempt, submissions);
+		result = run_and_reset(attempt, submissions);
 
 		pass = ap_lock();
-		hand_in(pass, attempt, result);
+		return_job_relocking(pass, attempt, result);
 		next = ap_child_is_interrupted() || ConfigReloadPending ?
 				   NEXT_ASK :
-				   ask(pass, attempt, wake_tick);
+				   take_next_job(pass, attempt, wake_tick);
 	}
 	ap_unlock();
 	return next;
 }
 
-/* Only where processors are scarce; a spare one may as well take the job. */
+/*
+ * Leaves the next jobs to another worker for a moment, and returns true if it
+ * did; see ap_worker_rest().  This pays only if processors are scarce.
+ */
 static bool
-rest(void)
+rest_if_useful(void)
 {
 	ApWorker *worker = ap_own_worker();
 	ApPass *pass;
@@ -188,11 +210,11 @@ rest(void)
 }
 
 static void
-work(ApAttempt *attempt)
+main_loop(ApAttempt *attempt)
 {
 	int64 check_tick = ap_tick() + IDLE_CHECK_INTERVAL;
 
-	for (;;)
+	while (leave_reason == NULL)
 	{
 		int64 wake_tick = check_tick;
 		int64 tick;
@@ -206,24 +228,29 @@ work(ApAttempt *attempt)
 			ap_session_reload_config();
 		}
 
-		next = run_jobs(attempt, &wake_tick);
+		next = run_ready_jobs(attempt, &wake_tick);
 		MemoryContextSwitchTo(MessageContext);
 		MemoryContextReset(MessageContext);
 		if (next == NEXT_EXIT)
 			return;
-		if (next != NEXT_SLEEP || rest())
+		if (next != NEXT_SLEEP || rest_if_useful())
 			continue;
 
 		tick = ap_tick();
 		if (tick < check_tick)
 			ap_child_idle(wake_tick - tick);
-		else if (is_still_wanted())
-			check_tick = tick + IDLE_CHECK_INTERVAL;
 		else
-			return;
+		{
+			check_database();
+			check_tick = tick + IDLE_CHECK_INTERVAL;
+		}
 	}
 }
 
+/*
+ * The entry point of a worker.  It returns when the worker is no longer needed,
+ * and is called without the lock.
+ */
 void
 asyncpool_worker_main(Datum arg)
 {
@@ -238,5 +265,7 @@ asyncpool_worker_main(Datum arg)
 										   ALLOCSET_DEFAULT_SIZES);
 	ap_session_init();
 	ap_runner_init(&attempt);
-	work(&attempt);
+	main_loop(&attempt);
+	elog(DEBUG1, "asyncpool worker is leaving: %s",
+		 leave_reason ? leave_reason : "it was dismissed");
 }

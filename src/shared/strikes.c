@@ -4,7 +4,7 @@
  *	  Finding out which jobs crash the server.
  *
  * A job whose process dies takes the server through recovery, and is then run
- * again.  To end that cycle, each worker notes its job in a small mapped file,
+ * again.  To end that loop, each worker notes its job in a small mapped file,
  * which outlives shared memory.  A worker that is merely told to quit, because
  * another process died or the server is being stopped, adds that to its note.
  * At start-up the notes thus tell which jobs were running, and whose process
@@ -135,13 +135,13 @@ static Record *
 raise_record(Record *records, const JobKey *job)
 {
 	Record record = {*job};
-	int place = 0;
+	int i = 0;
 
-	while (place < RECORDS - 1 && !same_job(&records[place].job, job))
-		place++;
-	if (same_job(&records[place].job, job))
-		record = records[place];
-	memmove(&records[1], &records[0], sizeof(Record) * place);
+	while (i < RECORDS - 1 && !same_job(&records[i].job, job))
+		i++;
+	if (same_job(&records[i].job, job))
+		record = records[i];
+	memmove(&records[1], &records[0], sizeof(Record) * i);
 	records[0] = record;
 	return &records[0];
 }
@@ -188,7 +188,8 @@ judge(StrikesFile *old, int count)
 /*
  * Turns the notes left behind into strikes.  The process that creates shared
  * memory calls it, so no worker has started.  Returns how many of the jobs that
- * were running are now to run alone.
+ * were running are now to run alone.  Trouble with the file is only logged.
+ * The scheduler's lock is not needed.
  */
 int
 ap_strikes_count(void)
@@ -237,7 +238,12 @@ handle_quit(SIGNAL_ARGS)
 	SignalHandlerForCrashExit(postgres_signal_arg);
 }
 
-/* Maps the file in a worker that has connected.  Without it, all else works. */
+/*
+ * Maps the file in a worker that has connected.  The launcher passes invalid
+ * OIDs, and so becomes the witness of any crash.  If the file cannot be mapped,
+ * jobs still run, and only their crashes go uncounted.  The caller must not
+ * hold the lock.
+ */
 void
 ap_strikes_open(int proc, Oid database, Oid journal)
 {
@@ -262,13 +268,6 @@ ap_strikes_open(int proc, Oid database, Oid journal)
 	my_note->job.database = database;
 	my_note->job.journal = journal;
 	pqsignal(SIGQUIT, handle_quit);
-}
-
-/* Makes this process, the launcher, the witness of any crash. */
-void
-ap_strikes_watch(int proc)
-{
-	ap_strikes_open(proc, InvalidOid, InvalidOid);
 }
 
 static volatile Record *
@@ -312,8 +311,7 @@ ap_strikes_enter(int64 id)
 	{
 		ap_solo_begin(solo_duration(record));
 
-		/* Without helpers, it is plain whether the process that died was its.
-		 */
+		/* Without parallel workers, it is plain whose process has died. */
 		SetConfigOption("max_parallel_workers", "0", PGC_USERSET,
 						PGC_S_SESSION);
 	}
@@ -335,7 +333,10 @@ ap_strikes_leave(void)
 		ap_solo_end();
 }
 
-/* Clears the record of a job that has ended, and may be retried. */
+/*
+ * Forgets the crashes of a job that has ended, so that retry() starts afresh.
+ * Needs no lock.
+ */
 void
 ap_strikes_forgive(int64 id)
 {

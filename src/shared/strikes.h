@@ -11,7 +11,6 @@
 #define AP_MAX_STRIKES 3
 
 extern int ap_strikes_count(void);
-extern void ap_strikes_watch(int proc);
 
 extern void ap_strikes_open(int proc, Oid database, Oid journal);
 extern int ap_strikes_enter(int64 id);
