@@ -9,6 +9,9 @@
  * waited for us would find our jobs still held.  The release of a child of the
  * transaction's resource owner falls between the two.
  *
+ * The server calls these functions without the scheduler's lock, and they take
+ * it as they need.
+ *
  * An error while a transaction ends would restart the server.  A process that
  * cannot reach the scheduler then hands its log to the launcher instead.
  *
@@ -29,6 +32,7 @@
 #include "shared/segment.h"
 #include "utils/resowner.h"
 #include "waiting/sleep.h"
+#include "shared/strikes.h"
 
 static ResourceOwner publisher = NULL;
 
@@ -157,9 +161,14 @@ on_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 	}
 }
 
+/*
+ * Registers the callbacks of this file, once, when the library is loaded.
+ * Needs no lock.
+ */
 void
 ap_commit_register_callbacks(void)
 {
+	ap_count_suspects_hook = ap_strikes_count;
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);
 	RegisterResourceReleaseCallback(on_release, NULL);

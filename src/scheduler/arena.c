@@ -3,6 +3,8 @@
  * arena.c
  *	  Allocation from the arena: a free list per size, then fresh space.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -26,13 +28,21 @@ fresh_bytes(const ApArena *arena)
 		   (int64) sizeof(ApRef);
 }
 
+/*
+ * Returns whether a few more records of any size can be allocated.  The caller
+ * holds the lock.
+ */
 bool
 ap_arena_has_room(const ApArena *arena)
 {
 	return fresh_bytes(arena) >= RESERVE;
 }
 
-/* Likewise, for a record of that size that adds to the backlog */
+/*
+ * Returns whether there is room for a record of that size that adds to the
+ * backlog.  Unless a freed one can be reused, that must leave a reserve for
+ * running the jobs that are already there.  The caller holds the lock.
+ */
 bool
 ap_arena_has_spare_room(const ApArena *arena, size_t size)
 {
@@ -56,7 +66,10 @@ take_fresh(ApArena *arena, ApRef words)
 	return ref;
 }
 
-/* Returns a record that is all zeroes but for its reference. */
+/*
+ * Returns a record that is all zeroes but for its reference.  It cannot fail,
+ * because the caller holds the lock and has checked ap_arena_has_room().
+ */
 void *
 ap_arena_alloc(ApArena *arena, size_t size)
 {
@@ -78,6 +91,9 @@ ap_arena_alloc(ApArena *arena, size_t size)
 	return record;
 }
 
+/*
+ * Frees a record that was allocated with that size.  The caller holds the lock.
+ */
 void
 ap_arena_free(ApArena *arena, void *record, size_t size)
 {

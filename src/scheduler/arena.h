@@ -21,8 +21,7 @@ typedef uint32 ApRef;
 #define AP_CHUNK_SIZE (sizeof(ApRef) << AP_CHUNK_BITS)
 #define AP_MAX_CHUNKS ((1 << (32 - AP_CHUNK_BITS)) - 1)
 
-/* The start of each chunk is left unused, so that no record's reference is 0.
- */
+/* Each chunk's start is left unused, so that no record's reference is 0. */
 #define AP_CHUNK_HEADER 8
 
 #define AP_RECORD_ALIGN 8
@@ -46,6 +45,7 @@ extern bool ap_lock_is_held(void);
 /* Where this process has mapped each chunk. */
 extern char *ap_chunks[AP_MAX_CHUNKS];
 
+/* Returns the record that a nonzero reference names.  Needs no lock. */
 static inline void *
 ap_at_nonnull(ApRef ref)
 {
@@ -54,6 +54,7 @@ ap_at_nonnull(ApRef ref)
 		   (ref & ((1 << AP_CHUNK_BITS) - 1)) * sizeof(ApRef);
 }
 
+/* Returns the record that a reference names, or NULL for 0.  Needs no lock. */
 static inline void *
 ap_at(ApRef ref)
 {
@@ -71,6 +72,7 @@ ap_prefetch(ApRef ref, size_t size)
 #endif
 }
 
+/* Returns the reference of a record, or 0 for NULL.  Needs no lock. */
 static inline ApRef
 ap_ref(const void *record)
 {

@@ -10,7 +10,9 @@
  *
  * Every change to a pool ends in dispatching it, which also files the pool by
  * what it needs of the launcher.  So the launcher never has to search all
- *pools.
+ * pools.
+ *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,7 +23,7 @@
 #include "scheduler/worker.h"
 
 /*
- * How long a worker keeps its place while an equal lane waits.  Changing
+ * A slice is how long a lane keeps a place while an equal lane waits.  Changing
  * roles can cost a new process, about 3 ms.
  */
 #define SLICE_LENGTH 100000
@@ -57,7 +59,10 @@ requeue_lane(ApLane *lane, ApKey key)
 		ap_tree_insert(urgent, &lane->by_urgency, key);
 }
 
-/* Updates a lane's standing after a change to its ready jobs. */
+/*
+ * Updates a lane's position among its pool's lanes, after a change to its ready
+ * jobs.  The caller holds the lock.
+ */
 void
 ap_lane_rank(ApPass *pass, ApLane *lane)
 {
@@ -86,7 +91,11 @@ ap_lane_yield(ApPass *pass, ApLane *lane)
 					 ap_key(lane_urgency(lane), ++pass->scheduler->counter));
 }
 
-/* May a worker that has ended a job take the next without asking dispatch? */
+/*
+ * Returns whether a worker that has ended a job may take its lane's next one
+ * without asking dispatch.  If the lane's slice is over and another lane waits,
+ * sends it behind its equals and returns false.  The caller holds the lock.
+ */
 bool
 ap_lane_keeps_place(ApPass *pass, ApLane *lane, ApWorker *worker)
 {
@@ -116,7 +125,11 @@ start_interval(const ApPool *pool)
 	return (int64) Min(1e6 / pool->config.rate_limit + 0.5, 1e17);
 }
 
-/* How many jobs the pool may start at this moment, whatever its size */
+/*
+ * Returns how many jobs the pool may start at this moment, whatever its size:
+ * none if it is stopped or dropped, and otherwise what its rate limit allows.
+ * The caller holds the lock.
+ */
 int
 ap_pool_starts_allowed(const ApPool *pool, int64 tick)
 {
@@ -131,6 +144,10 @@ ap_pool_starts_allowed(const ApPool *pool, int64 tick)
 					  Max(start_interval(pool), 1));
 }
 
+/*
+ * Counts the start of a job against the pool's rate limit.  The caller holds
+ * the lock.
+ */
 void
 ap_pool_count_start(ApPool *pool, int64 tick)
 {
@@ -139,7 +156,11 @@ ap_pool_count_start(ApPool *pool, int64 tick)
 								start_interval(pool);
 }
 
-/* Notes that the pool is to be dispatched before the pass ends. */
+/*
+ * Notes that the pool is to be dispatched before the pass ends, and keeps it in
+ * memory until then.  If the pass has no room for another pool, dispatches the
+ * earlier ones now.  The caller holds the lock.
+ */
 void
 ap_pool_touch(ApPass *pass, ApPool *pool)
 {
@@ -266,7 +287,9 @@ ap_pool_dispatch(ApPass *pass, ApPool *pool)
 	return neediest;
 }
 
-/* Dispatches every pool that the pass has touched. */
+/*
+ * Dispatches every pool that the pass has touched.  The caller holds the lock.
+ */
 void
 ap_dispatch(ApPass *pass)
 {

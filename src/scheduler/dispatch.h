@@ -10,7 +10,10 @@
 
 #include "scheduler/records.h"
 
-/* Sorts first what has the highest priority, then the highest initial one. */
+/*
+ * Returns a key that sorts the highest priority first, and among equals the
+ * highest initial priority.
+ */
 static inline int64
 ap_urgency(int32 priority, int32 initial_priority)
 {
@@ -18,7 +21,10 @@ ap_urgency(int32 priority, int32 initial_priority)
 			 ((int64) initial_priority - PG_INT32_MIN));
 }
 
-/* Workers that can run a job now or soon */
+/*
+ * Returns how many of a crew's workers can run a job now or soon.  The caller
+ * holds the lock.
+ */
 static inline int
 ap_crew_available(const ApCrew *crew)
 {
@@ -26,14 +32,20 @@ ap_crew_available(const ApCrew *crew)
 		   crew->in[AP_WORKER_LEAVING];
 }
 
-/* Workers that take up one of the pool's "target" places */
+/*
+ * Returns how many of a crew's workers take up one of the pool's places.  The
+ * caller holds the lock.
+ */
 static inline int
 ap_crew_placed(const ApCrew *crew)
 {
 	return ap_crew_available(crew) - crew->in[AP_WORKER_IDLE];
 }
 
-/* Is a job running alone?  If it waits for others, they must be let run. */
+/*
+ * Returns whether a job is running alone, so that no other may start.  That is
+ * suspended while the job waits for others.  The caller holds the lock.
+ */
 static inline bool
 ap_solo_is_on(const ApPass *pass)
 {

@@ -12,6 +12,8 @@
  * Each edge remembers what its child was last told, so telling it again is
  * harmless.  That is what makes diamonds, late additions and revivals safe.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -69,7 +71,10 @@ unfile_edge(ApJob *child, ApEdge *edge)
 	ap_list_remove(list_for(child, edge->verdict), edge, of_child);
 }
 
-/* Makes "child", which the caller holds, depend on "parent". */
+/*
+ * Makes "child", which the caller holds, depend on "parent".  The caller has
+ * taken the lock in a way that allows allocating.
+ */
 void
 ap_graph_link(ApPass *pass, ApJob *parent, ApJob *child)
 {
@@ -82,7 +87,11 @@ ap_graph_link(ApPass *pass, ApJob *parent, ApJob *child)
 	ap_job_settle(pass, parent);
 }
 
-/* Do the job's dependencies rule out its running?  If so, how does it end? */
+/*
+ * Returns whether the job's dependencies rule out its running.  If so, sets
+ * *fate to CANCELED or SKIPPED, and for CANCELED sets *cause to the job whose
+ * end began the cascade.  The caller holds the lock.
+ */
 bool
 ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause)
 {
@@ -127,7 +136,10 @@ ap_graph_retried_blocker(const ApJob *job)
 	return parent;
 }
 
-/* Raises a job's priority (later its dependencies'); false if no change. */
+/*
+ * Raises an unfinished job's priority, and leaves a chore to raise those of its
+ * dependencies.  Returns false if nothing changed.  The caller holds the lock.
+ */
 bool
 ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
 {
@@ -148,7 +160,10 @@ ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
 	return true;
 }
 
-/* One of the jobs that must end before this one can start, or NULL */
+/*
+ * Returns one of the jobs that must end before this one can start, or NULL.
+ * The caller holds the lock.
+ */
 ApJob *
 ap_graph_blocker(const ApJob *job)
 {
@@ -158,9 +173,9 @@ ap_graph_blocker(const ApJob *job)
 }
 
 /*
- * For a job that is starting.  Its end will touch neighbors that lie anywhere
- * in memory; this lets the first few arrive while it runs, and not under the
- * lock.
+ * Starts fetching into the cache the first few neighbors of a job that is
+ * starting.  Its end will touch them, and would otherwise wait for memory under
+ * the lock.  The caller holds the lock.
  */
 void
 ap_graph_prefetch(const ApJob *job)
@@ -177,6 +192,11 @@ ap_graph_prefetch(const ApJob *job)
 	}
 }
 
+/*
+ * Gives a job AP_CHORE_* flags, starting over on any that is half done.  The
+ * job goes on this pass's agenda, unless it is on one already, and stays in
+ * memory until it leaves that.  The caller holds the lock.
+ */
 void
 ap_graph_add_chores(ApPass *pass, ApJob *job, int chores)
 {
@@ -280,7 +300,10 @@ leave_agenda(ApPass *pass, ApJob *job)
 	ap_job_settle(pass, job);
 }
 
-/* Does up to that many steps of the agenda, each of constant cost. */
+/*
+ * Does up to that many steps of the agenda, each of constant cost.  This may
+ * free jobs that have no reference.  The caller holds the lock.
+ */
 void
 ap_graph_work(ApPass *pass, int steps)
 {

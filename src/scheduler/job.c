@@ -7,12 +7,16 @@
  *	 waiting --> RUNNING, CANCELED, SKIPPED
  *	 RUNNING --> OK, FAILED, CANCELED, or waiting for another attempt
  *
+ * The table "transitions" has the details.
+ *
  * The state of a job that waits is a function of its facts (holder,
  * dependencies, keys, time), and whoever changes one calls ap_job_review().
  * Which tree it is in follows from its state: see ap_job_settle().
  *
  * One transaction at a time may hold a job, in order to write its rows.  A
  * held job stays as it is, whatever happens around it, until its release.
+ *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
  *
  *-------------------------------------------------------------------------
  */
@@ -64,6 +68,10 @@ id_tree(ApDatabase *database, int64 id)
 	return ap_id_is_spawned(id) ? &database->spawned : &database->scheduled;
 }
 
+/*
+ * Returns the job with that id if it is in memory, even a removed one, and
+ * otherwise NULL.  The caller holds the lock.
+ */
 ApJob *
 ap_job_find(ApDatabase *database, int64 id)
 {
@@ -77,8 +85,9 @@ ap_job_find(ApDatabase *database, int64 id)
 }
 
 /*
- * Makes a job that is NEW, or a stand-in for one that ended and left memory.
- * It comes with one reference.
+ * Makes and returns a job that is NEW, or a stand-in for one that has ended and
+ * left memory.  It comes with one reference.  The caller has taken the lock in
+ * a way that allows allocating.
  */
 ApJob *
 ap_job_create(ApPass *pass, ApDatabase *database, int64 id, uint32 role,
@@ -112,7 +121,10 @@ tally(ApJob *job, int change)
 		pool->retrying += change;
 }
 
-/* Gives a lane to a job that is new, or that may be revived. */
+/*
+ * Gives a lane to a job that is new, or that may be revived, and counts the job
+ * in that lane's pool.  The caller holds the lock.
+ */
 void
 ap_job_assign(ApJob *job, ApLane *lane)
 {
@@ -123,6 +135,10 @@ ap_job_assign(ApJob *job, ApLane *lane)
 	tally(job, 1);
 }
 
+/*
+ * Files a spawned job under its task, as a member of that run.  The caller
+ * holds the lock.
+ */
 void
 ap_job_join_task(ApJob *job, int64 task_hash, int64 run)
 {
@@ -269,7 +285,8 @@ destroy(ApPass *pass, ApJob *job)
 
 /*
  * Puts a job in the tree where it now belongs, or frees it if it is of no
- * further use.  To be called after any change to it.
+ * further use.  Must be called after any change to a job.  The caller holds the
+ * lock.
  */
 void
 ap_job_settle(ApPass *pass, ApJob *job)
@@ -300,6 +317,11 @@ ap_job_settle(ApPass *pass, ApJob *job)
 		destroy(pass, job);
 }
 
+/*
+ * Changes the state of a job that has a lane, and with it the pool's counts and
+ * the job's tree.  Every change of state goes through here, and must be in the
+ * table "transitions".  Only the scheduler calls this, under the lock.
+ */
 void
 ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 {
@@ -324,7 +346,11 @@ count_history(ApJob *job, int state, int change)
 		((ApDatabase *) ap_at(job->database))->history[state] += change;
 }
 
-/* Ends a job.  "recorded" says that nothing remains to be written or sent. */
+/*
+ * Ends an unfinished job in a final state, and leaves chores to tell its
+ * dependents.  "recorded" says that no row remains to be written and no
+ * notification to be sent.  The caller holds the lock.
+ */
 void
 ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state, bool recorded)
 {
@@ -359,7 +385,11 @@ rule_out(ApPass *pass, ApJob *job, ApJobState fate)
 	job->changed_at = ended_at;
 }
 
-/* Brings the state of a waiting job up to date with its facts. */
+/*
+ * Works out anew the state of a waiting job from its holder, dependencies, keys
+ * and time, which may end it.  Does nothing to a job that is new, running or
+ * final.  The caller holds the lock.
+ */
 void
 ap_job_review(ApPass *pass, ApJob *job)
 {
@@ -398,7 +428,10 @@ ap_job_review(ApPass *pass, ApJob *job)
 	}
 }
 
-/* Makes a job unknown to users.  The journal is not this function's concern. */
+/*
+ * Makes a job unknown to users, and frees it if it has ended and nothing uses
+ * it.  Its rows are left alone.  The caller holds the lock.
+ */
 void
 ap_job_forget(ApPass *pass, ApJob *job)
 {
@@ -438,7 +471,9 @@ ap_job_retain(ApScheduler *scheduler, ApJob *job)
 	}
 }
 
-/* Gives back a reference, under the lock.  This may free the job. */
+/*
+ * Gives back a reference, which may free the job.  The caller holds the lock.
+ */
 void
 ap_job_unreference(ApPass *pass, ApJob *job)
 {
@@ -473,6 +508,11 @@ ap_job_held_state(const ApJob *job)
 	return job->state;
 }
 
+/*
+ * Holds a job that has no holder and is not running, for the transaction "xid"
+ * of process "proc".  The job cannot start or end until ap_job_release().  The
+ * caller holds the lock and a reference.
+ */
 void
 ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
 {
@@ -484,9 +524,8 @@ ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
 }
 
 /*
- * Carries out AP_INTENT_REVIVE on a job that is still held.  A transaction
- * revives all its jobs before it releases any, lest one be doomed anew by a
- * dependency whose turn has not come.
+ * Carries out AP_INTENT_REVIVE on a job that is still held: resets its attempts
+ * and, if it has ended, makes it wait again.  The caller holds the lock.
  */
 void
 ap_job_revive(ApPass *pass, ApJob *job)
@@ -538,7 +577,11 @@ carry_out_intent(ApPass *pass, ApJob *job)
 	}
 }
 
-/* Ends a hold.  The caller has a reference, so the job outlives this call. */
+/*
+ * Ends a hold.  With "commit", publishes a new job and carries out the holder's
+ * intent; without, cancels and removes a new job.  The caller holds the lock
+ * and a reference, so the job outlives this call.
+ */
 void
 ap_job_release(ApPass *pass, ApJob *job, bool commit)
 {
@@ -559,7 +602,10 @@ ap_job_release(ApPass *pass, ApJob *job, bool commit)
 	ap_job_settle(pass, job);
 }
 
-/* Lets one job whose time has come go on; false if there is none. */
+/*
+ * Reviews the first delayed job if its time has come.  Returns false if there
+ * is no such job.  The caller holds the lock.
+ */
 bool
 ap_job_fire_timer(ApPass *pass)
 {
@@ -573,7 +619,7 @@ ap_job_fire_timer(ApPass *pass)
 
 /*
  * Lets the database's first parked job try again.  Returns false if there is
- * none.
+ * none.  The caller holds the lock.
  */
 bool
 ap_job_unpark(ApPass *pass, ApDatabase *database)

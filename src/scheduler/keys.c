@@ -10,6 +10,8 @@
  * match pins it.  If it is pinned when it gets there, it gives up the key and
  * waits for the pins to go, so that a stream of matches cannot starve it.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -63,7 +65,11 @@ review_first(ApPass *pass, const SerialKey *key)
 		ap_job_review(pass, first_in_line(key));
 }
 
-/* Allocates all that the job will need; it is not in line yet. */
+/*
+ * Gives a job a serial key and a turn, but does not yet put it in line, which
+ * can then be done without allocating.  The caller has taken the lock in a way
+ * that allows allocating.
+ */
 void
 ap_serial_join(ApPass *pass, ApJob *job, ApKey digest, int64 turn)
 {
@@ -83,7 +89,10 @@ ap_serial_join(ApPass *pass, ApJob *job, ApKey digest, int64 turn)
 	job->turn = ap_ref(place);
 }
 
-/* Puts a job in line at the turn that it has. */
+/*
+ * Puts a job in line at the turn that it has, unless it has no serial key or is
+ * in line already.  The caller holds the lock.
+ */
 void
 ap_serial_line_up(ApPass *pass, ApJob *job)
 {
@@ -104,7 +113,8 @@ ap_serial_line_up(ApPass *pass, ApJob *job)
 
 /*
  * Puts a job whose transaction is about to commit at the end of its line.
- * Returns its turn if that had to change, and otherwise 0.
+ * Returns its turn if that had to change, and otherwise 0.  The caller holds
+ * the lock.
  */
 int64
 ap_serial_commit(ApPass *pass, ApJob *job)
@@ -120,6 +130,10 @@ ap_serial_commit(ApPass *pass, ApJob *job)
 	return changed;
 }
 
+/*
+ * Returns the job that has this one's serial key, by running or by being first
+ * in line.  Returns NULL if no other job has.  The caller holds the lock.
+ */
 ApJob *
 ap_serial_blocker(const ApJob *job)
 {
@@ -134,7 +148,10 @@ ap_serial_blocker(const ApJob *job)
 	return owner == job ? NULL : owner;
 }
 
-/* A running job keeps the key even if an earlier one is revived. */
+/*
+ * Notes that a job runs, so that it keeps its serial key even if an earlier job
+ * is revived.  The caller holds the lock.
+ */
 void
 ap_serial_started(ApJob *job)
 {
@@ -144,6 +161,10 @@ ap_serial_started(ApJob *job)
 		((SerialKey *) ap_at(turn->key))->running = ap_ref(job);
 }
 
+/*
+ * Notes that a job's attempt is over, so that its serial key goes to the first
+ * in line.  The caller holds the lock.
+ */
 void
 ap_serial_stopped(ApPass *pass, ApJob *job)
 {
@@ -157,6 +178,10 @@ ap_serial_stopped(ApPass *pass, ApJob *job)
 	}
 }
 
+/*
+ * Takes a finished job out of its line, lets the next one go on, and frees the
+ * key if no job has it.  The caller holds the lock.
+ */
 void
 ap_serial_leave(ApPass *pass, ApJob *job)
 {
@@ -180,6 +205,10 @@ ap_serial_leave(ApPass *pass, ApJob *job)
 	}
 }
 
+/*
+ * Lets later submissions with this dedupe key match the job.  The caller has
+ * taken the lock in a way that allows allocating.
+ */
 void
 ap_dedupe_offer(ApPass *pass, ApJob *job, ApKey digest)
 {
@@ -191,7 +220,10 @@ ap_dedupe_offer(ApPass *pass, ApJob *job, ApKey digest)
 	job->dedupe = ap_ref(offer);
 }
 
-/* A job with this key that the given process's transaction can rely on */
+/*
+ * Returns a job with this dedupe key that the given process's transaction can
+ * rely on to run, or NULL.  The caller holds the lock.
+ */
 ApJob *
 ap_dedupe_match(ApDatabase *database, ApKey digest, int proc)
 {
@@ -210,6 +242,10 @@ ap_dedupe_match(ApDatabase *database, ApKey digest, int proc)
 	return NULL;
 }
 
+/*
+ * Stops a job from matching its dedupe key.  Its pins stay.  The caller holds
+ * the lock.
+ */
 void
 ap_dedupe_give_up(ApJob *job)
 {
@@ -222,6 +258,10 @@ ap_dedupe_give_up(ApJob *job)
 	}
 }
 
+/*
+ * Frees what a job that is itself being freed kept for its dedupe key.  The
+ * caller holds the lock.
+ */
 void
 ap_dedupe_destroy(ApPass *pass, ApJob *job)
 {
@@ -231,18 +271,27 @@ ap_dedupe_destroy(ApPass *pass, ApJob *job)
 		ap_delete(pass, offer);
 }
 
+/* Returns the list of a job's ApPins.  The caller holds the lock. */
 ApList
 ap_dedupe_pins(const ApJob *job)
 {
 	return job->dedupe ? ((Offer *) ap_at(job->dedupe))->pins : 0;
 }
 
+/*
+ * Returns whether a job has given up its dedupe key and now waits for its pins
+ * to go.  The caller holds the lock.
+ */
 bool
 ap_dedupe_holds_back(const ApJob *job)
 {
 	return ap_dedupe_pins(job) && !((Offer *) ap_at(job->dedupe))->open;
 }
 
+/*
+ * Returns whether that process has a pin on the job.  The caller holds the
+ * lock.
+ */
 bool
 ap_dedupe_pinned_by(const ApJob *job, int proc)
 {
@@ -254,6 +303,10 @@ ap_dedupe_pinned_by(const ApJob *job, int proc)
 	return false;
 }
 
+/*
+ * Makes and returns a pin, which keeps a matched job in memory and from
+ * starting.  The caller has taken the lock in a way that allows allocating.
+ */
 ApPin *
 ap_dedupe_pin(ApPass *pass, ApJob *job, int proc)
 {
@@ -267,6 +320,10 @@ ap_dedupe_pin(ApPass *pass, ApJob *job, int proc)
 	return pin;
 }
 
+/*
+ * Frees a pin, which may make its job ready or free it.  The caller holds the
+ * lock.
+ */
 void
 ap_dedupe_unpin(ApPass *pass, ApPin *pin)
 {

@@ -34,7 +34,7 @@ typedef struct ApLink
 	for (type *record = ap_at(list); (record) != NULL; \
 		 (record) = ap_at((record)->member.next))
 
-/* The link of "other" that corresponds to "link" of "record" */
+/* Given a record's link, returns the same link of the record "other". */
 static inline ApLink *
 ap_list_link(ApRef other, void *record, ApLink *link)
 {
@@ -42,6 +42,9 @@ ap_list_link(ApRef other, void *record, ApLink *link)
 					   ((char *) link - (char *) record));
 }
 
+/*
+ * Adds a record at the front or the end of a list.  The caller holds the lock.
+ */
 static inline void
 ap_list_add(ApList *list, void *record, ApLink *link, bool front)
 {
@@ -65,6 +68,7 @@ ap_list_add(ApList *list, void *record, ApLink *link, bool front)
 	first->prev = self;
 }
 
+/* Takes a record off the list that it is on.  The caller holds the lock. */
 static inline void
 ap_list_cut(ApList *list, void *record, ApLink *link)
 {

@@ -7,6 +7,8 @@
  * pointer to one is good for as long as the lock is held, and beyond that if
  * it has a job, a worker or a reference.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #ifdef FRONTEND
@@ -25,7 +27,10 @@ StaticAssertDecl(sizeof(ApPool) <= AP_MAX_RECORD &&
 					 sizeof(ApDatabase) <= AP_MAX_RECORD,
 				 "record too large for the arena");
 
-/* Finds or makes a database, and takes a reference to it. */
+/*
+ * Finds or makes the database with that key, and returns it with a new
+ * reference.  The caller has taken the lock in a way that allows allocating.
+ */
 ApDatabase *
 ap_database_open(ApPass *pass, ApKey key)
 {
@@ -43,6 +48,10 @@ ap_database_open(ApPass *pass, ApKey key)
 	return database;
 }
 
+/*
+ * Has the pass wake the database's maintainer or, if there is none, the
+ * launcher.  The caller holds the lock.
+ */
 void
 ap_database_call_maintainer(ApPass *pass, ApDatabase *database)
 {
@@ -54,7 +63,10 @@ ap_database_call_maintainer(ApPass *pass, ApDatabase *database)
 		pass->wake_launcher = true;
 }
 
-/* Makes sure that the launcher is awake at the given time. */
+/*
+ * Makes sure that the launcher is awake at the given time on the wall clock.
+ * The caller holds the lock.
+ */
 void
 ap_launcher_call_by(ApPass *pass, int64 time)
 {
@@ -66,8 +78,9 @@ ap_launcher_call_by(ApPass *pass, int64 time)
 }
 
 /*
- * Discards the next job of a dropped database, unless a worker or a
- * transaction still has it.  False once the cursor has passed the last.
+ * Discards the next job of a dropped database, unless a worker or a transaction
+ * still has it.  *cursor starts at 0.  Returns false once it is beyond the last
+ * job.  The caller holds the lock.
  */
 bool
 ap_database_sweep(ApPass *pass, ApDatabase *database, int64 *cursor)
@@ -179,7 +192,11 @@ ap_pool_find(ApDatabase *database, const char *name)
 	return NULL;
 }
 
-/* Finds or makes that record, under a lock that allows allocating. */
+/*
+ * Finds or makes the record of that name, and returns it.  A new one's
+ * configuration says that the pool does not exist.  The caller has taken the
+ * lock in a way that allows allocating.
+ */
 ApPool *
 ap_pool_open(ApPass *pass, ApDatabase *database, const char *name)
 {
@@ -202,13 +219,21 @@ ap_pool_open(ApPass *pass, ApDatabase *database, const char *name)
 	return pool;
 }
 
-/* The configuration as the given process's transaction sees it */
+/*
+ * Returns the pool's configuration as the given process's transaction sees it.
+ * The caller holds the lock.
+ */
 const ApPoolConfig *
 ap_pool_config(const ApPool *pool, int proc)
 {
 	return pool->editor == proc ? &pool->edited : &pool->config;
 }
 
+/*
+ * Puts a configuration into effect, and wakes every process that waits.  If it
+ * says that the pool does not exist, resets the statistics.  The caller holds
+ * the lock.
+ */
 void
 ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 {
@@ -227,7 +252,11 @@ ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 	pass->wake_launcher = true;
 }
 
-/* The caller sees to min_workers, which the scaling policy may waive. */
+/*
+ * Sets the pool's number of places, within 1 and max_workers.  It does not
+ * enforce min_workers, which the scaling policy may waive.  The caller holds
+ * the lock.
+ */
 void
 ap_pool_set_target(ApPass *pass, ApPool *pool, int target)
 {
@@ -235,7 +264,10 @@ ap_pool_set_target(ApPass *pass, ApPool *pool, int target)
 	ap_pool_touch(pass, pool);
 }
 
-/* Stopping takes effect at once, starting at commit. */
+/*
+ * Returns whether the pool is stopped.  stop() takes effect at once; start()
+ * only at commit.  The caller holds the lock.
+ */
 bool
 ap_pool_is_stopped(const ApPool *pool)
 {
@@ -243,14 +275,22 @@ ap_pool_is_stopped(const ApPool *pool)
 		   (pool->editor != AP_NO_PROC && pool->edited.stopped);
 }
 
-/* Counts jobs that a transaction is about to revive, unlike "depth". */
+/*
+ * Returns whether any job belongs to the pool.  Unlike "depth", this counts
+ * finished jobs that a transaction is about to revive.  The caller holds the
+ * lock.
+ */
 bool
 ap_pool_has_jobs(const ApPool *pool)
 {
 	return pool->assigned > 0;
 }
 
-/* Unless the database has chores pending, which may make more jobs ready. */
+/*
+ * Returns whether the pool has no job that is due, in an attempt or awaiting a
+ * retry.  Chores pending in the database may still make more jobs ready.  The
+ * caller holds the lock.
+ */
 bool
 ap_pool_is_drained(const ApPool *pool)
 {
@@ -260,6 +300,10 @@ ap_pool_is_drained(const ApPool *pool)
 		   0;
 }
 
+/*
+ * Finds or makes the pool's lane for a role, and returns it.  The caller has
+ * taken the lock in a way that allows allocating.
+ */
 ApLane *
 ap_lane_open(ApPass *pass, ApPool *pool, uint32 role)
 {

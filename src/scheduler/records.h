@@ -9,8 +9,9 @@
  * role.  A job stays in memory until it is final, its outcome is recorded and
  * nothing refers to it; see ap_job_settle().
  *
- * The core has no server, clock, lock or recursion.  Its caller holds one
- * lock that guards every field here, and hands each function an ApPass.
+ * The scheduler has no server, clock, lock or recursion of its own.  Its caller
+ * holds one lock, "the lock", which guards every field here unless its comment
+ * says otherwise.  Reference counts and job states change only in this folder.
  * Times are microseconds, either on the wall clock ("_at") or on a monotonic
  * one ("_tick").  A "proc" is a small number that the caller gives a process.
  *
@@ -82,7 +83,7 @@ typedef struct ApJob
 	int64 sequence;	  /* order of becoming ready, or of ending */
 	int64 cause;	  /* the job whose end canceled this one, or 0 */
 	uint64 sleepers;  /* channels to wake when it stops running or ends */
-	uint64 payload;	  /* the caller's: where its row is */
+	uint64 payload;	  /* where its row is; opaque to the scheduler */
 
 	ApRef database;
 	ApRef lane; /* kept while it may yet run */
@@ -187,7 +188,7 @@ typedef struct ApWorker
 	int64 job_started_at;
 	int64 job_started_tick;
 	int64 tenure_tick; /* since when the slot has been this lane's */
-	int64 state_tick;  /* since when it has been idle, or had its turn */
+	int64 state_tick;  /* since when it has been idle, or in its slice */
 	int64 jobs_run;
 } ApWorker;
 
@@ -299,7 +300,7 @@ typedef struct ApPool
 	ApPoolStats stats;
 } ApPool;
 
-/* A pass over the history, made a batch at a time */
+/* One trip over the history, made a batch at a time */
 typedef struct ApPruning
 {
 	bool active;   /* the rest is the maintainer's, and needs no lock */
@@ -369,7 +370,7 @@ typedef struct ApDatabase
 
 	int64 history[AP_JOB_STATES]; /* finished jobs in the journal */
 
-	/* The caller's */
+	/* These are for the code above the scheduler. */
 	int64 next_id;
 	int64 id_limit;
 	int64 last_foreign_id; /* highest that awaits adoption, or 0 */
@@ -436,12 +437,17 @@ typedef struct ApPass
 
 #define AP_CHANNELS 64
 
+/*
+ * Returns the bit that stands for a process in a set of sleepers, or 0 for
+ * AP_NO_PROC.
+ */
 static inline uint64
 ap_channel(int proc)
 {
 	return proc == AP_NO_PROC ? 0 : UINT64CONST(1) << (proc % AP_CHANNELS);
 }
 
+/* Empties a set of sleepers, who are woken when the pass releases the lock. */
 static inline void
 ap_pass_wake(ApPass *pass, uint64 *sleepers)
 {
@@ -484,37 +490,45 @@ ap_state_is_active(int state)
 	return state >= AP_JOB_READY && !ap_state_is_final(state);
 }
 
+/* Returns whether an id is that of a spawned job, not a scheduled one. */
 static inline bool
 ap_id_is_spawned(int64 id)
 {
 	return id >= AP_FIRST_SPAWNED_ID;
 }
 
+/* Returns a job's id.  It never changes, so this needs no lock. */
 static inline int64
 ap_job_id(const ApJob *job)
 {
 	return job->by_id.key.major;
 }
 
+/* Returns the job whose "queued" node this is, or NULL for NULL. */
 static inline ApJob *
 ap_queued_job(ApNode *node)
 {
 	return ap_node_owner(ApJob, queued, node);
 }
 
+/* Returns a lane's pool.  It never changes, so this needs no lock. */
 static inline ApPool *
 ap_lane_pool(const ApLane *lane)
 {
 	return ap_at_nonnull(lane->pool);
 }
 
+/* Returns a lane's role.  It never changes, so this needs no lock. */
 static inline uint32
 ap_lane_role(const ApLane *lane)
 {
 	return (uint32) lane->by_role.key.major;
 }
 
-/* For a job that has a lane, as every unfinished one does */
+/*
+ * Returns the pool of a job that has a lane, as every unfinished one does.  The
+ * caller holds the lock or the job, or is running the job.
+ */
 static inline ApPool *
 ap_job_pool(const ApJob *job)
 {

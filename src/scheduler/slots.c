@@ -9,6 +9,8 @@
  * of a job grants if it has had the slot for a while; choosing a victim
  * beforehand could pick one whose job runs for an hour.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -17,11 +19,13 @@
 #include "scheduler/slots.h"
 #include "scheduler/worker.h"
 
-/* How long a lane keeps a slot that a poorer one wants; its only one; ... */
+/* How long a lane keeps a slot that a lane with fewer workers wants */
 #define TENURE 20000
+
+/* Likewise, if giving it up would leave the lane with fewer than that one */
 #define SOLE_TENURE 100000
 
-/* ... and an idle worker's, if the other lane is already making progress. */
+/* How long an idle worker keeps its slot from a lane that has a worker */
 #define IDLE_GRACE 10000
 
 /* Lanes that one round finds a slot for by taking it from another */
@@ -67,7 +71,10 @@ ap_slots_begin_round(ApPass *pass)
 	}
 }
 
-/* Ends a round, giving what it has passed over a place in line again. */
+/*
+ * Ends a round, and files anew the pools that it has passed over.  The caller
+ * holds the lock.
+ */
 void
 ap_slots_end_round(ApPass *pass)
 {
@@ -162,7 +169,11 @@ idlest_worker(ApPass *pass, int64 grace, const ApPool *pool, const ApLane *twin)
 	return idlest;
 }
 
-/* Frees a slot, in time, for someone who holds that many. */
+/*
+ * Arranges for a slot to come free for a lane that has "held" workers: by
+ * counting on a worker that is leaving, by dismissing an idle one, or by asking
+ * the busy ones.  The caller holds the lock, and is in a round.
+ */
 void
 ap_slots_reclaim(ApPass *pass, int held)
 {
@@ -183,8 +194,10 @@ ap_slots_reclaim(ApPass *pass, int held)
 }
 
 /*
- * Returns the next worker for the launcher to start.  Once there is none, the
- * lanes that had to go without have been seen to as well.
+ * Makes and returns the next worker for the launcher to start.  Returns NULL
+ * when there is none, having by then moved or reclaimed workers for the lanes
+ * that found no slot.  The caller is in a round, and has taken the lock in a
+ * way that allows allocating.
  */
 ApWorker *
 ap_slots_assign(ApPass *pass, int free_slots)
@@ -222,7 +235,11 @@ ap_slots_assign(ApPass *pass, int free_slots)
 	return NULL;
 }
 
-/* Must this worker, being between jobs, give up its slot? */
+/*
+ * Returns whether this worker, which is between jobs, must give up its slot to
+ * a lane that has fewer.  If so, counts the request as granted.  The caller
+ * holds the lock.
+ */
 bool
 ap_slots_claim(ApPass *pass, ApWorker *worker)
 {

@@ -3,6 +3,8 @@
  * tree.c
  *	  The treap behind ApTree.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #ifdef FRONTEND
@@ -72,13 +74,17 @@ neighbor(const ApNode *node, int side)
 	return other;
 }
 
+/* Returns the node after this one, or NULL.  The caller holds the lock. */
 void *
 ap_tree_next(const ApNode *node)
 {
 	return neighbor(node, RIGHT);
 }
 
-/* The first node whose key is not less than the given one */
+/*
+ * Returns the first node whose key is not less than the given one, or NULL.
+ * The caller holds the lock.
+ */
 void *
 ap_tree_seek(const ApTree *tree, ApKey key)
 {
@@ -96,7 +102,10 @@ ap_tree_seek(const ApTree *tree, ApKey key)
 	return found;
 }
 
-/* The last node whose key is less than the given one */
+/*
+ * Returns the last node whose key is less than the given one, or NULL.  The
+ * caller holds the lock.
+ */
 void *
 ap_tree_seek_before(const ApTree *tree, ApKey key)
 {
@@ -105,7 +114,10 @@ ap_tree_seek_before(const ApTree *tree, ApKey key)
 	return after ? neighbor(after, LEFT) : ap_at(tree->last);
 }
 
-/* The first node with exactly this key */
+/*
+ * Returns the first node with exactly this key, or NULL.  The caller holds the
+ * lock.
+ */
 void *
 ap_tree_find(const ApTree *tree, ApKey key)
 {
@@ -114,6 +126,10 @@ ap_tree_find(const ApTree *tree, ApKey key)
 	return node && ap_key_equal(node->key, key) ? node : NULL;
 }
 
+/*
+ * Adds a node under that key, after any others with the same key.  The caller
+ * holds the lock.
+ */
 void
 ap_tree_insert(ApTree *tree, ApNode *node, ApKey key)
 {
@@ -151,6 +167,7 @@ ap_tree_insert(ApTree *tree, ApNode *node, ApKey key)
 		rotate_up(tree, node);
 }
 
+/* Takes a node out of the tree that it is in.  The caller holds the lock. */
 void
 ap_tree_remove(ApTree *tree, ApNode *node)
 {

@@ -45,6 +45,7 @@ typedef struct ApTree
 		 ap_ref(record) + \
 		 ((char *) &(record)->member - (char *) (record)) / sizeof(ApRef))
 
+/* Returns the record that has a node at that offset, or NULL for NULL. */
 static inline void *
 ap_node_record(ApNode *node, size_t offset)
 {
@@ -54,18 +55,21 @@ ap_node_record(ApNode *node, size_t offset)
 #define ap_node_owner(type, member, node) \
 	((type *) ap_node_record(node, offsetof(type, member)))
 
+/* Returns the key that sorts by "major", and then by "minor". */
 static inline ApKey
 ap_key(int64 major, int64 minor)
 {
 	return (ApKey){major, minor};
 }
 
+/* Returns whether two keys are the same. */
 static inline bool
 ap_key_equal(ApKey a, ApKey b)
 {
 	return a.major == b.major && a.minor == b.minor;
 }
 
+/* Returns whether key "a" sorts strictly before key "b". */
 static inline bool
 ap_key_precedes(ApKey a, ApKey b)
 {
@@ -73,8 +77,9 @@ ap_key_precedes(ApKey a, ApKey b)
 }
 
 /*
- * Nodes are returned as void pointers, since most are their record's first
- * member.  NULL means none.
+ * Returns the first node, or NULL.  Here and below, nodes are returned as void
+ * pointers, since most are their record's first member.  The caller holds the
+ * lock.
  */
 static inline void *
 ap_tree_first(const ApTree *tree)

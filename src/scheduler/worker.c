@@ -11,6 +11,8 @@
  * A worker that ends a job is AWAKE and keeps its place, so the dependent
  * that this makes ready goes to it and no other process is woken.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -35,7 +37,7 @@ count_in_crew(ApCrew *crew, ApWorkerState from, ApWorkerState to)
 	crew->total = -crew->in[AP_WORKER_GONE];
 }
 
-/* Does not dispatch, so that dispatch may use it. */
+/* Like ap_worker_set_state(), but for use while the pool is dispatched. */
 static void
 change_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
 {
@@ -58,6 +60,10 @@ change_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
 	worker->state = state;
 }
 
+/*
+ * Changes a worker's state, and has its pool dispatched.  The caller holds the
+ * lock.
+ */
 void
 ap_worker_set_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
 {
@@ -84,7 +90,10 @@ leave_lane(ApPass *pass, ApWorker *worker)
 	ap_worker_set_state(pass, worker, AP_WORKER_GONE);
 }
 
-/* Makes a worker for a lane or, given none, the database's maintainer. */
+/*
+ * Makes and returns a STARTING worker for a lane or, given none, the database's
+ * maintainer.  The caller has taken the lock in a way that allows allocating.
+ */
 ApWorker *
 ap_worker_create(ApPass *pass, ApDatabase *database, ApLane *lane)
 {
@@ -107,7 +116,10 @@ ap_worker_create(ApPass *pass, ApDatabase *database, ApLane *lane)
 	return worker;
 }
 
-/* Gives an idle worker to another lane of the same database and role. */
+/*
+ * Gives an idle worker to another lane of the same database and role, and wakes
+ * it.  The caller holds the lock.
+ */
 void
 ap_worker_move(ApPass *pass, ApWorker *worker, ApLane *lane)
 {
@@ -118,6 +130,10 @@ ap_worker_move(ApPass *pass, ApWorker *worker, ApLane *lane)
 	pass->wake |= ap_channel(worker->proc);
 }
 
+/*
+ * Gives an idle worker a place, and wakes it to take a job.  The caller holds
+ * the lock.
+ */
 void
 ap_worker_wake(ApPass *pass, ApWorker *worker)
 {
@@ -127,6 +143,7 @@ ap_worker_wake(ApPass *pass, ApWorker *worker)
 	pass->wake |= ap_channel(worker->proc);
 }
 
+/* Tells a worker that has no job to exit.  The caller holds the lock. */
 void
 ap_worker_dismiss(ApPass *pass, ApWorker *worker)
 {
@@ -165,7 +182,10 @@ resume_waiting(ApPass *pass, ApJob *job)
 	ap_job_review(pass, job);
 }
 
-/* Frees the record of a worker that is gone, or never came. */
+/*
+ * Frees the record of a worker that is gone, or never came.  Any job that it
+ * had is cut off, for the given reason.  The caller holds the lock.
+ */
 void
 ap_worker_destroy(ApPass *pass, ApWorker *worker, ApCutoff cutoff)
 {
@@ -248,8 +268,9 @@ may_start_job(ApPass *pass, ApWorker *worker, ApLane *lane)
 }
 
 /*
- * Gives a worker its next job.  On NULL, its state says what to do: sleep if
- * IDLE, exit if LEAVING, and ask again if AWAKE.
+ * Starts a worker's next job and returns it.  On NULL, the worker's state says
+ * what to do: sleep if IDLE, exit if LEAVING, and ask again if AWAKE.  The
+ * caller holds the lock.
  */
 ApJob *
 ap_worker_take(ApPass *pass, ApWorker *worker)
@@ -310,9 +331,10 @@ has_brisk_colleague(const ApPass *pass, const ApWorker *worker)
 
 /*
  * Has a worker that ran out of jobs leave the next ones to a colleague, if both
- * are getting through brief ones.  Waking a process for such a job costs more
- * processor time than the job does.  After AP_REST the caller makes the worker
- * AWAKE, so a colleague whose job proves long delays others no more than that.
+ * are getting through brief ones, and returns whether it did.  Waking a process
+ * for such a job costs more processor time than the job does.  After AP_REST
+ * the caller makes the worker AWAKE, so a colleague whose job proves long
+ * delays others no more than that.  The caller holds the lock.
  */
 bool
 ap_worker_rest(ApPass *pass, ApWorker *worker)
@@ -330,9 +352,11 @@ ap_worker_rest(ApPass *pass, ApWorker *worker)
 }
 
 /*
- * Gives the maintainer a job that was cut off before the maintainer was
- * launched.  A worker cannot tell a shutdown, which costs no attempt, from
- * being terminated; but no process starts once a shutdown has begun.
+ * Gives the maintainer the first job that was cut off and returns it, or
+ * returns NULL.  A job whose worker was lost is only given to a maintainer that
+ * was launched afterwards.  That is because a worker cannot tell being
+ * terminated from a shutdown, which costs no attempt; but no process starts
+ * once a shutdown has begun.  The caller holds the lock.
  */
 ApJob *
 ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer)
@@ -348,7 +372,10 @@ ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer)
 	return job;
 }
 
-/* Ends an attempt whose outcome is recorded: a final state, or DELAYED. */
+/*
+ * Ends an attempt whose outcome is recorded.  "state" is a final one, or
+ * DELAYED for another attempt at "retry_at".  The caller holds the lock.
+ */
 void
 ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 				 int64 retry_at)
@@ -382,7 +409,11 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 	}
 }
 
-/* Returns a job that was taken but not begun. */
+/*
+ * Gives back a job that the worker took but did not begin, at no cost in
+ * attempts.  With "park", it waits for the database to become writable.  The
+ * caller holds the lock.
+ */
 void
 ap_worker_put_back(ApPass *pass, ApWorker *worker, bool park)
 {

@@ -13,6 +13,7 @@
 /* Microseconds; see ap_worker_rest(). */
 #define AP_REST 2000
 
+/* Returns a worker's number, which is never reused.  Needs no lock. */
 static inline int64
 ap_worker_number(const ApWorker *worker)
 {

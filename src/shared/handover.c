@@ -152,10 +152,10 @@ ap_handover_send(ApHandoverKind kind, const ApSpan *spans, int count)
 }
 
 /*
- * For a launcher that has just taken office, without the lock.  Has the sender
- * start again on a message that an earlier launcher received in part.  If one
- * was lost, shared memory disagrees with the journal, and only a restart can
- * mend that.
+ * Prepares the mailbox for a launcher that has just started: the sender of a
+ * message that an earlier launcher received in part starts again.  If a message
+ * was lost, shared memory disagrees with the journal, and this restarts the
+ * server.  Takes the lock.
  */
 void
 ap_handover_init(void)
@@ -186,7 +186,7 @@ resume_orphaned_work(void)
 	ap_shared->orphaned_agenda = 0;
 	ap_shared->orphaned_dispatch = false;
 
-	/* Only the launcher frees these records, so they outlast a breath. */
+	/* Only the launcher frees these records, so they outlast relocking. */
 	if (dispatch)
 	{
 		ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
@@ -217,8 +217,9 @@ end_wait_of(int proc)
 }
 
 /*
- * For each of the launcher's rounds, without the lock.  Takes the next piece of
- * a message, if there is one, and passes a complete message to "execute".
+ * Finishes the chores that stranded processes have left, takes the next piece
+ * of a message if there is one, and gives a complete message to "execute".  The
+ * launcher calls this in each cycle.  Takes the lock.
  */
 void
 ap_handover_serve(ApHandoverExecutor execute)

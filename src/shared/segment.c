@@ -3,6 +3,19 @@
  * segment.c
  *	  The shared memory segment and its lock.
  *
+ * LOCK ORDER.  A process takes these locks from the top down:
+ *
+ * 1. Heavyweight locks: ours (see commit/locks.h), the journal's table locks,
+ *    and the transaction id of a job's holder.  Among ours, AP_LOCK_LOAD comes
+ *    before AP_LOCK_POOL and AP_LOCK_HISTORY.  A table is locked when it is
+ *    used, so usually after ours; but a writer keeps that lock until its
+ *    transaction ends, so the opposite order occurs too.  That is safe, since
+ *    the server's deadlock detector sees all of these.
+ * 2. blob_lock.  A reader shares it, and then takes the scheduler's lock to
+ *    fetch a blob's pointer.  So no blob may be freed under either lock.
+ * 3. The scheduler's lock.  Its holder takes no other lock and waits for
+ *    nothing.
+ *
  * Whether or not the library was preloaded, the first process to need the
  * segment creates it: a pinned DSA, found through a few bytes of the main
  * segment's slack.  It lasts until the server stops or crashes.
@@ -30,7 +43,6 @@
 #include "scheduler/graph.h"
 #include "scheduler/pool.h"
 #include "shared/segment.h"
-#include "shared/strikes.h"
 #include "storage/proclist.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
@@ -62,6 +74,7 @@ typedef struct Anchor
 ApShared *ap_shared = NULL;
 dsa_area *ap_area = NULL;
 bool ap_stranded = false;
+int (*ap_count_suspects_hook)(void) = NULL;
 
 static ApPass pass;
 static int mapped_chunks = 0;
@@ -91,7 +104,7 @@ create_segment(Anchor *anchor)
 	/* No server spawns a job per microsecond, so no id is given out twice. */
 	shared->next_spawned_id = AP_FIRST_SPAWNED_ID + Max(shared->created_at, 0);
 
-	shared->suspects_due = ap_strikes_count();
+	shared->suspects_due = ap_count_suspects_hook();
 	dsa_pin(ap_area);
 	anchor->area = dsa_get_handle(ap_area);
 	anchor->shared = pointer;
@@ -137,8 +150,9 @@ find_anchor(void)
 }
 
 /*
- * Fails if another build of the library has used shared memory since the
- * server started, and otherwise keeps other builds from doing so.
+ * Fails if another build of the library has used shared memory since the server
+ * started, and otherwise keeps other builds from doing so.  Takes
+ * AddinShmemInitLock.
  */
 void
 ap_check_build(void)
@@ -150,7 +164,8 @@ ap_check_build(void)
 
 /*
  * Sets ap_shared and ap_area, creating the segment if there is none yet.
- * Fails, having touched nothing, if the segment is another build's.
+ * Fails, having touched nothing, if the segment is another build's.  Takes
+ * AddinShmemInitLock.
  */
 void
 ap_attach(void)
@@ -177,7 +192,10 @@ ap_attach(void)
 	MemoryContextSwitchTo(caller);
 }
 
-/* What counts against asyncpool.max_memory; exact only under the lock. */
+/*
+ * Returns the bytes that count against asyncpool.max_memory.  It may be called
+ * without the lock, but is then not exact.
+ */
 int64
 ap_memory_in_use(void)
 {
@@ -185,8 +203,7 @@ ap_memory_in_use(void)
 		   (int64) pg_atomic_read_u64(&ap_shared->blob_bytes);
 }
 
-/* Maps the chunks that this process has not seen yet, up to that many in all.
- */
+/* Maps the chunks that this process has not seen, until it has that many. */
 static void
 map_chunks(int count)
 {
@@ -275,6 +292,11 @@ ap_lock_is_held(void)
 	return ap_shared != NULL && LWLockHeldByMe(&ap_shared->lock);
 }
 
+/*
+ * Takes the scheduler's lock, which the caller must not hold, and returns the
+ * pass.  Interrupts are held until ap_unlock().  Fails, and strands the
+ * process, if a chunk cannot be mapped.
+ */
 ApPass *
 ap_lock(void)
 {
@@ -285,10 +307,12 @@ ap_lock(void)
 }
 
 static void
-add_chunk(void)
+add_chunk_relocking(void)
 {
 	ApArena *arena = &pass.scheduler->arena;
 	dsa_pointer chunk;
+
+	ap_unlock();
 
 	/* Leaves room for the chunks that others may be adding just now. */
 	if (arena->chunks > AP_MAX_CHUNKS - Min(MaxBackends, AP_MAX_CHUNKS / 8))
@@ -301,35 +325,43 @@ add_chunk(void)
 	ap_shared->chunks[arena->chunks++] = chunk;
 	RESUME_INTERRUPTS();
 	release();
+
+	/* Taking the lock again maps the new chunk. */
+	ap_lock();
 }
 
+/*
+ * Like ap_lock(), but also makes sure of room for a few records.  Fails,
+ * without the lock, if shared memory runs out.
+ */
 ApPass *
 ap_lock_to_allocate(void)
 {
-	while (!ap_arena_has_room(&ap_lock()->scheduler->arena))
-	{
-		ap_unlock();
-		add_chunk();
-	}
-	return &pass;
-}
-
-/* Likewise, for a part of a new job; "size" is 0 if there are several. */
-ApPass *
-ap_lock_to_submit(size_t size)
-{
-	while (!ap_arena_has_spare_room(&ap_lock()->scheduler->arena, size))
-	{
-		ap_unlock();
-		add_chunk();
-	}
+	ap_lock();
+	while (!ap_arena_has_room(&pass.scheduler->arena))
+		add_chunk_relocking();
 	return &pass;
 }
 
 /*
- * Counts a step of a long operation, and now and then lets others have the
- * lock.  Without "dispatch", idle workers sleep on until the end, so that they
- * then choose among all the jobs that the operation made ready.
+ * Like ap_lock_to_allocate(), for records that add to the backlog and so must
+ * leave a reserve.  "size" is that of the record, or 0 if there are several.
+ */
+ApPass *
+ap_lock_to_submit(size_t size)
+{
+	ap_lock();
+	while (!ap_arena_has_spare_room(&pass.scheduler->arena, size))
+		add_chunk_relocking();
+	return &pass;
+}
+
+/*
+ * Counts a step of a long operation, and now and then releases the lock and
+ * takes it again, which can fail as ap_lock() can.  Records without a reference
+ * may be gone afterwards.  Without "dispatch", idle workers sleep on until the
+ * end, so that they then choose among all the jobs that the operation made
+ * ready.
  */
 void
 ap_relock_if_due(bool dispatch)
@@ -350,6 +382,10 @@ ap_relock_if_due(bool dispatch)
 	acquire();
 }
 
+/*
+ * Does all the chores on the pass's agenda, calling ap_relock_if_due() as it
+ * goes.  The caller holds the lock.
+ */
 void
 ap_finish_chores_relocking(bool dispatch)
 {
@@ -361,6 +397,11 @@ ap_finish_chores_relocking(bool dispatch)
 	}
 }
 
+/*
+ * Ends the pass: finishes its chores, dispatches the pools that it has touched,
+ * releases the lock and wakes processes.  With many chores it relocks, and can
+ * then fail as ap_lock() can.
+ */
 void
 ap_unlock(void)
 {
@@ -384,7 +425,7 @@ ap_lock_header(void)
 	LWLockAcquire(&ap_shared->lock, LW_EXCLUSIVE);
 }
 
-/* Releases the lock that ap_lock_header() took. */
+/* Releases the lock that ap_lock_header() took, and may wake the launcher. */
 void
 ap_unlock_header(bool wake_launcher)
 {

@@ -47,7 +47,10 @@ typedef struct ApWait
 	char pool[AP_POOL_NAME_SIZE];
 } ApWait;
 
-/* One for each PGPROC that can belong to a backend or a background worker */
+/*
+ * One for each PGPROC that can belong to a backend or a background worker.  The
+ * scheduler's lock guards every field, unless its comment says otherwise.
+ */
 typedef struct ApProcess
 {
 	bool listening; /* wants its latch set when its channel is woken */
@@ -142,6 +145,10 @@ extern dsa_area *ap_area;
 /* This process can no longer reach the scheduler, and is about to exit. */
 extern bool ap_stranded;
 
+/* Counts the jobs that are suspected of a crash, as the segment is created. */
+extern int (*ap_count_suspects_hook)(void);
+
+/* Returns the number by which the scheduler knows a process.  Needs no lock. */
 static inline int
 ap_proc_number(const PGPROC *proc)
 {
