@@ -15,7 +15,6 @@
 #include "admission/pool_config.h"
 #include "base/rights.h"
 #include "cron/entry_pool.h"
-#include "journal/layout.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "miscadmin.h"

@@ -24,7 +24,6 @@
 
 #include "api/arguments.h"
 #include "base/rights.h"
-#include "commit/database.h"
 #include "drawing/picture.h"
 #include "lookup/lookup.h"
 

@@ -34,21 +34,16 @@ typedef struct Arguments
 } Arguments;
 
 static Arguments
-make_arguments(int count)
-{
-	return (Arguments){count, palloc(sizeof(Oid) * count),
-					   palloc(sizeof(Datum) * count),
-					   palloc(sizeof(bool) * count)};
-}
-
-static Arguments
 fields_of(HeapTupleHeader record)
 {
 	TupleDesc descriptor =
 		lookup_rowtype_tupdesc(RECORDOID, HeapTupleHeaderGetTypMod(record));
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(record),
 						   .t_data = record};
-	Arguments arguments = make_arguments(descriptor->natts);
+	int count = descriptor->natts;
+	Arguments arguments = {count, palloc(sizeof(Oid) * count),
+						   palloc(sizeof(Datum) * count),
+						   palloc(sizeof(bool) * count)};
 
 	heap_deform_tuple(&tuple, descriptor, arguments.values, arguments.nulls);
 	for (int i = 0; i < arguments.count; i++)

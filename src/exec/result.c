@@ -112,11 +112,6 @@ end_rows(DestReceiver *self)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-do_nothing(DestReceiver *self)
-{
-}
-
 /*
  * Returns a receiver that keeps the rows of the last statement to return any,
  * as text.  Once they exceed asyncpool.max_result_size, it keeps only the names
@@ -130,7 +125,7 @@ ap_result_receiver(void)
 
 	/* Any kind will do that the server does not treat specially. */
 	receiver->public = (DestReceiver){receive_row, start_rows, end_rows,
-									  do_nothing, DestDebug};
+									  None_Receiver->rDestroy, DestDebug};
 	receiver->context = CurrentMemoryContext;
 	return &receiver->public;
 }

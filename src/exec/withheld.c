@@ -29,9 +29,10 @@
 #include "rewrite/rowsecurity.h"
 #include "utils/rel.h"
 
-/* These are a stored format. */
-#define SIGN_UNLISTED '+'
-#define SIGN_EXCLUDED '-'
+/* What comes before a name of each kind.  This is a stored format. */
+static const char *const signs[] = {[AP_WITHHELD_UNLISTED] = "+",
+									[AP_WITHHELD_EXCLUDED] = "-",
+									[AP_WITHHELD_AMONG_OTHERS] = ""};
 
 static row_security_policy_hook_type next_policy_hook = NULL;
 
@@ -64,10 +65,7 @@ ap_withheld_store(ApRow *row, const List *list)
 
 		if (stored.len > 0)
 			appendStringInfoChar(&stored, ',');
-		if (setting->kind == AP_WITHHELD_UNLISTED)
-			appendStringInfoChar(&stored, SIGN_UNLISTED);
-		else if (setting->kind == AP_WITHHELD_EXCLUDED)
-			appendStringInfoChar(&stored, SIGN_EXCLUDED);
+		appendStringInfoString(&stored, signs[setting->kind]);
 		appendStringInfoString(&stored, setting->name);
 	}
 	ap_check_size("the list of custom settings", stored.len,
@@ -85,15 +83,15 @@ ap_withheld_read(const ApRow *row)
 	while (item)
 	{
 		char *next = strchr(item, ',');
+		ApWithheldKind kind = AP_WITHHELD_AMONG_OTHERS;
 
 		if (next)
 			*next++ = '\0';
-		if (item[0] == SIGN_UNLISTED)
-			list = ap_withheld_add(list, item + 1, AP_WITHHELD_UNLISTED);
-		else if (item[0] == SIGN_EXCLUDED)
-			list = ap_withheld_add(list, item + 1, AP_WITHHELD_EXCLUDED);
-		else
-			list = ap_withheld_add(list, item, AP_WITHHELD_AMONG_OTHERS);
+		if (item[0] == signs[AP_WITHHELD_UNLISTED][0])
+			kind = AP_WITHHELD_UNLISTED;
+		else if (item[0] == signs[AP_WITHHELD_EXCLUDED][0])
+			kind = AP_WITHHELD_EXCLUDED;
+		list = ap_withheld_add(list, item + strlen(signs[kind]), kind);
 		item = next;
 	}
 	return list;

@@ -25,7 +25,6 @@
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 void (*ap_journal_wait_hook)(const LOCKTAG *tag, LOCKMODE mode) = NULL;
 

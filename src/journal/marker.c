@@ -32,7 +32,7 @@
 typedef struct Marker
 {
 	char *kind;
-	Datum name;
+	char *name;
 	int64 value;
 } Marker;
 
@@ -53,8 +53,7 @@ list_markers(void)
 		Marker *marker = palloc(sizeof(Marker));
 		char *name = ap_row_text(&row, MARKER_NAME);
 
-		*marker = (Marker){pnstrdup(name, strcspn(name, " ")),
-						   CStringGetTextDatum(name),
+		*marker = (Marker){pnstrdup(name, strcspn(name, " ")), name,
 						   ap_row_int64(&row, MARKER_VALUE)};
 		markers = lappend(markers, marker);
 	}
@@ -155,14 +154,12 @@ ap_markers_show_copy(void)
 const char *
 ap_markers_find_uncopied(void)
 {
-	List *markers = list_markers();
 	ListCell *cell;
 
-	foreach(cell, markers)
+	foreach(cell, list_markers())
 	{
 		const Marker *marker = lfirst(cell);
-		const char *origin =
-			TextDatumGetCString(marker->name) + strlen(marker->kind);
+		const char *origin = marker->name + strlen(marker->kind);
 		const char *other = NULL;
 		ApScan scan;
 		ApRow row;
@@ -194,7 +191,7 @@ ap_markers_forget_copies(void)
 		const Marker *marker = lfirst(cell);
 
 		if (is_of_copy(marker))
-			ap_key_delete(AP_TABLE_MARKER, marker->name);
+			ap_key_delete(AP_TABLE_MARKER, CStringGetTextDatum(marker->name));
 	}
 }
 

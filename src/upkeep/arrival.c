@@ -23,13 +23,9 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "admission/pool_config.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_subscription.h"
-#include "catalog/pg_subscription_rel.h"
 #include "commit/database.h"
 #include "cron/entries.h"
 #include "journal/marker.h"
@@ -40,7 +36,6 @@
 #include "shared/segment.h"
 #include "storage/lmgr.h"
 #include "upkeep/arrival.h"
-#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -128,14 +123,12 @@ stored_id_for(ApTable table, int64 id)
 static void
 make_way(ApTable table, Datum key)
 {
-	TransactionId writer;
-
-	do
+	for (;;)
 	{
+		TransactionId writer = InvalidTransactionId;
 		ApScan scan;
 		ApRow row;
 
-		writer = InvalidTransactionId;
 		ap_scan_init_for_key(&scan, table, key);
 		scan.writing = scan.uncommitted = true;
 		if (ap_scan_next(&scan, &row))
@@ -146,9 +139,10 @@ make_way(ApTable table, Datum key)
 		}
 		ap_scan_end(&scan);
 
-		if (TransactionIdIsValid(writer))
-			XactLockTableWait(writer, NULL, NULL, XLTW_None);
-	} while (TransactionIdIsValid(writer));
+		if (!TransactionIdIsValid(writer))
+			return;
+		XactLockTableWait(writer, NULL, NULL, XLTW_None);
+	}
 }
 
 /*
@@ -317,45 +311,4 @@ ap_arrivals_survey(void)
 	if (all_visible && ap_db->arrivals.count == arrivals.count)
 		ap_db->arrivals.count = 0;
 	ap_unlock();
-}
-
-/* Returns true if an enabled subscription writes table "job". */
-bool
-ap_journal_is_subscribed(void)
-{
-	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
-	bool subscribed = false;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(ap_journal()->tables[AP_TABLE_JOB]));
-	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId,
-							  true, NULL, 1, &key);
-	while (!subscribed && (tuple = systable_getnext(scan)) != NULL)
-	{
-		Subscription *subscription = GetSubscription(
-			((Form_pg_subscription_rel) GETSTRUCT(tuple))->srsubid, true);
-
-		subscribed = subscription != NULL && subscription->enabled;
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return subscribed;
-}
-
-/*
- * Raises an error if an enabled subscription writes table "job".  Call this
- * before taking over a foreign job, which the publisher may still run.
- */
-void
-ap_refuse_if_subscribed(void)
-{
-	if (ap_journal_is_subscribed())
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot take over the jobs of a publisher while subscribed to them"),
-				errdetail("They would run on both servers."),
-				errhint("Drop or disable the subscription first."));
 }

@@ -9,6 +9,7 @@
 #define AP_UPKEEP_ARRIVAL_H
 
 #include "journal/row.h"
+#include "journal/subscription.h"
 
 extern void ap_arrival_insert(ApRow *row);
 extern bool ap_arrival_delete(const ApRow *row);
@@ -16,7 +17,5 @@ extern bool ap_arrival_may_update(const ApRow *row);
 extern void ap_arrival_before_truncate(ApTable table);
 extern void ap_arrival_after_truncate(void);
 extern void ap_arrivals_survey(void);
-extern bool ap_journal_is_subscribed(void);
-extern void ap_refuse_if_subscribed(void);
 
 #endif /* AP_UPKEEP_ARRIVAL_H */

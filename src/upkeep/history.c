@@ -18,7 +18,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "base/clock.h"
 #include "base/settings.h"
 #include "commit/actions.h"
 #include "commit/database.h"
@@ -26,6 +25,7 @@
 #include "commit/locks.h"
 #include "journal/marker.h"
 #include "journal/state.h"
+#include "journal/subscription.h"
 #include "journal/write.h"
 #include "operations/hold.h"
 #include "scheduler/job.h"

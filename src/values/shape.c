@@ -277,11 +277,11 @@ type_from_json(ApShape *shape, JsonbValue *json, bool same_database)
 	}
 
 	shape->renumbered = true;
-	if (schema && name)
-		type = GetSysCacheOid2(
-			TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
-			ObjectIdGetDatum(get_namespace_oid(schema, true)));
-	if (schema && name && OidIsValid(type))
+	if (schema == NULL || name == NULL)
+		return;
+	type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(get_namespace_oid(schema, true)));
+	if (OidIsValid(type))
 		shape->type = getBaseType(type);
 }
 
