@@ -24,13 +24,13 @@
 #include "commit/database.h"
 #include "commit/locks.h"
 #include "journal/state.h"
+#include "journal/subscription.h"
 #include "journal/write.h"
 #include "lookup/lookup.h"
 #include "operations/hold.h"
 #include "operations/retry.h"
 #include "scheduler/job.h"
 #include "shared/storage.h"
-#include "upkeep/arrival.h"
 #include "utils/memutils.h"
 
 /* Jobs visited in each pass */

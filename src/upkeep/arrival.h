@@ -9,7 +9,6 @@
 #define AP_UPKEEP_ARRIVAL_H
 
 #include "journal/row.h"
-#include "journal/subscription.h"
 
 extern void ap_arrival_insert(ApRow *row);
 extern bool ap_arrival_delete(const ApRow *row);
