@@ -16,13 +16,13 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "api/result_json.h"
+#include "base/subtransaction.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 #include "values/json.h"
 #include "values/value_io.h"
 
@@ -177,41 +177,38 @@ is_lookup_failure(int sqlstate)
 				ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION);
 }
 
+/* The arguments and the result of a call of read_back() */
+typedef struct Reading
+{
+	const Conversion *conversion;
+	Converter *converter;
+	char *string;
+	Jsonb *json;
+} Reading;
+
+static void
+do_reading(void *arg)
+{
+	Reading *reading = arg;
+
+	reading->json =
+		read_back(reading->conversion, reading->converter, reading->string);
+}
+
 /* Reads back a value that names objects, which may no longer be there. */
 static Jsonb *
 read_back_names(const Conversion *conversion, Converter *converter,
 				char *string)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	Jsonb *volatile json = NULL;
+	Reading reading = {conversion, converter, string};
+	ErrorData *error;
 
 	if (IsInParallelMode())
 		return keep_text(string);
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		json = read_back(conversion, converter, string);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		CurrentResourceOwner = owner;
-		if (!is_lookup_failure(error->sqlerrcode))
-			ReThrowError(error);
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return json ? json : keep_text(string);
+	error = ap_try_in_subtransaction(do_reading, &reading);
+	if (error && !is_lookup_failure(error->sqlerrcode))
+		ReThrowError(error);
+	return error ? keep_text(string) : reading.json;
 }
 
 static Jsonb *
