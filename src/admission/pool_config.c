@@ -13,7 +13,6 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "access/xact.h"
 #include "access/xlogrecovery.h"
 #include "admission/pool_config.h"
 #include "base/clock.h"
@@ -28,7 +27,6 @@
 #include "scheduler/pool.h"
 #include "shared/segment.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
 #include "storage/procarray.h"
 
 #define FIELD(name) offsetof(ApPoolConfig, name)
@@ -145,10 +143,9 @@ ap_pool_default_config(void)
 ApPool *
 ap_pool_visible(const char *name)
 {
-	ApPool *pool;
+	ApPool *pool = ap_pool_find(ap_db, name);
 
 	Assert(ap_lock_is_held());
-	pool = ap_pool_find(ap_db, name);
 	return pool && ap_pool_config(pool, ap_my_proc())->exists ? pool : NULL;
 }
 
@@ -317,11 +314,9 @@ load_pool(const char *name)
 void
 ap_pools_reset_stats(const char *name)
 {
-	ApPass *pass;
-	ApPool *only;
+	ApPass *pass = ap_lock();
+	ApPool *only = name ? ap_pool_require_or_unlock(name) : NULL;
 
-	pass = ap_lock();
-	only = name ? ap_pool_require_or_unlock(name) : NULL;
 	for (ApPool *pool = only ? only : ap_tree_first(&ap_db->pools); pool;
 		 pool = only ? NULL : ap_tree_next(&pool->node))
 	{

@@ -17,7 +17,6 @@
 #include "base/errors.h"
 #include "catalog/pg_type.h"
 #include "journal/state.h"
-#include "scheduler/records.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"

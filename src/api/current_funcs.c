@@ -141,7 +141,7 @@ AP_SQL_FUNCTION(asyncpool_dependency)
 	{
 		ApJobInfo info;
 
-		/* It may have been removed, or have expired. */
+		/* The dependency may have been removed, or have expired. */
 		if (!ap_job_inspect(named.jobs[i].id, 0, &info))
 			continue;
 		if (found != 0)

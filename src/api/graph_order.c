@@ -15,7 +15,6 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/memutils.h"
 #include "values/arrays.h"
 
 /* Names that a message about a cycle spells out */

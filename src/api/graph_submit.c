@@ -16,7 +16,6 @@
 #include "base/typography.h"
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
-#include "commit/database.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "operations/submit.h"
@@ -72,14 +71,14 @@ parameter_named(const JsonbValue *key)
 
 /* Reads a string as the parameter's type; an error names the parameter. */
 static Datum
-read_text_as(ApParameter parameter, char *string)
+read_text_as(const ApParameterInfo *parameter, char *string)
 {
 	MemoryContext context = CurrentMemoryContext;
 	Datum value;
 	Oid function;
 	Oid io_parameter;
 
-	getTypeInputInfo(ap_parameters[parameter].type, &function, &io_parameter);
+	getTypeInputInfo(parameter->type, &function, &io_parameter);
 	PG_TRY();
 	{
 		value = OidInputFunctionCall(function, string, io_parameter, -1);
@@ -92,10 +91,9 @@ read_text_as(ApParameter parameter, char *string)
 		FlushErrorState();
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid %s \"%s\"", ap_parameters[parameter].name,
-					   string),
+				errmsg("invalid %s \"%s\"", parameter->name, string),
 				errdetail("It must be of type %s.",
-						  format_type_be(ap_parameters[parameter].type)));
+						  format_type_be(parameter->type)));
 	}
 	PG_END_TRY();
 	return value;
@@ -106,7 +104,7 @@ read_text_as(ApParameter parameter, char *string)
  * for durations, and each client library has its own unit for a bare number.
  */
 static Datum
-read_duration(ApParameter parameter, char *string)
+read_duration(const ApParameterInfo *parameter, char *string)
 {
 	Datum value = read_text_as(parameter, string);
 	const char *doubt = ap_duration_doubt(string);
@@ -114,17 +112,16 @@ read_duration(ApParameter parameter, char *string)
 	if (doubt != NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s \"%s\" is ambiguous", ap_parameters[parameter].name,
-					   string),
+				errmsg("%s \"%s\" is ambiguous", parameter->name, string),
 				errdetail_internal("%s", doubt),
 				errhint("Write a string with a unit after each number, such as \"500 ms\", \"30 seconds\" or \"1 hour 30 minutes\"."));
 	return value;
 }
 
 static Datum
-read_value(ApParameter parameter, JsonbValue *value)
+read_value(const ApParameterInfo *parameter, JsonbValue *value)
 {
-	Oid type = ap_parameters[parameter].type;
+	Oid type = parameter->type;
 	char *string;
 
 	if (type == JSONBOID)
@@ -135,21 +132,18 @@ read_value(ApParameter parameter, JsonbValue *value)
 	if (value->type == jbvBinary)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must not be an array or an object",
-					   ap_parameters[parameter].name));
+				errmsg("%s must not be an array or an object", parameter->name));
 
 	/* Read as text, "true" would be accepted as a key or a name. */
 	if (value->type == jbvBool && type != BOOLOID)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must not be a boolean",
-					   ap_parameters[parameter].name),
+				errmsg("%s must not be a boolean", parameter->name),
 				errdetail("It must be of type %s.", format_type_be(type)));
 	if (type == TIMESTAMPTZOID && value->type == jbvNumeric)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must not be a number",
-					   ap_parameters[parameter].name),
+				errmsg("%s must not be a number", parameter->name),
 				errhint("Write a string such as \"2030-01-31T09:00:00Z\"."));
 
 	string = ap_plain_text(ap_json_scalar_text(value));
@@ -182,8 +176,8 @@ read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("cannot give both args and args_json"));
-		spec->values[parameter] =
-			(NullableDatum){read_value(parameter, &value), false};
+		spec->values[parameter] = (NullableDatum){
+			read_value(&ap_parameters[parameter], &value), false};
 	}
 
 	for (int i = 0; i < job->earlier.count; i++)

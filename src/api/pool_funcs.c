@@ -29,20 +29,19 @@
 #define ARG_NAME 0
 #define ARG_IF_NOT_EXISTS 8
 
+/*
+ * Makes this transaction the pool's editor, and returns the pool's settings.
+ * Fails if we may not write, or if the pool must exist and does not.
+ */
 static ApPoolConfig
-begin_edit(const char *function, const char *name)
+begin_edit(const char *function, const char *name, bool must_exist)
 {
+	ApPoolConfig config;
+
 	PreventCommandIfReadOnly(function);
 	ap_database_enter();
-	return ap_pool_begin_edit(name);
-}
-
-static ApPoolConfig
-begin_edit_of_existing(const char *function, const char *name)
-{
-	ApPoolConfig config = begin_edit(function, name);
-
-	if (!config.exists)
+	config = ap_pool_begin_edit(name);
+	if (must_exist && !config.exists)
 		ap_report_unknown_pool(name);
 	return config;
 }
@@ -117,7 +116,7 @@ AP_SQL_FUNCTION(asyncpool_create_pool)
 
 	ap_check_label("name", PG_GETARG_DATUM(ARG_NAME), AP_POOL_NAME_SIZE - 1);
 	read_settings(fcinfo, true, &config);
-	if (!begin_edit("asyncpool.create_pool()", name).exists)
+	if (!begin_edit("asyncpool.create_pool()", name, false).exists)
 		ap_pool_finish_edit(name, &config);
 	else if (ap_arg_bool(fcinfo, ARG_IF_NOT_EXISTS, false))
 		ereport(NOTICE,
@@ -137,8 +136,7 @@ AP_SQL_FUNCTION(asyncpool_create_pool)
 AP_SQL_FUNCTION(asyncpool_alter_pool)
 {
 	const char *name = ap_arg_text(fcinfo, ARG_NAME, "name");
-	ApPoolConfig config =
-		begin_edit_of_existing("asyncpool.alter_pool()", name);
+	ApPoolConfig config = begin_edit("asyncpool.alter_pool()", name, true);
 
 	read_settings(fcinfo, false, &config);
 	ap_pool_finish_edit(name, &config);
@@ -152,27 +150,26 @@ AP_SQL_FUNCTION(asyncpool_alter_pool)
 AP_SQL_FUNCTION(asyncpool_drop_pool)
 {
 	const char *name = ap_arg_text(fcinfo, ARG_NAME, "name");
+	bool if_exists = ap_arg_bool(fcinfo, 1, false);
 
 	if (strcmp(name, AP_DEFAULT_POOL) == 0)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot drop the default pool"));
-	if (begin_edit("asyncpool.drop_pool()", name).exists)
+	if (begin_edit("asyncpool.drop_pool()", name, !if_exists).exists)
 	{
 		ap_pool_finish_edit(name, &(ApPoolConfig){0});
 		ap_cron_check_pool_unused(name);
 	}
-	else if (ap_arg_bool(fcinfo, 1, false))
-		ereport(NOTICE, errmsg("pool \"%s\" does not exist, skipping", name));
 	else
-		ap_report_unknown_pool(name);
+		ereport(NOTICE, errmsg("pool \"%s\" does not exist, skipping", name));
 	PG_RETURN_VOID();
 }
 
 static void
 set_stopped(const char *function, const char *name, bool stopped)
 {
-	ApPoolConfig config = begin_edit_of_existing(function, name);
+	ApPoolConfig config = begin_edit(function, name, true);
 
 	config.stopped = stopped;
 	ap_pool_finish_edit(name, &config);

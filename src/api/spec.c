@@ -165,6 +165,7 @@ static int
 read_arguments(const ApSpec *spec, ApRow *row)
 {
 	bool has_json = given(spec, AP_PARAM_ARGS_JSON);
+	Datum args_json = value_of(spec, AP_PARAM_ARGS_JSON);
 	int count = 0;
 	Jsonb *json;
 
@@ -176,11 +177,9 @@ read_arguments(const ApSpec *spec, ApRow *row)
 	if (!has_json)
 		return count;
 
-	ap_check_size(
-		"args_json",
-		(int64) toast_raw_datum_size(value_of(spec, AP_PARAM_ARGS_JSON)),
-		AP_MAX_ARGUMENT_BYTES);
-	json = DatumGetJsonbP(value_of(spec, AP_PARAM_ARGS_JSON));
+	ap_check_size("args_json", (int64) toast_raw_datum_size(args_json),
+				  AP_MAX_ARGUMENT_BYTES);
+	json = DatumGetJsonbP(args_json);
 	if (count > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -201,6 +200,7 @@ read_arguments(const ApSpec *spec, ApRow *row)
 static void
 read_command(const ApSpec *spec, ApRow *row)
 {
+	Datum command = value_of(spec, AP_PARAM_COMMAND);
 	int needed;
 	int supplied;
 
@@ -208,14 +208,9 @@ read_command(const ApSpec *spec, ApRow *row)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("command must not be null"));
-	ap_check_size(
-		"command",
-		(int64) toast_raw_datum_size(value_of(spec, AP_PARAM_COMMAND)) -
-			VARHDRSZ,
-		AP_MAX_COMMAND_BYTES);
-	ap_row_set(
-		row, JOB_COMMAND,
-		PointerGetDatum(ap_command_text(value_of(spec, AP_PARAM_COMMAND))));
+	ap_check_size("command", (int64) toast_raw_datum_size(command) - VARHDRSZ,
+				  AP_MAX_COMMAND_BYTES);
+	ap_row_set(row, JOB_COMMAND, PointerGetDatum(ap_command_text(command)));
 
 	needed = ap_check_command(ap_row_text(row, JOB_COMMAND));
 	supplied = read_arguments(spec, row);

@@ -12,7 +12,6 @@
 #include "api/arguments.h"
 #include "api/spec.h"
 #include "commit/attempt.h"
-#include "commit/database.h"
 #include "lookup/task.h"
 #include "miscadmin.h"
 #include "operations/submit.h"

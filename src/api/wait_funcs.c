@@ -21,12 +21,9 @@
 #define REPORT_INTERVAL USECS_PER_SEC
 #define BAR_WIDTH 30
 
-enum
-{
-	ARG_IDS,
-	ARG_TIMEOUT,
-	ARG_RAISE_ERROR
-};
+#define ARG_IDS 0
+#define ARG_TIMEOUT 1
+#define ARG_RAISE_ERROR 2
 
 static int64
 read_timeout(FunctionCallInfo fcinfo)
@@ -86,17 +83,6 @@ count_ended(const int counts[AP_JOB_STATES])
 		   counts[AP_JOB_SKIPPED];
 }
 
-static void
-append_time_left(StringInfo line, int64 duration)
-{
-	int64 seconds = duration / USECS_PER_SEC + 1;
-
-	appendStringInfo(line, ", %lld:%02d:%02d left",
-					 (long long) (seconds / SECS_PER_HOUR),
-					 (int) (seconds / SECS_PER_MINUTE % MINS_PER_HOUR),
-					 (int) (seconds % SECS_PER_MINUTE));
-}
-
 /*
  * Sends a progress bar as a notice.  The estimate of the time left goes by the
  * jobs that have ended in the time elapsed, before which "ended_before" had.
@@ -127,8 +113,16 @@ report(const ApWaitSet *set, int ended_before, int64 elapsed)
 							 ap_status_name(state));
 	}
 	if (ended > ended_before && ended < total)
-		append_time_left(&line, (int64) ((double) elapsed * (total - ended) /
-										 (ended - ended_before)));
+	{
+		int64 left = (int64) ((double) elapsed * (total - ended) /
+							  (ended - ended_before));
+		int64 seconds = left / USECS_PER_SEC + 1;
+
+		appendStringInfo(&line, ", %lld:%02d:%02d left",
+						 (long long) (seconds / SECS_PER_HOUR),
+						 (int) (seconds / SECS_PER_MINUTE % MINS_PER_HOUR),
+						 (int) (seconds % SECS_PER_MINUTE));
+	}
 
 	ereport(NOTICE, errmsg_internal("%s", line.data));
 	pfree(line.data);

@@ -22,11 +22,16 @@
 #endif
 
 #if PG_VERSION_NUM >= 160000
+#define ap_changed_placeholders(count) ap_changed_settings(count)
+#define ap_reset_settings() ResetAllOptions()
 #define ap_database_aclcheck(database, role, mode) \
 	object_aclcheck(DatabaseRelationId, database, role, mode)
 #define ap_insert_index_tuples(target, slot, estate) \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
 #else
+extern struct config_generic **ap_changed_placeholders(int *count);
+extern void ap_reset_settings(void);
+
 #define ap_database_aclcheck(database, role, mode) \
 	pg_database_aclcheck(database, role, mode)
 #define ap_insert_index_tuples(target, slot, estate) \
@@ -85,8 +90,6 @@
 #endif
 
 extern struct config_generic **ap_changed_settings(int *count);
-extern struct config_generic **ap_changed_placeholders(int *count);
-extern void ap_reset_settings(void);
 extern struct config_generic *ap_find_setting(const char *name);
 extern void ap_start_own_transaction(void);
 

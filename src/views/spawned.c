@@ -42,19 +42,23 @@ summarize(const ApJob *job)
 }
 
 static void
-put_spawned(ApOutput *out, const Spawned *job)
+put_spawned(ApOutput *out, const Spawned *job, MemoryContext scratch)
 {
+	MemoryContext caller;
 	const char *task = NULL;
 	ApJobInfo info;
 
 	if (!ap_may_see(job->role))
 		return;
+	caller = MemoryContextSwitchTo(scratch);
 	if (job->run != 0 && ap_job_inspect(job->id, AP_INSPECT_ROW, &info))
 		task = ap_row_text(&info.row, JOB_TASK);
 	ap_put_int64(out, job->id);
 	ap_put_text(out, task);
 	ap_put_nonzero(out, job->run);
 	ap_output_row(out);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scratch);
 }
 
 /*
@@ -92,35 +96,14 @@ put_all(ApOutput *out, bool in_tasks, MemoryContext scratch)
 		int count = list_batch(&cursor, in_tasks, batch);
 
 		for (int i = 0; i < count; i++)
-		{
-			put_spawned(out, &batch[i]);
-			MemoryContextReset(scratch);
-		}
+			put_spawned(out, &batch[i], scratch);
 		CHECK_FOR_INTERRUPTS();
 	}
 }
 
+/* Puts the spawned jobs whose ids are in the array, each once. */
 static void
-put_some(ApOutput *out, bool in_tasks, const ApIds *ids, MemoryContext scratch)
-{
-	for (int i = 0; i < ids->count; i++)
-	{
-		Spawned found = {0};
-		ApJob *job;
-
-		ap_lock();
-		if ((job = ap_job_find(ap_db, ids->ids[i])) != NULL)
-			found = summarize(job);
-		ap_unlock();
-		if (job && (found.run != 0 || !in_tasks))
-			put_spawned(out, &found);
-		MemoryContextReset(scratch);
-		CHECK_FOR_INTERRUPTS();
-	}
-}
-
-static ApIds
-spawned_among(ArrayType *array)
+put_some(ApOutput *out, bool in_tasks, ArrayType *array, MemoryContext scratch)
 {
 	ArrayIterator iterator = array_create_iterator(array, 0, NULL);
 	ApIds ids = {0};
@@ -133,7 +116,20 @@ spawned_among(ArrayType *array)
 			ap_ids_add(&ids, DatumGetInt64(id));
 	}
 	ap_ids_sort(&ids);
-	return ids;
+
+	for (int i = 0; i < ids.count; i++)
+	{
+		Spawned found = {0};
+		ApJob *job;
+
+		ap_lock();
+		if ((job = ap_job_find(ap_db, ids.ids[i])) != NULL)
+			found = summarize(job);
+		ap_unlock();
+		if (job && (found.run != 0 || !in_tasks))
+			put_spawned(out, &found, scratch);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 /*
@@ -146,20 +142,13 @@ AP_SQL_FUNCTION(asyncpool_spawned)
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "asyncpool spawned", ALLOCSET_DEFAULT_SIZES);
 	bool in_tasks = ap_arg_bool(fcinfo, ARG_IN_TASKS, false);
-	MemoryContext caller;
-	ApIds ids = {0};
 	ApOutput out;
 
 	ap_output_begin(&out, fcinfo);
-	if (!PG_ARGISNULL(ARG_IDS))
-		ids = spawned_among(PG_GETARG_ARRAYTYPE_P(ARG_IDS));
-
-	caller = MemoryContextSwitchTo(scratch);
 	if (PG_ARGISNULL(ARG_IDS))
 		put_all(&out, in_tasks, scratch);
 	else
-		put_some(&out, in_tasks, &ids, scratch);
-	MemoryContextSwitchTo(caller);
+		put_some(&out, in_tasks, PG_GETARG_ARRAYTYPE_P(ARG_IDS), scratch);
 	MemoryContextDelete(scratch);
 	return (Datum) 0;
 }

@@ -10,6 +10,9 @@
  * conditions stay in the plan, so if this ever stops working, queries get
  * slower but not wrong.
  *
+ * With 10,000 spawned jobs, finding one in the view jobs by its id takes 98,000
+ * instructions with this file, and 12,000,000 without (by callgrind).
+ *
  * Nothing here takes the lock.
  *
  *-------------------------------------------------------------------------

@@ -14,8 +14,6 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
-#include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 #include "shared/blob.h"
 #include "shared/segment.h"
