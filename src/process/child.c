@@ -24,7 +24,7 @@
 #include "shared/handover.h"
 #include "shared/latch.h"
 #include "shared/launch.h"
-#include "shared/strikes.h"
+#include "shared/solo.h"
 #include "storage/ipc.h"
 #include "storage/pmsignal.h"
 #include "storage/sinval.h"
@@ -125,7 +125,7 @@ depart_at_exit(int code, Datum arg)
 
 	AbortOutOfAnyTransaction();
 	LWLockReleaseAll();
-	ap_strikes_leave();
+	ap_solo_leave();
 	departure.order = ap_order_withdraw();
 	departure.phase = attempt->phase;
 	departure.ending = attempt->ending;
@@ -197,16 +197,6 @@ ap_child_start(ApAttempt *attempt)
 		ap_unlock();
 	}
 	return true;
-}
-
-/*
- * Returns true if there is anything for ap_child_serve_interrupts() to do.  It
- * may be called with or without the lock.
- */
-bool
-ap_child_is_interrupted(void)
-{
-	return INTERRUPTS_PENDING_CONDITION() || !PostmasterIsAlive();
 }
 
 /*

@@ -12,7 +12,6 @@
 
 extern bool ap_child_start(ApAttempt *attempt);
 extern void ap_child_depart(void *message);
-extern bool ap_child_is_interrupted(void);
 extern void ap_child_serve_interrupts(void);
 extern void ap_child_idle(int64 duration);
 extern bool ap_child_is_in_the_way(void);

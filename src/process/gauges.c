@@ -59,6 +59,8 @@ static HTAB *gauges = NULL;
 static Meter *meters = NULL; /* by proc */
 static int processors;
 
+#define database_key(pool) (((ApDatabase *) ap_at((pool)->database))->node.key)
+
 static Gauge *
 find_gauge(int64 pool)
 {
@@ -132,13 +134,11 @@ probe_workers(ApPass *pass, int *procs)
 
 	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
 	{
-		Gauge *gauge =
-			worker->lane && worker->proc != AP_NO_PROC ?
-				find_gauge(pool_number(ap_lane_pool(ap_at(worker->lane)))) :
-				NULL;
+		ApPool *pool = worker->lane ? ap_lane_pool(ap_at(worker->lane)) : NULL;
+		Gauge *gauge = pool ? find_gauge(pool_number(pool)) : NULL;
 		Meter *meter;
 
-		if (gauge == NULL)
+		if (gauge == NULL || worker->proc == AP_NO_PROC)
 			continue;
 		meter = &meters[worker->proc];
 		if (!gauge->measuring || worker->state == AP_WORKER_STARTING)
@@ -169,11 +169,9 @@ resize(ApPass *pass, ApPool *pool, int target, ApScalingReason reason,
 	ap_pool_set_target(pass, pool, target);
 	if (pool->target == before)
 		return;
-	*decision = (ApScalingDecision){
-		pass->now,	  ((ApDatabase *) ap_at(pool->database))->node.key,
-		"",			  before,
-		pool->target, reason,
-		throughput};
+	*decision = (ApScalingDecision){pass->now, database_key(pool), "",
+									before,	   pool->target,	   reason,
+									throughput};
 	strlcpy(decision->pool, pool->name, sizeof(decision->pool));
 	ap_shared->decisions++;
 }
@@ -281,11 +279,7 @@ is_fixed(const ApPool *pool)
 static void
 add_gauges(void)
 {
-	struct
-	{
-		ApKey database;
-		int64 pool;
-	} missing[64];
+	Gauge missing[64];
 	ApPass *pass = ap_lock();
 	int count = 0;
 
@@ -297,17 +291,13 @@ add_gauges(void)
 			pool->watched = true;
 		else if (pool && count < (int) lengthof(missing) &&
 				 find_gauge(pool_number(pool)) == NULL)
-		{
-			missing[count].database =
-				((ApDatabase *) ap_at(pool->database))->node.key;
-			missing[count++].pool = pool_number(pool);
-		}
+			missing[count++] = (Gauge){pool_number(pool), database_key(pool)};
 	}
 	ap_unlock();
 
 	for (int i = 0; i < count; i++)
 		*(Gauge *) hash_search(gauges, &missing[i].pool, HASH_ENTER, NULL) =
-			(Gauge){missing[i].pool, missing[i].database};
+			missing[i];
 }
 
 /* Returns the gauge's pool, or NULL if it has gone. */

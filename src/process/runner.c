@@ -32,6 +32,7 @@
 #include "replication/slot.h"
 #include "shared/latch.h"
 #include "shared/orders.h"
+#include "shared/solo.h"
 #include "shared/strikes.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
@@ -102,7 +103,7 @@ prepare_and_run(ApAttempt *attempt, uint64 submissions)
 	int strikes;
 
 	/* This can wait, which must not count against a transaction_timeout. */
-	strikes = scheduled ? ap_strikes_enter(attempt->id) : 0;
+	strikes = scheduled ? ap_solo_enter(attempt->job) : 0;
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	MemoryContextSwitchTo(context);
@@ -339,7 +340,7 @@ ap_run_job(ApAttempt *attempt, uint64 submissions)
 	if (IsTransactionOrTransactionBlock())
 		AbortOutOfAnyTransaction();
 
-	ap_strikes_leave();
+	ap_solo_leave();
 	if (result == AP_RESULT_RECORDED &&
 		ap_state_is_final(attempt->ending.state))
 		ap_strikes_forgive(attempt->id);

@@ -28,6 +28,7 @@
 #include "scheduler/worker.h"
 #include "shared/latch.h"
 #include "shared/strikes.h"
+#include "storage/pmsignal.h"
 #include "utils/memutils.h"
 
 /* How often an idle worker sees whether it is still wanted */
@@ -174,9 +175,11 @@ run_ready_jobs(ApAttempt *attempt, int64 *wake_tick)
 
 		pass = ap_lock();
 		return_job_relocking(pass, attempt, result);
-		next = ap_child_is_interrupted() || ConfigReloadPending ?
-				   NEXT_ASK :
-				   take_next_job(pass, attempt, wake_tick);
+		if (INTERRUPTS_PENDING_CONDITION() || ConfigReloadPending ||
+			!PostmasterIsAlive())
+			next = NEXT_ASK;
+		else
+			next = take_next_job(pass, attempt, wake_tick);
 	}
 	ap_unlock();
 	return next;

@@ -22,6 +22,8 @@
 #include "shared/latch.h"
 #include "shared/segment.h"
 #include "shared/solo.h"
+#include "shared/strikes.h"
+#include "utils/guc.h"
 
 #define POLL_INTERVAL (USECS_PER_SEC / 50)
 
@@ -48,21 +50,21 @@ stand_by(bool on)
 }
 
 /* Lets go of the lock for a while, and serves interrupts. */
-static ApPass *
+static void
 pause_relocking(void)
 {
 	ap_unlock();
 	ap_latch_wait(AP_EVENT_SOLO, POLL_INTERVAL);
-	return ap_lock();
+	ap_lock();
 }
 
 /*
  * Waits, for a limited time, until this worker's job is the only one running.
- * Then it keeps others from starting until ap_solo_end(), or for that many
- * microseconds.  It serves interrupts, and takes the lock.
+ * Then it keeps others from starting until ap_solo_leave(), or for that many
+ * microseconds.
  */
-void
-ap_solo_begin(int64 duration)
+static void
+begin_solo(ApRef worker, int64 duration)
 {
 	ApPass *pass = ap_lock();
 	ApScheduler *scheduler = pass->scheduler;
@@ -70,21 +72,17 @@ ap_solo_begin(int64 duration)
 
 	stand_by(true);
 	while (ap_solo_is_on(pass))
-		pass = pause_relocking();
+		pause_relocking();
 	stand_by(false);
 
-	ap_tree_foreach(ApWorker, worker, &scheduler->workers)
-	{
-		if (worker->proc == ap_my_proc())
-			scheduler->soloist = soloist = ap_ref(worker);
-	}
+	scheduler->soloist = soloist = worker;
 	ap_shared->suspects_due = Max(ap_shared->suspects_due - 1, 0);
 	deadline = pass->tick + COMPANY_PATIENCE;
 	scheduler->solo_until = deadline + duration;
 
 	while (scheduler->crew.in[AP_WORKER_RUNNING] - ap_shared->standing_by > 1 &&
 		   pass->tick < deadline)
-		pass = pause_relocking();
+		pause_relocking();
 	if (scheduler->soloist == soloist)
 		scheduler->solo_until = pass->tick + duration;
 	ap_unlock();
@@ -101,12 +99,9 @@ suspect_is_expected(const ApPass *pass)
 	return ap_shared->suspects_due > 0;
 }
 
-/*
- * Waits, before a job that is no suspect, until the suspects have run.  It
- * serves interrupts, and takes the lock.
- */
-void
-ap_solo_give_way(void)
+/* Waits, before a job that is no suspect, until the suspects have run. */
+static void
+give_way(void)
 {
 	ApPass *pass;
 
@@ -117,18 +112,49 @@ ap_solo_give_way(void)
 	pass = ap_lock();
 	stand_by(true);
 	while (ap_solo_is_on(pass) || suspect_is_expected(pass))
-		pass = pause_relocking();
+		pause_relocking();
 	stand_by(false);
 	ap_unlock();
 }
 
 /*
- * Undoes what the functions above have done for a job, also if they were
- * interrupted.  It cannot fail, even in a stranded process.  Takes the lock.
+ * Notes that this worker is about to run a scheduled job.  After a crash it
+ * first waits, for a suspect to be alone or for another job to be out of the
+ * suspects' way, and serves interrupts meanwhile.  Returns 0, or for a job that
+ * is condemned and must not run, how often it has taken the server down.  The
+ * caller must not hold the lock.
+ */
+int
+ap_solo_enter(const ApJob *job)
+{
+	int64 duration;
+	int deaths = ap_strikes_look_up(ap_job_id(job), &duration);
+
+	if (deaths > 0)
+		return deaths;
+	if (duration > 0)
+	{
+		begin_solo(job->worker, duration);
+
+		/* Without parallel workers, it is plain whose process has died. */
+		SetConfigOption("max_parallel_workers", "0", PGC_USERSET,
+						PGC_S_SESSION);
+	}
+	else if (duration == 0)
+		give_way();
+	ap_strikes_note(ap_job_id(job));
+	return 0;
+}
+
+/*
+ * Undoes what ap_solo_enter() has done, also if it was interrupted or never
+ * called.  It cannot fail, even in a stranded process.  The caller must not
+ * hold the lock.
  */
 void
-ap_solo_end(void)
+ap_solo_leave(void)
 {
+	ap_strikes_note(0);
 	if (!standing_by && soloist == 0)
 		return;
 

@@ -8,8 +8,9 @@
 #ifndef AP_SHARED_SOLO_H
 #define AP_SHARED_SOLO_H
 
-extern void ap_solo_begin(int64 duration);
-extern void ap_solo_give_way(void);
-extern void ap_solo_end(void);
+#include "scheduler/records.h"
+
+extern int ap_solo_enter(const ApJob *job);
+extern void ap_solo_leave(void);
 
 #endif /* AP_SHARED_SOLO_H */

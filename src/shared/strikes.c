@@ -34,7 +34,6 @@
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "postmaster/postmaster.h"
-#include "shared/solo.h"
 #include "shared/strikes.h"
 #include "storage/fd.h"
 #include "storage/pmsignal.h"
@@ -282,55 +281,35 @@ find_record(int64 id)
 	return NULL;
 }
 
-static int64
-solo_duration(const volatile Record *record)
-{
-	int64 duration = FIRST_SOLO;
-	int repeats = Max(record->crashes - 1, record->deaths - DEATHS_TO_SUSPECT);
-
-	for (; repeats > 0; repeats--)
-		duration = Min(duration * SOLO_GROWTH, LONGEST_SOLO);
-	return duration;
-}
-
 /*
- * Notes that a scheduled job is running.  After a crash it first waits, for a
- * suspect to be alone or for another job to be out of a suspect's way, and
- * serves interrupts meanwhile.  Returns 0, or for a job that is condemned and
- * must not run, how often it has taken the server down.  The caller must not
- * hold the lock.
+ * Returns 0, or for a scheduled job that is condemned and must not run, how
+ * often it has taken the server down.  Sets *solo to the microseconds for which
+ * the job is to run alone: 0 if it is no suspect, and -1 if no job is.  Needs
+ * no lock.
  */
 int
-ap_strikes_enter(int64 id)
+ap_strikes_look_up(int64 id, int64 *solo)
 {
 	volatile Record *record = find_record(id);
 
-	if (record && record->condemned)
-		return record->deaths;
+	*solo = any_record ? 0 : -1;
 	if (record && is_suspect(record))
 	{
-		ap_solo_begin(solo_duration(record));
+		int repeats =
+			Max(record->crashes - 1, record->deaths - DEATHS_TO_SUSPECT);
 
-		/* Without parallel workers, it is plain whose process has died. */
-		SetConfigOption("max_parallel_workers", "0", PGC_USERSET,
-						PGC_S_SESSION);
+		for (*solo = FIRST_SOLO; repeats > 0; repeats--)
+			*solo = Min(*solo * SOLO_GROWTH, LONGEST_SOLO);
 	}
-	else if (any_record)
-		ap_solo_give_way();
-
-	if (my_note)
-		my_note->job.id = id;
-	return 0;
+	return record && record->condemned ? record->deaths : 0;
 }
 
-/* Notes that this worker runs no job.  The caller must not hold the lock. */
+/* Notes the job that this worker is running, or 0 for none.  Needs no lock. */
 void
-ap_strikes_leave(void)
+ap_strikes_note(int64 id)
 {
 	if (my_note)
-		my_note->job.id = 0;
-	if (any_record)
-		ap_solo_end();
+		my_note->job.id = id;
 }
 
 /*
