@@ -132,7 +132,7 @@ inspect_memory(int flags, ApJobInfo *info)
 	ApJob *job;
 
 	if (spawned)
-		ap_blobs_pin();
+		ap_blobs_lock();
 	pass = ap_lock();
 	job = ap_job_find(ap_db, info->id);
 	if (job && is_visible(job, flags & AP_INSPECT_REMOVED))
@@ -150,7 +150,7 @@ inspect_memory(int flags, ApJobInfo *info)
 	if (info->in_memory && (flags & AP_INSPECT_ROW))
 		info->in_memory = ap_storage_read_row(&info->row, info->id, payload);
 	if (spawned)
-		ap_blobs_unpin();
+		ap_blobs_unlock();
 	return job != NULL;
 }
 

@@ -4,9 +4,9 @@
  *	  Values of any size in shared memory: the rows of spawned jobs.
  *
  * Touching a blob can map a segment, so it cannot be done under the
- * scheduler's lock.  A reader that does not own the blob calls ap_blobs_pin()
- * before it fetches the pointer under that lock, and unpins after copying.
- * Whoever frees a blob first makes it unreachable, then waits for the pins.
+ * scheduler's lock.  A reader that does not own the blob calls ap_blobs_lock()
+ * before it fetches the pointer under that lock, and unlocks after copying.
+ * Whoever frees a blob first makes it unreachable, then waits for the readers.
  *
  * Finished spawned jobs that nothing refers to are "kept", within a quarter of
  * asyncpool.max_memory.  Those that a session has just waited for are instead
@@ -124,14 +124,14 @@ ap_blob_free(dsa_pointer blob)
  * must be taken before the scheduler's lock.
  */
 void
-ap_blobs_pin(void)
+ap_blobs_lock(void)
 {
 	LWLockAcquire(&ap_shared->blob_lock, LW_SHARED);
 }
 
 /* Releases blob_lock, so that blobs can be freed again. */
 void
-ap_blobs_unpin(void)
+ap_blobs_unlock(void)
 {
 	LWLockRelease(&ap_shared->blob_lock);
 }

@@ -19,8 +19,8 @@ extern Size ap_blob_size(dsa_pointer blob);
 extern void *ap_blob_copy(dsa_pointer blob);
 extern void ap_blob_free(dsa_pointer blob);
 
-extern void ap_blobs_pin(void);
-extern void ap_blobs_unpin(void);
+extern void ap_blobs_lock(void);
+extern void ap_blobs_unlock(void);
 extern int64 ap_blobs_share(void);
 extern bool ap_blobs_keep_too_much(const ApPass *pass);
 extern bool ap_blobs_evict(int64 bytes, bool even_promised);

@@ -8,7 +8,7 @@
  *
  * No function here may be called under the scheduler's lock.  To read a spawned
  * job that it neither holds nor runs, the caller must have called
- * ap_blobs_pin() before it fetched the job's pointers.
+ * ap_blobs_lock() before it fetched the job's pointers.
  *
  *-------------------------------------------------------------------------
  */

@@ -388,7 +388,7 @@ wait_is_stuck(Search *search, int proc)
 	int count = 0;
 	ApWait wait;
 
-	ap_blobs_pin();
+	ap_blobs_lock();
 	ap_lock();
 	wait = ap_shared->processes[proc].wait;
 	ap_unlock();
@@ -397,7 +397,7 @@ wait_is_stuck(Search *search, int proc)
 		ids = ap_blob_copy(wait.jobs);
 		count = (int) (ap_blob_size(wait.jobs) / sizeof(int64));
 	}
-	ap_blobs_unpin();
+	ap_blobs_unlock();
 
 	switch (wait.database == ap_ref(ap_db) ? wait.kind : AP_WAIT_NONE)
 	{
