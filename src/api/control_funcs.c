@@ -12,6 +12,7 @@
 
 #include "api/arguments.h"
 #include "base/rights.h"
+#include "base/scratch.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
 #include "lookup/task.h"
@@ -20,7 +21,6 @@
 #include "operations/retry.h"
 #include "upkeep/adopt.h"
 #include "upkeep/enter.h"
-#include "utils/memutils.h"
 #include "values/arrays.h"
 
 /*
@@ -45,9 +45,7 @@ AP_SQL_FUNCTION(asyncpool_status)
 static bool
 filter_members(ApIds *members, const char *status)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool task", ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	MemoryContext scratch = ap_scratch_begin();
 	bool any = false;
 	int kept = 0;
 
@@ -66,8 +64,7 @@ filter_members(ApIds *members, const char *status)
 		MemoryContextReset(scratch);
 	}
 	members->count = kept;
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
+	ap_scratch_end(scratch);
 	return any;
 }
 

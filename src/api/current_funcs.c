@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "base/scratch.h"
 #include "commit/attempt.h"
 #include "commit/progress.h"
 #include "lookup/lookup.h"
@@ -64,8 +65,7 @@ compare_names(const void *a, const void *b)
 static void
 index_dependencies(void)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool dependency", ALLOCSET_SMALL_SIZES);
+	MemoryContext scratch = ap_scratch_create();
 	MemoryContext caller;
 	const int64 *ids;
 	int count = ap_row_ids(ap_own_job_row(), JOB_DEPENDS_ON, &ids);

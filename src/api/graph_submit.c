@@ -13,6 +13,7 @@
 #include "api/graph_order.h"
 #include "api/spec.h"
 #include "base/duration.h"
+#include "base/scratch.h"
 #include "base/typography.h"
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
@@ -21,7 +22,6 @@
 #include "operations/submit.h"
 #include "upkeep/enter.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "values/arrays.h"
 
 /* The other arguments are parameters of the jobs; see spec.c. */
@@ -217,8 +217,7 @@ submit_job(const Call *call, const ApGraphJob *job)
 AP_SQL_FUNCTION(asyncpool_schedule_graph)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	MemoryContext per_job = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool graph", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext per_job = ap_scratch_create();
 	Call call;
 	ErrorContextCallback callback = {error_context_stack, name_job_in_error,
 									 &call};

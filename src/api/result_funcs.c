@@ -11,13 +11,13 @@
 
 #include "api/arguments.h"
 #include "api/result_json.h"
+#include "base/scratch.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "values/value_io.h"
 #include "waiting/wait.h"
 
@@ -120,7 +120,6 @@ AP_SQL_FUNCTION(asyncpool_result)
 	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
 	ApValueReader *readers;
 	MemoryContext per_row;
-	MemoryContext caller;
 	ApResult result;
 
 	if (set == NULL || !IsA(set, ReturnSetInfo) || set->expectedDesc == NULL)
@@ -139,16 +138,13 @@ AP_SQL_FUNCTION(asyncpool_result)
 						  result.names.count, set->setDesc->natts));
 
 	readers = make_readers(&result, set->setDesc);
-	per_row = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool result row", ALLOCSET_SMALL_SIZES);
-	caller = MemoryContextSwitchTo(per_row);
+	per_row = ap_scratch_begin();
 	for (int row = 0; row < result.rows; row++)
 	{
 		put_row(&result, row, readers, set);
 		MemoryContextReset(per_row);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(per_row);
+	ap_scratch_end(per_row);
 	return (Datum) 0;
 }
 

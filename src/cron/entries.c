@@ -30,7 +30,6 @@
 #include "journal/write.h"
 #include "lookup/task.h"
 #include "operations/submit.h"
-#include "scheduler/job.h"
 #include "scheduler/pool.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"

@@ -23,13 +23,13 @@
  */
 #include "postgres.h"
 
+#include "base/scratch.h"
 #include "base/subtransaction.h"
 #include "catalog/pg_type.h"
 #include "exec/json_types.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "parser/parse_param.h"
-#include "utils/memutils.h"
 
 /* Each array has an element for each argument. */
 typedef struct Inference
@@ -227,8 +227,7 @@ ap_json_parameter_types(Jsonb *arguments, RawStmt *statement,
 						   .own = palloc(sizeof(Oid) * count),
 						   .fixed = palloc0(sizeof(Oid) * count),
 						   .found = palloc(sizeof(Oid) * count)};
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool trial", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = ap_scratch_create();
 	Oid *chosen = palloc(sizeof(Oid) * count);
 	int *doubtful = palloc(sizeof(int) * count);
 	int doubts = 0;

@@ -16,6 +16,7 @@
  */
 #include "postgres.h"
 
+#include "base/scratch.h"
 #include "commit/attempt.h"
 #include "commit/durability.h"
 #include "lookup/lookup.h"
@@ -26,7 +27,6 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "shared/orders.h"
-#include "utils/memutils.h"
 #include "waiting/wait.h"
 
 /* One call of cancel() or remove() */
@@ -40,19 +40,11 @@ typedef struct Call
 	int count;
 } Call;
 
-static MemoryContext
-scratch_context(void)
-{
-	return AllocSetContextCreate(CurrentMemoryContext, "asyncpool control",
-								 ALLOCSET_DEFAULT_SIZES);
-}
-
 /* References those of the jobs that are in memory; returns a savepoint. */
 static ApSavepoint
 resolve_all(ApIds ids)
 {
-	MemoryContext scratch = scratch_context();
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	MemoryContext scratch = ap_scratch_begin();
 	ApSavepoint savepoint = ap_actions_savepoint();
 
 	for (int i = 0; i < ids.count; i++)
@@ -62,8 +54,7 @@ resolve_all(ApIds ids)
 		if (!ap_job_resolve(ids.ids[i], AP_ACTION_REFERENCE, &info))
 			MemoryContextReset(scratch);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
+	ap_scratch_end(scratch);
 	return savepoint;
 }
 
@@ -199,7 +190,7 @@ await_running(Call *call)
 static int
 end_jobs(ApIds ids, bool removing)
 {
-	Call call = {removing, InvalidTransactionId, scratch_context()};
+	Call call = {removing, InvalidTransactionId, ap_scratch_create()};
 	bool scheduled = ids.count > 0 && !ap_id_is_spawned(ids.ids[0]);
 	bool interrupted = false;
 

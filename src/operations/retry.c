@@ -21,6 +21,7 @@
 #include "admission/admit.h"
 #include "admission/pool_config.h"
 #include "base/rights.h"
+#include "base/scratch.h"
 #include "commit/database.h"
 #include "commit/locks.h"
 #include "journal/state.h"
@@ -31,7 +32,6 @@
 #include "operations/retry.h"
 #include "scheduler/job.h"
 #include "shared/storage.h"
-#include "utils/memutils.h"
 
 /* Jobs visited in each pass */
 #define BATCH 256
@@ -274,8 +274,7 @@ hold_all(const ApIds *ids, bool named, TransactionId xid, ApIds *held,
 int
 ap_retry(ApIds ids)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool retry", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = ap_scratch_create();
 	TransactionId xid = ap_hold_transaction("asyncpool.retry()");
 	ApIds held = {0};
 	ApIds will_not_run = {0};

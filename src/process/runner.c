@@ -17,6 +17,7 @@
 #include "base/compat.h"
 #include "base/errors.h"
 #include "base/rights.h"
+#include "base/scratch.h"
 #include "commit/database.h"
 #include "exec/command.h"
 #include "exec/environment.h"
@@ -214,8 +215,7 @@ abridge(char *string)
 static void
 record_failure(ApAttempt *attempt, ErrorData *error)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool failure", ALLOCSET_SMALL_SIZES);
+	MemoryContext scratch = ap_scratch_create();
 	ApOrder order = ap_order_withdraw();
 
 	explain_row_security(ap_own_job_row(), error);

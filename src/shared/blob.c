@@ -147,8 +147,8 @@ ap_blobs_share(void)
  * Returns true if the kept jobs fill more than their share of memory.  The
  * caller holds the lock.
  */
-bool
-ap_blobs_keep_too_much(const ApPass *pass)
+static bool
+keep_too_much(const ApPass *pass)
 {
 	return pass->scheduler->kept_bytes > ap_blobs_share();
 }
@@ -180,7 +180,7 @@ forget_oldest_relocking(ApPass *pass)
 	}
 
 	job = first_of(&pass->scheduler->kept);
-	if (!ap_blobs_keep_too_much(pass) && !has_expired(pass, job))
+	if (!keep_too_much(pass) && !has_expired(pass, job))
 		return false;
 	ap_job_forget(pass, job);
 	return true;

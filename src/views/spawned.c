@@ -13,11 +13,11 @@
 
 #include "access/xlogdefs.h"
 #include "api/arguments.h"
+#include "base/scratch.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
 #include "scheduler/job.h"
 #include "utils/array.h"
-#include "utils/memutils.h"
 #include "views/output.h"
 
 /* Jobs listed in one pass */
@@ -139,8 +139,7 @@ put_some(ApOutput *out, bool in_tasks, ArrayType *array, MemoryContext scratch)
  */
 AP_SQL_FUNCTION(asyncpool_spawned)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool spawned", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = ap_scratch_create();
 	bool in_tasks = ap_arg_bool(fcinfo, ARG_IN_TASKS, false);
 	ApOutput out;
 

@@ -25,6 +25,7 @@
  */
 #include "postgres.h"
 
+#include "base/scratch.h"
 #include "base/settings.h"
 #include "commit/attempt.h"
 #include "commit/database.h"
@@ -41,7 +42,6 @@
 #include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/fmgrprotos.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "waiting/buffer_pin.h"
 #include "waiting/deadlock.h"
@@ -458,18 +458,14 @@ process_is_stuck(Search *search, int proc)
 static bool
 search_once(int64 *held_back)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "asyncpool deadlock check",
-							  ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	MemoryContext scratch = ap_scratch_begin();
 	Search search = {palloc0(MaxBackends)};
 	bool stuck;
 
 	search.verdicts[ap_my_proc()] = JUDGING;
 	stuck = wait_is_stuck(&search, ap_my_proc()) && search.found_me;
 	*held_back = search.held_back;
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
+	ap_scratch_end(scratch);
 	return stuck;
 }
 

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "admission/pool_config.h"
+#include "base/scratch.h"
 #include "commit/attempt.h"
 #include "commit/database.h"
 #include "commit/durability.h"
@@ -56,8 +57,7 @@ note_ended(ApWaitSet *set, int64 id, ApJobState state, int64 finished_at)
 void
 ap_wait_begin(ApWaitSet *set, ApIds ids)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "asyncpool wait", ALLOCSET_SMALL_SIZES);
+	MemoryContext scratch = ap_scratch_create();
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	*set = (ApWaitSet){
