@@ -14,6 +14,7 @@
 #include "funcapi.h"
 #include "journal/encoding.h"
 #include "journal/row.h"
+#include "mb/pg_wchar.h"
 #include "utils/array.h"
 
 /*
@@ -56,6 +57,34 @@ ap_row_from_datum(ApRow *row, ApTable table, Datum composite)
 	ap_row_init(row, table);
 	heap_deform_tuple(&tuple, ap_table_descriptor(table), row->values,
 					  row->nulls);
+}
+
+/*
+ * Makes sure that all text in a row is valid.  A state row is mended in place,
+ * since an outcome has to be recorded whatever it says.  For any other row
+ * invalid text is an error, since mending could change what the row asks for.
+ */
+void
+ap_row_check_encoding(ApRow *row)
+{
+	const ApTableDefinition *definition = &ap_tables[row->table];
+
+	for (int column = 0; column < definition->column_count; column++)
+	{
+		Datum mended;
+
+		if (!ap_row_has(row, column))
+			continue;
+		mended = ap_mend_encoding(row->values[column],
+								  definition->columns[column].type);
+		if (mended != row->values[column] && row->table != AP_TABLE_STATE)
+			ereport(ERROR,
+					errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+					errmsg("%s is not valid in encoding \"%s\"",
+						   definition->columns[column].name,
+						   GetDatabaseEncodingName()));
+		row->values[column] = mended;
+	}
 }
 
 /*

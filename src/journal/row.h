@@ -102,6 +102,7 @@ ap_row_oid(const ApRow *row, int column)
 extern int ap_row_ids(const ApRow *row, int column, const int64 **ids);
 
 extern void ap_row_from_datum(ApRow *row, ApTable table, Datum composite);
+extern void ap_row_check_encoding(ApRow *row);
 extern Datum ap_row_to_datum(const ApRow *row);
 
 #endif /* AP_JOURNAL_ROW_H */

@@ -24,7 +24,6 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "journal/customized.h"
-#include "journal/encoding.h"
 #include "journal/layout.h"
 #include "journal/write.h"
 #include "utils/rel.h"

@@ -21,6 +21,7 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
 #include "commit/database.h"
 #include "process/maintenance.h"
 #include "process/staffing.h"

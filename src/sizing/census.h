@@ -8,7 +8,18 @@
 #ifndef AP_SIZING_CENSUS_H
 #define AP_SIZING_CENSUS_H
 
-#include "sizing/scaling.h"
+#include "sizing/sample.h"
+
+/* What the busy workers have lately been doing: means over samples. */
+typedef struct ApScalingCensus
+{
+	int samples;
+	double computing;
+	double sleeping;
+	double contending;
+	double cpu;
+	bool brief; /* jobs take only microseconds */
+} ApScalingCensus;
 
 /* The moving average is over about this many samples. */
 #define AP_CENSUS_SAMPLES 4

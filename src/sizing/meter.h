@@ -8,7 +8,17 @@
 #ifndef AP_SIZING_METER_H
 #define AP_SIZING_METER_H
 
-#include "sizing/scaling.h"
+#include "sizing/sample.h"
+
+/* Throughput at one size, under a backlog. */
+typedef struct ApScalingMeter
+{
+	int size;
+	double samples;
+	double seconds;
+	double jobs;
+	double squares; /* sum over samples of jobs^2 / seconds */
+} ApScalingMeter;
 
 /* In microseconds */
 #define AP_SECOND 1e6

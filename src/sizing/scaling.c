@@ -26,8 +26,6 @@
 
 #include <math.h>
 
-#include "sizing/census.h"
-#include "sizing/meter.h"
 #include "sizing/scaling.h"
 
 /* The census acts when the size is off its estimate by these factors. */
