@@ -26,7 +26,8 @@ sources = $(sort $(patsubst $(here)%,%,$(wildcard $(addprefix $(here),$(1)))))
 EXTENSION = asyncpool
 MODULE_big = asyncpool
 OBJS := $(patsubst %.c,%.o,$(call sources,src/*.c src/*/*.c))
-DATA := $(call sources,sql/asyncpool--*.sql)
+DATA = sql/asyncpool--1.0.sql
+DATA_built = sql/asyncpool--1.0--1.1.sql
 PG_CPPFLAGS = -I$(here)src
 
 # A build with assertions, ours or the server's, also checks the scheduler's
@@ -37,7 +38,7 @@ invariants := $(if $(CHECK)$(server_asserts),$(call sources,test/unit/invariants
 OBJS += $(invariants:.c=.o)
 PG_CPPFLAGS += $(if $(invariants),-DAP_CHECK_INVARIANTS -I$(here)test/unit)
 
-REGRESS := $(basename $(notdir $(filter-out $(DATA),$(call sources,sql/*.sql))))
+REGRESS := $(basename $(notdir $(filter-out sql/asyncpool--%,$(call sources,sql/*.sql))))
 REGRESS_OPTS = --load-extension=asyncpool --encoding=UTF8 --no-locale
 ISOLATION := $(basename $(notdir $(call sources,specs/*.spec)))
 ISOLATION_OPTS := $(REGRESS_OPTS)
@@ -61,6 +62,9 @@ installcheck: export ASYNCPOOL_OLD_BINDIR ?= $(bindir)
 
 $(OBJS): $(call sources,src/*.h src/*/*.h) | objdirs
 
+$(DATA_built): $(addprefix $(here),$(call sources,sql/1.1/*.sql)) | objdirs
+	awk 'FNR == 1 && NR > 1 { print "" } 1' $^ >$@
+
 # Two builds must not share memory, so each knows a checksum of its sources.
 all_sources := $(addprefix $(here),$(call sources,src/*.c src/*/*.[ch]))
 build_flag = -DAP_BUILD=$(firstword $(shell cat $(all_sources) | cksum))U
@@ -70,7 +74,7 @@ src/shared/segment.o: $(all_sources)
 # A build outside the source tree starts without these.
 .PHONY: objdirs
 objdirs:
-	@mkdir -p $(sort $(dir $(OBJS))) test/unit
+	@mkdir -p $(sort $(dir $(OBJS))) sql test/unit
 
 endif
 

@@ -254,6 +254,7 @@ is( sql(
 like((probe($bob, 'SELECT asyncpool._guard_journal()'))[0],
 	qr/^(?!00000|08006)/, 'its guard cannot be called by hand');
 is((probe($bob, 'SELECT asyncpool._admit_row()'))[0], '39P01', 'nor can its other trigger');
+is((probe($bob, 'SELECT asyncpool._complete_signatures()'))[0], '39P03', 'or the event trigger');
 is(sqlstate($node, "SELECT $_", user => 'outsider'),
 	'42501', "without USAGE on the schema: $_")
   for q{asyncpool.spawn('SELECT 1')}, '* FROM asyncpool.jobs';

@@ -52,7 +52,7 @@ lock_entry(ApRow *entry, const char *name, Oid owner, bool wait)
 		ApScan scan;
 		ApRow row;
 
-		ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_SECONDARY);
+		ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_CRON_NAME);
 		scan.uncommitted = true;
 		ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(name));
 		ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));

@@ -23,25 +23,36 @@ static const ApColumnDefinition cron_columns[] = {AP_CRON_COLUMNS(DEFINITION)};
 static const ApColumnDefinition marker_columns[] = {
 	AP_MARKER_COLUMNS(DEFINITION)};
 
+static const ApColumnDefinition run_columns[] = {AP_RUN_COLUMNS(DEFINITION)};
+static const ApColumnDefinition attempt_columns[] = {
+	AP_ATTEMPT_COLUMNS(DEFINITION)};
+
+/* clang-format off */
 const ApTableDefinition ap_tables[AP_TABLES] = {
-	[AP_TABLE_JOB] = {"job",
-					  JOB_COLUMNS,
-					  job_columns,
-					  {{1, {JOB_ID}}, {3, {JOB_TASK, JOB_OWNER, JOB_RUN}}}},
-	[AP_TABLE_STATE] = {"job_state",
-						STATE_COLUMNS,
-						state_columns,
-						{{1, {STATE_ID}}, {1, {STATE_CAUSE}}}},
-	[AP_TABLE_POOL] = {"pool", POOL_COLUMNS, pool_columns, {{1, {POOL_NAME}}}},
-	[AP_TABLE_CRON] = {"cron_entry",
-					   CRON_COLUMNS,
-					   cron_columns,
-					   {{1, {CRON_ID}}, {2, {CRON_NAME, CRON_OWNER}}}},
-	[AP_TABLE_MARKER] = {"marker",
-						 MARKER_COLUMNS,
-						 marker_columns,
-						 {{1, {MARKER_NAME}}}},
+	[AP_TABLE_JOB] = {"job", JOB_COLUMNS, job_columns, {
+		[AP_INDEX_PRIMARY] = {1, {JOB_ID}},
+		[AP_INDEX_JOB_TASK] = {3, {JOB_TASK, JOB_OWNER, JOB_RUN}},
+		[AP_INDEX_JOB_PARENT] = {1, {JOB_PARENT}},
+		[AP_INDEX_JOB_IDEMPOTENCY_KEY] = {2, {JOB_IDEMPOTENCY_KEY, JOB_OWNER}}}},
+	[AP_TABLE_STATE] = {"job_state", STATE_COLUMNS, state_columns, {
+		[AP_INDEX_PRIMARY] = {1, {STATE_ID}},
+		[AP_INDEX_STATE_CAUSE] = {1, {STATE_CAUSE}}}},
+	[AP_TABLE_POOL] = {"pool", POOL_COLUMNS, pool_columns, {
+		[AP_INDEX_PRIMARY] = {1, {POOL_NAME}}}},
+	[AP_TABLE_CRON] = {"cron_entry", CRON_COLUMNS, cron_columns, {
+		[AP_INDEX_PRIMARY] = {1, {CRON_ID}},
+		[AP_INDEX_CRON_NAME] = {2, {CRON_NAME, CRON_OWNER}},
+		[AP_INDEX_CRON_DUE] = {1, {CRON_NEXT_RUN_AT}}}},
+	[AP_TABLE_MARKER] = {"marker", MARKER_COLUMNS, marker_columns, {
+		[AP_INDEX_PRIMARY] = {1, {MARKER_NAME}}}},
+	[AP_TABLE_RUN] = {"run", RUN_COLUMNS, run_columns, {
+		[AP_INDEX_PRIMARY] = {1, {RUN_ID}},
+		[AP_INDEX_RUN_TASK] = {3, {RUN_TASK, RUN_OWNER, RUN_NUMBER}}}},
+	[AP_TABLE_ATTEMPT] = {"job_attempt", ATTEMPT_COLUMNS, attempt_columns, {
+		[AP_INDEX_PRIMARY] = {1, {ATTEMPT_ID}},
+		[AP_INDEX_ATTEMPT_JOB] = {2, {ATTEMPT_JOB_ID, ATTEMPT_NUMBER}}}},
 };
+/* clang-format on */
 
 /*
  * Returns the descriptor of a table's rows when they are kept outside the

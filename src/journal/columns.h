@@ -21,10 +21,12 @@ typedef enum ApTable
 	AP_TABLE_STATE,
 	AP_TABLE_POOL,
 	AP_TABLE_CRON,
-	AP_TABLE_MARKER
+	AP_TABLE_MARKER,
+	AP_TABLE_RUN,
+	AP_TABLE_ATTEMPT
 } ApTable;
 
-#define AP_TABLES (AP_TABLE_MARKER + 1)
+#define AP_TABLES (AP_TABLE_ATTEMPT + 1)
 
 /*
  * Each list below gives, for every column of a table, its constant, its name
@@ -73,7 +75,16 @@ typedef enum ApTable
 	/* its turn in the line of its serial key, if that is not its id */ \
 	X(JOB_TURN, "turn", INT8OID) \
 	/* the fields that the arguments' row types had */ \
-	X(JOB_ARG_SHAPES, "arg_shapes", JSONBOID)
+	X(JOB_ARG_SHAPES, "arg_shapes", JSONBOID) \
+	/* the nearest ancestor that waits for its children */ \
+	X(JOB_PARENT, "parent", INT8OID) \
+	X(JOB_WAIT_FOR_CHILDREN, "wait_for_children", BOOLOID) \
+	X(JOB_TOTAL_TIMEOUT, "total_timeout", INTERVALOID) \
+	/* when the firing that began its run was due */ \
+	X(JOB_LOGICAL_TIME, "logical_time", TIMESTAMPTZOID) \
+	X(JOB_IDEMPOTENCY_KEY, "idempotency_key", TEXTOID) \
+	X(JOB_RETRY_ON, "retry_on", TEXTARRAYOID) \
+	X(JOB_META, "meta", JSONBOID)
 
 /* A job has no state row until something must outlive a crash. */
 #define AP_STATE_COLUMNS(X) \
@@ -102,7 +113,9 @@ typedef enum ApTable
 	/* row by row; null, though there are names, if too large to keep */ \
 	X(STATE_RESULT_VALUES, "result_values", TEXTARRAYOID) \
 	/* the fields that the result's row types had */ \
-	X(STATE_RESULT_SHAPES, "result_shapes", JSONBOID)
+	X(STATE_RESULT_SHAPES, "result_shapes", JSONBOID) \
+	/* when its total_timeout passes */ \
+	X(STATE_DEADLINE_AT, "deadline_at", TIMESTAMPTZOID)
 
 /* The default pool has no row until it is changed. */
 #define AP_POOL_COLUMNS(X) \
@@ -132,12 +145,43 @@ typedef enum ApTable
 	/* the row of the job to submit */ \
 	X(CRON_TEMPLATE, "template", AP_TYPE_TEMPLATE) \
 	/* the time from which an interval is counted */ \
-	X(CRON_ANCHOR_AT, "anchor_at", TIMESTAMPTZOID)
+	X(CRON_ANCHOR_AT, "anchor_at", TIMESTAMPTZOID) \
+	/* how its latest run ended, or why the latest firing was dropped */ \
+	X(CRON_LAST_STATUS, "last_status", CHAROID) \
+	X(CRON_LAST_ERROR, "last_error", TEXTOID)
 
 /* A marker is a fact about the journal as a whole; see marker.c. */
 #define AP_MARKER_COLUMNS(X) \
 	X(MARKER_NAME, "name", TEXTOID) \
 	X(MARKER_VALUE, "value", INT8OID)
+
+/* What the jobs of a run that have left the history add up to */
+#define AP_RUN_COLUMNS(X) \
+	X(RUN_ID, "id", INT8OID) \
+	X(RUN_TASK, "task", TEXTOID) \
+	X(RUN_OWNER, "owner", AP_TYPE_ROLE) \
+	X(RUN_NUMBER, "run", INT8OID) \
+	X(RUN_LOGICAL_TIME, "logical_time", TIMESTAMPTZOID) \
+	X(RUN_SUBMITTED_AT, "submitted_at", TIMESTAMPTZOID) \
+	X(RUN_FINISHED_AT, "finished_at", TIMESTAMPTZOID) \
+	X(RUN_SUCCEEDED, "succeeded", INT8OID) \
+	X(RUN_FAILED, "failed", INT8OID) \
+	X(RUN_CANCELED, "canceled", INT8OID) \
+	X(RUN_SKIPPED, "skipped", INT8OID)
+
+/* An attempt that a job's state row no longer shows, or that raised messages */
+#define AP_ATTEMPT_COLUMNS(X) \
+	X(ATTEMPT_ID, "id", INT8OID) \
+	X(ATTEMPT_JOB_ID, "job_id", INT8OID) \
+	/* goes on counting through retry() */ \
+	X(ATTEMPT_NUMBER, "number", INT8OID) \
+	X(ATTEMPT_STATUS, "status", CHAROID) \
+	X(ATTEMPT_STARTED_AT, "started_at", TIMESTAMPTZOID) \
+	X(ATTEMPT_FINISHED_AT, "finished_at", TIMESTAMPTZOID) \
+	X(ATTEMPT_ERROR_CODE, "error_code", TEXTOID) \
+	X(ATTEMPT_ERROR_MESSAGE, "error_message", TEXTOID) \
+	X(ATTEMPT_ERROR_DETAIL, "error_detail", TEXTOID) \
+	X(ATTEMPT_MESSAGES, "messages", JSONBOID)
 
 #define AP_COLUMN_CONSTANT(constant, name, type) constant,
 
@@ -147,17 +191,32 @@ enum { AP_POOL_COLUMNS(AP_COLUMN_CONSTANT) POOL_COLUMNS };
 enum { AP_CRON_COLUMNS(AP_COLUMN_CONSTANT) CRON_COLUMNS };
 enum { AP_MARKER_COLUMNS(AP_COLUMN_CONSTANT) MARKER_COLUMNS };
 
+enum { AP_RUN_COLUMNS(AP_COLUMN_CONSTANT) RUN_COLUMNS };
+enum { AP_ATTEMPT_COLUMNS(AP_COLUMN_CONSTANT) ATTEMPT_COLUMNS };
 /* clang-format on */
 
 #define AP_MAX_COLUMNS JOB_COLUMNS
 
+/* Positions in ApTableDefinition.indexes.  Each but the first is one table's. */
 typedef enum ApIndex
 {
-	AP_INDEX_PRIMARY,
-	AP_INDEX_SECONDARY /* jobs by task, states by cause, cron entries by name */
+	AP_INDEX_PRIMARY = 0,
+
+	AP_INDEX_JOB_TASK = 1,
+	AP_INDEX_JOB_PARENT = 2,
+	AP_INDEX_JOB_IDEMPOTENCY_KEY = 3,
+
+	AP_INDEX_STATE_CAUSE = 1,
+
+	AP_INDEX_CRON_NAME = 1,
+	AP_INDEX_CRON_DUE = 2,
+
+	AP_INDEX_RUN_TASK = 1,
+
+	AP_INDEX_ATTEMPT_JOB = 1
 } ApIndex;
 
-#define AP_INDEXES (AP_INDEX_SECONDARY + 1)
+#define AP_INDEXES 4
 #define AP_MAX_INDEX_KEYS 3
 
 /*

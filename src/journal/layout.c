@@ -19,12 +19,12 @@
 #include "access/genam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
-#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "journal/layout.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 static ApLayout layouts[AP_TABLES];
 
@@ -92,9 +92,10 @@ leaves_out_only_nulls(const List *predicate, AttrNumber attribute)
 
 /* Is this an ordinary, complete B-tree on exactly the keys that we want? */
 static bool
-serves_as(Relation btree, ApIndex index, const ApIndexDefinition *wanted,
+serves_as(Relation btree, ApIndex index, const ApTableDefinition *definition,
 		  const ApLayout *layout)
 {
+	const ApIndexDefinition *wanted = &definition->indexes[index];
 	Form_pg_index form = btree->rd_index;
 	List *predicate = RelationGetIndexPredicate(btree);
 
@@ -107,13 +108,13 @@ serves_as(Relation btree, ApIndex index, const ApIndexDefinition *wanted,
 
 	for (int i = 0; i < wanted->key_count; i++)
 	{
-		Oid family = btree->rd_opfamily[i];
+		Oid type = definition->columns[wanted->keys[i]].type;
 
 		if (form->indkey.values[i] != layout->attributes[wanted->keys[i]] ||
 			btree->rd_indoption[i] != 0 ||
-			!(family == INTEGER_BTREE_FAM_OID || family == OID_BTREE_FAM_OID ||
-			  (family == TEXT_BTREE_FAM_OID &&
-			   btree->rd_indcollation[i] == C_COLLATION_OID)))
+			btree->rd_opfamily[i] !=
+				lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf ||
+			(type == TEXTOID && btree->rd_indcollation[i] != C_COLLATION_OID))
 			return false;
 	}
 	return predicate == NIL ||
@@ -134,7 +135,7 @@ find_indexes(const ApTableDefinition *definition, Relation heap,
 
 		while (index < AP_INDEXES &&
 			   (OidIsValid(layout->indexes[index]) ||
-				!serves_as(btree, index, &definition->indexes[index], layout)))
+				!serves_as(btree, index, definition, layout)))
 			index++;
 
 		if (index == AP_INDEXES)

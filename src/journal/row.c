@@ -77,7 +77,8 @@ ap_row_check_encoding(ApRow *row)
 			continue;
 		mended = ap_mend_encoding(row->values[column],
 								  definition->columns[column].type);
-		if (mended != row->values[column] && row->table != AP_TABLE_STATE)
+		if (mended != row->values[column] && row->table != AP_TABLE_STATE &&
+			row->table != AP_TABLE_ATTEMPT)
 			ereport(ERROR,
 					errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
 					errmsg("%s is not valid in encoding \"%s\"",

@@ -49,7 +49,7 @@ ap_task_hash(const char *task, Oid role)
 static void
 init_scan(ApScan *scan, const char *task, Oid role)
 {
-	ap_scan_init(scan, AP_TABLE_JOB, AP_INDEX_SECONDARY);
+	ap_scan_init(scan, AP_TABLE_JOB, AP_INDEX_JOB_TASK);
 	ap_scan_where(scan, JOB_TASK, CStringGetTextDatum(task));
 	ap_scan_where(scan, JOB_OWNER, ObjectIdGetDatum(role));
 }

@@ -111,7 +111,7 @@ find_victims(const ApIds *roots)
 		ApScan scan;
 		ApRow row;
 
-		ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_SECONDARY);
+		ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_STATE_CAUSE);
 		ap_scan_where(&scan, STATE_CAUSE, Int64GetDatum(roots->ids[i]));
 		while (ap_scan_next(&scan, &row))
 			ap_ids_add(&victims, ap_row_int64(&row, STATE_ID));

@@ -44,7 +44,7 @@ AP_SQL_FUNCTION(asyncpool_cron_jobs)
 	ApRow entry;
 
 	ap_output_begin(&out, fcinfo);
-	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_SECONDARY);
+	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_CRON_NAME);
 	scan.consistent = true;
 	while (ap_scan_next(&scan, &entry))
 	{
