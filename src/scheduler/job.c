@@ -171,6 +171,7 @@ home_of(const ApJob *job)
 		case AP_JOB_NEW:
 		case AP_JOB_BLOCKED:
 		case AP_JOB_RUNNING:
+		case AP_JOB_WAITING:
 			return HOME_NONE;
 		case AP_JOB_DELAYED:
 			return HOME_TIMERS;

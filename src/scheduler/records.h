@@ -40,6 +40,7 @@ typedef enum ApJobState
 	AP_JOB_PARKED, /* ready, but the database is read-only */
 	AP_JOB_RUNNING,
 	AP_JOB_CUT_OFF, /* its attempt awaits being written off */
+	AP_JOB_WAITING, /* its own work has committed, but it cannot end yet */
 	AP_JOB_OK,
 	AP_JOB_FAILED,
 	AP_JOB_CANCELED,
@@ -483,7 +484,10 @@ ap_state_may_have_blockers(int state)
 	return state <= AP_JOB_BLOCKED;
 }
 
-/* Returns whether a job in this state is due to run or is in an attempt. */
+/*
+ * Returns whether a job in this state is due to run, is in an attempt, or has
+ * done its own work and waits to end.
+ */
 static inline bool
 ap_state_is_active(int state)
 {
