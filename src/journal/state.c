@@ -19,8 +19,9 @@
 #define NOTIFY_QUEUE_FULL 0.99
 
 /*
- * The journal knows a job as final, as pending ('p'), or as having committed
- * part of an attempt ('r').  These letters are a stored format.
+ * The journal knows a job as final, as pending ('p'), as having committed part
+ * of an attempt ('r'), or as having committed all of its own work ('w').  These
+ * letters are a stored format.
  */
 static const struct
 {
@@ -32,7 +33,7 @@ static const struct
 	[AP_JOB_PARKED] = {'p', "ready"},	 [AP_JOB_RUNNING] = {'r', "running"},
 	[AP_JOB_CUT_OFF] = {'r', "running"}, [AP_JOB_OK] = {'o', "ok"},
 	[AP_JOB_FAILED] = {'f', "failed"},	 [AP_JOB_CANCELED] = {'c', "canceled"},
-	[AP_JOB_SKIPPED] = {'s', "skipped"},
+	[AP_JOB_SKIPPED] = {'s', "skipped"}, [AP_JOB_WAITING] = {'w', "waiting"},
 };
 
 /* The first letter of each is what a job's row stores. */
@@ -58,8 +59,9 @@ ap_state_row_init(ApRow *row, int64 id, ApJobState state, int attempts)
 
 /*
  * Returns the state that a job is in according to its state row, which may be
- * all nulls.  That is a final state; or AP_JOB_CUT_OFF if the row is the mark
- * of an attempt that has no outcome; or else AP_JOB_BLOCKED.  Needs no lock.
+ * all nulls.  That is a final state or AP_JOB_WAITING; or AP_JOB_CUT_OFF if the
+ * row is the mark of an attempt that has no outcome; or else AP_JOB_BLOCKED.
+ * Needs no lock.
  */
 ApJobState
 ap_state_row_status(const ApRow *row)
@@ -73,6 +75,8 @@ ap_state_row_status(const ApRow *row)
 		if (states[state].letter == letter)
 			return state;
 	}
+	if (states[AP_JOB_WAITING].letter == letter)
+		return AP_JOB_WAITING;
 	return states[AP_JOB_CUT_OFF].letter == letter ? AP_JOB_CUT_OFF :
 													 AP_JOB_BLOCKED;
 }
