@@ -63,7 +63,7 @@ typedef enum ApCheck
 
 /* A job's children take it from the job, unless they are given one. */
 #define AP_INHERITED 0x01
-/* The views show it only to roles that may control the job. */
+/* The views show it only to roles that pass ap_may_read(). */
 #define AP_PRIVATE 0x02
 /* The view jobs shows it after error_context, in the order of the table. */
 #define AP_APPENDED_TO_JOBS 0x04

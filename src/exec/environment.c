@@ -454,3 +454,40 @@ ap_environment_apply(const ApRow *row)
 	}
 	return true;
 }
+
+/*
+ * Returns all the settings that a job takes with it as a jsonb object.  Of two
+ * with one name it shows the later, which is the one that takes effect.
+ */
+Datum
+ap_environment_to_json(const ApRow *row)
+{
+	JsonbParseState *state = NULL;
+	ApTexts entries = {0};
+
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	for (int i = 0; i < (int) lengthof(basics); i++)
+		ap_json_push_member(&state, basics[i].name,
+							ap_row_has(row, basics[i].column) ?
+								ap_row_text(row, basics[i].column) :
+								basics[i].omitted);
+
+	if (ap_row_has(row, JOB_SETTINGS))
+		entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
+	for (int i = 0; i < entries.count; i++)
+	{
+		const char *name;
+		char *entry = ap_texts_get(&entries, i);
+		const char *value = split(entry);
+
+		name = entry + (entry[0] == UNPRIVILEGED);
+		for (int j = 0; j < (int) lengthof(basics); j++)
+		{
+			if (pg_strcasecmp(name, basics[j].name) == 0)
+				name = basics[j].name;
+		}
+		ap_json_push_member(&state, name, value);
+	}
+	return JsonbPGetDatum(
+		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+}

@@ -13,5 +13,6 @@
 
 extern void ap_environment_capture(ApRow *row, Jsonb *given);
 extern bool ap_environment_apply(const ApRow *row);
+extern Datum ap_environment_to_json(const ApRow *row);
 
 #endif /* AP_EXEC_ENVIRONMENT_H */
