@@ -41,11 +41,26 @@ ap_may_control(Oid owner)
 	return has_privs_of_role(GetUserId(), owner);
 }
 
-/* Returns true if the current user may see the jobs of this owner. */
+/*
+ * Returns true if the views may show the current user everything about the jobs
+ * of this owner: arguments, keys, settings and the texts of errors too.
+ * pg_read_all_data could read all that from the journal anyway.
+ */
+bool
+ap_may_read(Oid owner)
+{
+	return ap_may_control(owner) ||
+		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_DATA);
+}
+
+/*
+ * Returns true if the current user may see the jobs of this owner, though
+ * perhaps not what ap_may_read() guards.
+ */
 bool
 ap_may_see(Oid owner)
 {
-	return ap_may_control(owner) ||
+	return ap_may_read(owner) ||
 		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 }
 

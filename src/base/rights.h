@@ -9,6 +9,7 @@
 #define AP_BASE_RIGHTS_H
 
 extern bool ap_may_control(Oid owner);
+extern bool ap_may_read(Oid owner);
 extern bool ap_may_see(Oid owner);
 extern void ap_check_control(Oid owner, int64 id);
 

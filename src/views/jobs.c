@@ -14,6 +14,7 @@
 #include "api/spec.h"
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
+#include "exec/environment.h"
 #include "journal/shape_set.h"
 #include "journal/state.h"
 #include "lookup/failure.h"
@@ -137,17 +138,17 @@ put_blockers(ApOutput *out, const ApJobInfo *info)
 
 /*
  * Makes the state row of a running job show the attempt under way and not the
- * last one.  Unless the reader may control the job, blanks what is private.
+ * last one.  Blanks what is private, unless the reader may read it.
  */
 static void
-prepare_rows(ApJobInfo *info, bool is_own)
+prepare_rows(ApJobInfo *info, bool may_read)
 {
 	if (info->state == AP_JOB_RUNNING)
 	{
 		ap_row_init(&info->outcome, AP_TABLE_STATE);
 		ap_progress_to_row(&info->progress, &info->outcome);
 	}
-	if (is_own)
+	if (may_read)
 		return;
 	for (int i = 0; i < AP_PARAMS; i++)
 	{
@@ -158,7 +159,7 @@ prepare_rows(ApJobInfo *info, bool is_own)
 }
 
 static void
-put_job(ApOutput *out, ApJobInfo *info, bool is_own)
+put_job(ApOutput *out, ApJobInfo *info, bool may_read)
 {
 	const ApRow *row = &info->row;
 	const ApRow *outcome = &info->outcome;
@@ -166,9 +167,9 @@ put_job(ApOutput *out, ApJobInfo *info, bool is_own)
 	bool is_final = ap_state_is_final(info->state);
 	ApFailure failure;
 
-	prepare_rows(info, is_own);
+	prepare_rows(info, may_read);
 	failure = ap_failure_of(info);
-	if (!is_own)
+	if (!may_read)
 		failure = (ApFailure){failure.code};
 
 	ap_put_column(out, row, JOB_NAME);
@@ -214,6 +215,10 @@ put_job(ApOutput *out, ApJobInfo *info, bool is_own)
 	ap_put_text(out, failure.detail);
 	ap_put_text(out, failure.hint);
 	ap_put_text(out, failure.context);
+	ap_put_column(out, row, JOB_PARENT);
+	ap_put_column(out, row, JOB_RETRY_DELAY);
+	ap_put_column(out, row, JOB_NOTIFY);
+	ap_put_if(out, may_read, may_read ? ap_environment_to_json(row) : 0);
 	for (int i = 0; i < AP_PARAMS; i++)
 	{
 		if (ap_parameters[i].flags & AP_APPENDED_TO_JOBS)
@@ -235,6 +240,6 @@ AP_SQL_FUNCTION(asyncpool_job)
 	if (ap_job_inspect(PG_GETARG_INT64(0), AP_INSPECT_ROW | AP_INSPECT_OUTCOME,
 					   &info) &&
 		ap_may_see(info.role))
-		put_job(&out, &info, ap_may_control(info.role));
+		put_job(&out, &info, ap_may_read(info.role));
 	return (Datum) 0;
 }
