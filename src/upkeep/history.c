@@ -4,7 +4,7 @@
  *	  Finished jobs on their way into the journal, and out of it.
  *
  * Both are the maintainer's work, in small transactions under AP_LOCK_HISTORY.
- * Nothing else deletes a job, and no job that is in memory is deleted: that is
+ * Nothing else deletes our jobs, and no job that is in memory is deleted: that is
  * how an unfinished job keeps the rows of its dependencies.
  *
  * A "pruning" is one trip over table job_state in order of id, a batch at a
