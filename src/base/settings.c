@@ -29,6 +29,7 @@ bool ap_preloaded = false;
 char *ap_inherit_settings = NULL;
 int ap_history_max_jobs = 1000000;
 bool ap_log_failures = true;
+bool ap_require_preload = true;
 
 static int max_workers = -1;
 static int max_memory_kb = KB_PER_GB;
@@ -93,6 +94,12 @@ ap_settings_define(void)
 	DefineCustomBoolVariable(
 		"asyncpool.log_failures", "Writes failed jobs to the server log.", NULL,
 		&ap_log_failures, ap_log_failures, PGC_SUSET, 0, NULL, NULL, NULL);
+
+	DefineCustomBoolVariable(
+		"asyncpool.require_preload",
+		"Refuses cron entries that would not fire after a restart.", NULL,
+		&ap_require_preload, ap_require_preload, PGC_USERSET, 0, NULL, NULL,
+		NULL);
 
 	MarkGUCPrefixReserved("asyncpool");
 }

@@ -12,6 +12,7 @@ extern bool ap_preloaded;
 extern char *ap_inherit_settings;
 extern int ap_history_max_jobs;
 extern bool ap_log_failures;
+extern bool ap_require_preload;
 
 extern void ap_settings_define(void);
 extern int ap_max_workers(void);

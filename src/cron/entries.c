@@ -34,9 +34,6 @@
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 
-/* How long to put off an entry that is locked, or whose queue is full */
-#define RETRY_INTERVAL USECS_PER_SEC
-
 /*
  * Takes the lock on an entry's name, once no other open transaction has changed
  * the entry, and reads it; if there is none, the row is all nulls.  If a
@@ -206,6 +203,25 @@ ap_cron_last_job(ApRow *entry, ApJobInfo *info)
 }
 
 /*
+ * Returns true if retention must keep the counts of this run, because an entry
+ * takes its status from them.  Never waits for a change to the entry.
+ */
+bool
+ap_cron_needs_run(const char *task, Oid owner, int64 run)
+{
+	ApScan scan;
+	ApRow entry;
+
+	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_CRON_NAME);
+	scan.consistent = scan.backward = true;
+	scan.wanted = CRON_TEMPLATE;
+	ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(task));
+	ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));
+	return ap_scan_one(&scan, &entry) &&
+		   ap_task_run_before(task, owner, AP_NEVER) <= run;
+}
+
+/*
  * Submits the entry's job and returns its id, or 0 if the queue is full and
  * "how" allows a refusal.  The caller writes the entry.
  */
@@ -332,8 +348,9 @@ ap_cron_revisit(int64 time)
 	ap_unlock();
 }
 
-static int64
-due_at(const ApRow *entry)
+/* Returns when an entry is to fire here, or AP_NEVER.  Needs no lock. */
+int64
+ap_cron_due_at(const ApRow *entry)
 {
 	return ap_row_has(entry, CRON_NEXT_RUN_AT) && !ap_row_is_foreign(entry) ?
 			   ap_row_int64(entry, CRON_NEXT_RUN_AT) :
@@ -370,16 +387,17 @@ list_entries(bool (*wanted)(const ApRow *entry))
 static bool
 is_due_else_revisit(const ApRow *entry)
 {
-	if (due_at(entry) <= GetCurrentTimestamp())
+	if (ap_cron_due_at(entry) <= GetCurrentTimestamp())
 		return true;
-	ap_cron_revisit(due_at(entry));
+	ap_cron_revisit(ap_cron_due_at(entry));
 	return false;
 }
 
 static int
 compare_due(const ListCell *a, const ListCell *b)
 {
-	int order = timestamp_cmp_internal(due_at(lfirst(a)), due_at(lfirst(b)));
+	int order = timestamp_cmp_internal(ap_cron_due_at(lfirst(a)),
+									   ap_cron_due_at(lfirst(b)));
 
 	if (order != 0)
 		return order;
@@ -428,7 +446,7 @@ ap_cron_fire_if_due(const ApRow *seen)
 	if (!lock_entry(&entry, name, owner, false) ||
 		!ap_heavy_lock(AP_LOCK_TASK, name, owner, false))
 	{
-		ap_cron_revisit(GetCurrentTimestamp() + RETRY_INTERVAL);
+		ap_cron_revisit(GetCurrentTimestamp() + AP_CRON_RETRY);
 		return;
 	}
 	if (!is_due_else_revisit(&entry))
@@ -449,14 +467,14 @@ ap_cron_fire_if_due(const ApRow *seen)
 					   name, reason));
 	else if (fire(&entry, &(ApSubmission){.may_refuse = true}) == 0)
 	{
-		ap_cron_revisit(GetCurrentTimestamp() + RETRY_INTERVAL);
+		ap_cron_revisit(GetCurrentTimestamp() + AP_CRON_RETRY);
 		return;
 	}
 	ap_row_set_int64(&entry, CRON_NEXT_RUN_AT, following_firing(&entry));
 	ap_row_replace(&entry);
-	ap_cron_revisit(due_at(&entry));
+	ap_cron_revisit(ap_cron_due_at(&entry));
 	elog(DEBUG1, "asyncpool cron entry \"%s\" is next due at %s", name,
-		 timestamptz_to_str(due_at(&entry)));
+		 timestamptz_to_str(ap_cron_due_at(&entry)));
 }
 
 /*
@@ -518,4 +536,33 @@ ap_cron_give_up_id(int64 id)
 		ap_row_insert(&entry);
 	}
 	ap_heavy_unlock(AP_LOCK_CRON, name, owner);
+}
+
+/* Fires the entry with this id if it is due.  Returns whether it exists. */
+bool
+ap_cron_fire_by_id(int64 id)
+{
+	ApRow entry;
+
+	if (!ap_row_fetch(&entry, AP_TABLE_CRON, id, CRON_TEMPLATE))
+		return false;
+	elog(DEBUG1, "asyncpool maintainer found cron entry \"%s\" due to fire",
+		 ap_row_text(&entry, CRON_NAME));
+	ap_cron_fire_if_due(&entry);
+	return true;
+}
+
+/* Records why an entry could not be fired, unless the entry is busy. */
+void
+ap_cron_note_failure(int64 id, const char *reason)
+{
+	ApRow entry;
+
+	if (!ap_row_fetch(&entry, AP_TABLE_CRON, id, CRON_TEMPLATE) ||
+		!lock_entry(&entry, ap_row_text(&entry, CRON_NAME),
+					ap_row_oid(&entry, CRON_OWNER), false) ||
+		!ap_row_has(&entry, CRON_ID))
+		return;
+	ap_row_set_text(&entry, CRON_LAST_ERROR, reason);
+	ap_row_replace(&entry);
 }
