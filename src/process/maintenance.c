@@ -19,7 +19,7 @@
 #include "base/clock.h"
 #include "base/errors.h"
 #include "commit/database.h"
-#include "cron/entries.h"
+#include "cron/due.h"
 #include "journal/catalog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -45,9 +45,6 @@
 
 /* How often a database that is read-only is tried again */
 #define READ_ONLY_INTERVAL (2 * USECS_PER_SEC)
-
-/* How long it leaves a cron entry alone after an error in firing it */
-#define CRON_ERROR_PAUSE (10 * USECS_PER_SEC)
 
 PGDLLEXPORT void asyncpool_maintenance_main(Datum arg);
 
@@ -156,44 +153,6 @@ unpark_jobs(void)
 	ap_unlock();
 }
 
-/* Fires one entry.  An error is only logged, so that the others still fire. */
-static void
-fire_entry(const ApRow *entry)
-{
-	PG_TRY();
-	{
-		begin();
-		elog(DEBUG1, "asyncpool maintainer found cron entry \"%s\" due to fire",
-			 ap_row_text(entry, CRON_NAME));
-		ap_cron_fire_if_due(entry);
-		commit();
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		EmitErrorReport();
-		FlushErrorState();
-		AbortOutOfAnyTransaction();
-		MemoryContextSwitchTo(per_cycle);
-		RESUME_INTERRUPTS();
-		ap_cron_revisit(GetCurrentTimestamp() + CRON_ERROR_PAUSE);
-	}
-	PG_END_TRY();
-}
-
-static void
-fire_cron(void)
-{
-	List *entries;
-	ListCell *cell;
-
-	begin();
-	entries = ap_cron_due_entries();
-	commit();
-	foreach(cell, entries)
-		fire_entry(lfirst(cell));
-}
-
 /*
  * Loads the database, examines its lanes that have lost workers, and sets
  * *read_only.  Returns false if the extension has been dropped.
@@ -236,7 +195,7 @@ do_due_work(ApAttempt *attempt, bool read_only)
 	ap_unlock();
 
 	if (cron)
-		fire_cron();
+		ap_cron_fire_batch();
 	if (parked)
 		unpark_jobs();
 	if (record || prune)
