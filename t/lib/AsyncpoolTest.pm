@@ -55,6 +55,9 @@ sub new_node
 		'max_connections = 50',
 		'deadlock_timeout = 100ms',
 		$options{preload} ? "shared_preload_libraries = 'asyncpool'" : (),
+
+		# Version 1.0 would warn of a setting that it does not know.
+		$options{install} ? () : 'asyncpool.require_preload = off',
 		$options{conf} // ());
 	$node->start;
 	sql($node, 'CREATE EXTENSION asyncpool') if $options{extension} // 1;
