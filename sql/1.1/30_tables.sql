@@ -34,7 +34,7 @@ ALTER TABLE asyncpool.pool
 	ADD run_while_owner asyncpool.role_ref;
 
 ALTER TABLE asyncpool.cron_entry
-	ADD last_status "char",			-- of its latest run, outliving the history
+	ADD last_run bigint,			-- whose counts in table run outlive the history
 	ADD last_error text;
 
 CREATE INDEX cron_entry_due_idx ON asyncpool.cron_entry (next_run_at) WHERE next_run_at IS NOT NULL;

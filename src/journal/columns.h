@@ -140,14 +140,15 @@ typedef enum ApTable
 	X(CRON_ACTIVE, "active", BOOLOID) \
 	X(CRON_NEXT_RUN_AT, "next_run_at", TIMESTAMPTZOID) \
 	X(CRON_LAST_JOB_ID, "last_job_id", INT8OID) \
-	/* the latest success among the jobs before the last one */ \
+	/* the latest success among the runs before the last one */ \
 	X(CRON_LAST_SUCCESS_AT, "last_success_at", TIMESTAMPTZOID) \
 	/* the row of the job to submit */ \
 	X(CRON_TEMPLATE, "template", AP_TYPE_TEMPLATE) \
 	/* the time from which an interval is counted */ \
 	X(CRON_ANCHOR_AT, "anchor_at", TIMESTAMPTZOID) \
-	/* how its latest run ended, or why the latest firing was dropped */ \
-	X(CRON_LAST_STATUS, "last_status", CHAROID) \
+	/* the run that its latest job began */ \
+	X(CRON_LAST_RUN, "last_run", INT8OID) \
+	/* why the latest firing made no job, unless that was for an overlap */ \
 	X(CRON_LAST_ERROR, "last_error", TEXTOID)
 
 /* A marker is a fact about the journal as a whole; see marker.c. */

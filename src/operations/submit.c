@@ -216,7 +216,7 @@ ap_submit(ApRow *row, const ApSubmission *how)
 							 .stop_waiting = ap_sleep_abandon};
 	const char *task = how->in_new_run ? ap_row_text(row, JOB_TASK) : NULL;
 	Oid owner = ap_row_oid(row, JOB_OWNER);
-	int64 run = task ? ap_task_begun_run(task, owner) : 0;
+	int64 run = task && !how->in_own_run ? ap_task_begun_run(task, owner) : 0;
 	bool begins_run = task && run == 0;
 	int64 id;
 
