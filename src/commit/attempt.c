@@ -29,6 +29,7 @@
 #include "commit/attempt.h"
 #include "commit/database.h"
 #include "commit/outcome.h"
+#include "commit/retry_on.h"
 #include "common/pg_prng.h"
 #include "journal/state.h"
 #include "journal/write.h"
@@ -74,6 +75,8 @@ ap_attempt_init(ApAttempt *attempt, ApJob *job)
 	attempt->number = job->attempts;
 	attempt->started_at = 0;
 	attempt->progress = NULL;
+	attempt->messages = NULL;
+	attempt->snooze_until = 0;
 	attempt->may_retry = job->cutoff != AP_CUTOFF_REFUSED;
 	attempt->has_state_row =
 		job->has_state_row || job->cutoff != AP_CUTOFF_NONE;
@@ -151,6 +154,7 @@ ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error)
 {
 	bool retry =
 		attempt->may_retry &&
+		ap_retry_on_allows(&attempt->row, error->sqlerrcode) &&
 		attempt->number < ap_row_int32(&attempt->row, JOB_MAX_ATTEMPTS, 1);
 	ApRow *row =
 		ap_attempt_will_end(attempt, retry ? AP_JOB_DELAYED : AP_JOB_FAILED);
@@ -165,6 +169,18 @@ ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error)
 	set_error_text(row, STATE_ERROR_DETAIL, error->detail);
 	set_error_text(row, STATE_ERROR_HINT, error->hint);
 	set_error_text(row, STATE_ERROR_CONTEXT, error->context);
+}
+
+/* Decides that the job runs again when it has asked to, at no cost. */
+static void
+will_snooze(ApAttempt *attempt)
+{
+	ApRow *row = ap_attempt_will_end(attempt, AP_JOB_DELAYED);
+
+	attempt->ending.snoozed = true;
+	attempt->ending.retry_at = attempt->snooze_until;
+	ap_row_set_int64(row, STATE_RETRY_AT, attempt->snooze_until);
+	ap_row_set(row, STATE_ATTEMPTS, Int32GetDatum(attempt->number - 1));
 }
 
 static void
@@ -236,7 +252,11 @@ ap_attempt_publish(ApPass *pass, ApJob *job, ApEnding ending)
 													 &database->commit_lsn;
 
 	*lsn = Max(*lsn, ending.commit_lsn);
-	ap_worker_finish(pass, ap_at(job->worker), ending.state, ending.retry_at);
+	if (ending.snoozed)
+		ap_worker_snooze(pass, ap_at(job->worker), ending.retry_at);
+	else
+		ap_worker_finish(pass, ap_at(job->worker), ending.state,
+						 ending.retry_at);
 }
 
 /*
@@ -288,18 +308,27 @@ abridge(const char *string)
 												  MAX_LOGGED_BYTES)));
 }
 
+static const char *
+describe_meta(const ApRow *row)
+{
+	if (!ap_row_has(row, JOB_META))
+		return "";
+	return psprintf(" (meta: %s)", abridge(DatumGetCString(DirectFunctionCall1(
+									   jsonb_out, row->values[JOB_META]))));
+}
+
 static void
 log_failure(const ApAttempt *attempt, const ErrorData *error)
 {
 	debug_query_string = abridge(ap_row_text(&attempt->row, JOB_COMMAND));
 	ereport(LOG,
 			errcode(error->sqlerrcode),
-			errmsg("asyncpool %s failed%s: %s",
+			errmsg("asyncpool %s failed%s: %s%s",
 				   ap_job_label(attempt->id, &attempt->row),
 				   attempt->ending.state == AP_JOB_DELAYED ?
 				   " and will be retried" :
 				   "",
-				   abridge(error->message)),
+				   abridge(error->message), describe_meta(&attempt->row)),
 			error->detail ?
 			errdetail_internal("%s", abridge(error->detail)) :
 			0,
@@ -311,7 +340,8 @@ log_failure(const ApAttempt *attempt, const ErrorData *error)
 /*
  * Records, in a transaction of its own, that the process's own attempt did not
  * succeed.  If "order" told the job to stop, it was canceled or timed out, and
- * otherwise it failed with "error".  If the extension has been dropped, nothing
+ * otherwise it snoozed or failed with "error".
+ * If the extension has been dropped, nothing
  * is written and the job counts as canceled.  Fails if the outcome cannot be
  * written.  The caller must not be in a transaction, or hold the lock.
  */
@@ -340,12 +370,14 @@ ap_attempt_record_end(ApAttempt *attempt, ApOrder order, const ErrorData *error)
 	ap_attempt_read_row(attempt);
 	if (order == AP_ORDER_CANCEL)
 		ap_attempt_will_end(attempt, AP_JOB_CANCELED);
+	else if (attempt->snooze_until != 0 && order != AP_ORDER_TIME_OUT)
+		will_snooze(attempt);
 	else
 		ap_attempt_will_fail(attempt, error);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
 
-	if (order != AP_ORDER_CANCEL && ap_log_failures)
+	if (order != AP_ORDER_CANCEL && !attempt->ending.snoozed && ap_log_failures)
 		log_failure(attempt, error);
 }
 

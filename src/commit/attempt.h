@@ -28,6 +28,7 @@ typedef enum ApPhase
 typedef struct ApEnding
 {
 	ApJobState state;  /* a final state, or DELAYED for a retry */
+	bool snoozed;	   /* DELAYED, and the attempt is not spent */
 	int64 retry_at;	   /* 0 unless DELAYED */
 	uint64 commit_lsn; /* the end of the commit that recorded the outcome */
 } ApEnding;
@@ -41,6 +42,8 @@ typedef struct ApAttempt
 	int number;					/* 1 for the job's first attempt */
 	int64 started_at;			/* 0 if it is not known */
 	const ApProgress *progress; /* to be kept in the outcome, or NULL */
+	const struct ApMessages *messages; /* that it has raised, or NULL */
+	int64 snooze_until; /* if not 0, its error only delays it until then */
 	bool may_retry;		/* false if another attempt would fail the same way */
 	bool has_state_row; /* the journal has one, which must be replaced */
 	bool marked;		/* a committed transaction has written the mark */

@@ -410,6 +410,22 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 }
 
 /*
+ * Like ap_worker_finish() with DELAYED, but the attempt is not spent, and does
+ * not count as a retry.  The caller holds the lock.
+ */
+void
+ap_worker_snooze(ApPass *pass, ApWorker *worker, int64 until)
+{
+	ApJob *job = ap_at(worker->job);
+	ApPool *pool = ap_job_pool(job);
+	int64 retried = pool->stats.retried;
+
+	job->attempts--;
+	ap_worker_finish(pass, worker, AP_JOB_DELAYED, until);
+	pool->stats.retried = retried;
+}
+
+/*
  * Gives back a job that the worker took but did not begin, at no cost in
  * attempts.  With "park", it waits for the database to become writable.  The
  * caller holds the lock.

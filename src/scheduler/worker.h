@@ -36,6 +36,7 @@ extern bool ap_worker_rest(ApPass *pass, ApWorker *worker);
 extern ApJob *ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer);
 extern void ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 							 int64 retry_at);
+extern void ap_worker_snooze(ApPass *pass, ApWorker *worker, int64 until);
 extern void ap_worker_put_back(ApPass *pass, ApWorker *worker, bool park);
 
 #endif /* AP_SCHEDULER_WORKER_H */
