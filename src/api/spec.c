@@ -17,6 +17,7 @@
 #include "base/rights.h"
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
+#include "commit/retry_on.h"
 #include "exec/environment.h"
 #include "exec/parameters.h"
 #include "exec/syntax.h"
@@ -82,9 +83,9 @@ const ApParameterInfo ap_parameters[AP_PARAMS] = {
 	[AP_PARAM_IDEMPOTENCY_KEY] = {"idempotency_key", TEXTOID, JOB_IDEMPOTENCY_KEY,
 		{22, 0, 0, 0}, AP_APPENDED_TO_JOBS | AP_PRIVATE, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
 	[AP_PARAM_RETRY_ON] = {"retry_on", TEXTARRAYOID, JOB_RETRY_ON,
-		{23, 18, 0, 17}, AP_APPENDED_TO_JOBS, AP_CHECK_NOTHING},
+		{23, 18, 0, 17}, AP_APPENDED_TO_JOBS, AP_CHECK_SQLSTATES},
 	[AP_PARAM_META] = {"meta", JSONBOID, JOB_META,
-		{24, 19, 0, 18}, AP_APPENDED_TO_JOBS | AP_PRIVATE | AP_INHERITED, AP_CHECK_NOTHING},
+		{24, 19, 0, 18}, AP_APPENDED_TO_JOBS | AP_PRIVATE | AP_INHERITED, AP_CHECK_OBJECT, AP_MAX_META_BYTES},
 	[AP_PARAM_ON_DUPLICATE] = {"on_duplicate", TEXTOID, -1,
 		{21, 0, 0, 0}, 0, AP_CHECK_BY_OWN_CODE},
 };
@@ -264,6 +265,19 @@ check_and_store(const ApParameterInfo *parameter, Datum value, ApRow *row)
 				ereport(ERROR,
 						errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("%s must not be infinity", parameter->name));
+			break;
+		case AP_CHECK_SQLSTATES:
+			ap_retry_on_check(value);
+			value = PointerGetDatum(PG_DETOAST_DATUM(value));
+			break;
+		case AP_CHECK_OBJECT:
+			ap_check_size(parameter->name, (int64) toast_raw_datum_size(value),
+						  parameter->max_bytes);
+			value = JsonbPGetDatum(DatumGetJsonbP(value));
+			if (!JB_ROOT_IS_OBJECT(DatumGetJsonbP(value)))
+				ereport(ERROR,
+						errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("%s must be a JSON object", parameter->name));
 			break;
 		case AP_CHECK_BY_OWN_CODE:
 			return;

@@ -58,6 +58,8 @@ typedef enum ApCheck
 	AP_CHECK_POSITIVE,	   /* an integer or an interval above zero */
 	AP_CHECK_NOT_NEGATIVE, /* an integer or an interval, zero included */
 	AP_CHECK_NOT_INFINITY, /* a time that will come, or has come */
+	AP_CHECK_SQLSTATES,	   /* an array of error codes and their classes */
+	AP_CHECK_OBJECT,	   /* a JSON object of up to max_bytes bytes */
 	AP_CHECK_BY_OWN_CODE   /* the table neither checks nor stores it */
 } ApCheck;
 
