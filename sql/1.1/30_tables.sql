@@ -50,7 +50,8 @@ CREATE TABLE asyncpool.run (
 	succeeded		bigint NOT NULL,
 	failed			bigint NOT NULL,
 	canceled		bigint NOT NULL,
-	skipped			bigint NOT NULL
+	skipped			bigint NOT NULL,
+	origin			bigint
 ) USING heap;
 COMMENT ON TABLE asyncpool.run IS 'internal: counts of the jobs that have left the history, by run';
 

@@ -168,7 +168,8 @@ typedef enum ApTable
 	X(RUN_SUCCEEDED, "succeeded", INT8OID) \
 	X(RUN_FAILED, "failed", INT8OID) \
 	X(RUN_CANCELED, "canceled", INT8OID) \
-	X(RUN_SKIPPED, "skipped", INT8OID)
+	X(RUN_SKIPPED, "skipped", INT8OID) \
+	X(RUN_ORIGIN, "origin", INT8OID)
 
 /* An attempt that a job's state row no longer shows, or that raised messages */
 #define AP_ATTEMPT_COLUMNS(X) \

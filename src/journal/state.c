@@ -114,13 +114,16 @@ ap_job_has_final_row(int64 id)
 bool
 ap_table_has_origin(ApTable table)
 {
-	return table == AP_TABLE_JOB || table == AP_TABLE_CRON;
+	return table == AP_TABLE_JOB || table == AP_TABLE_CRON ||
+		   table == AP_TABLE_RUN;
 }
 
 static int
 origin_column(const ApRow *row)
 {
 	Assert(ap_table_has_origin(row->table));
+	if (row->table == AP_TABLE_RUN)
+		return RUN_ORIGIN;
 	return row->table == AP_TABLE_JOB ? JOB_ORIGIN : CRON_ORIGIN;
 }
 
