@@ -28,6 +28,7 @@
 #include "scheduler/keys.h"
 #include "scheduler/obstacle.h"
 #include "scheduler/pool.h"
+#include "scheduler/run.h"
 
 typedef enum Home
 {
@@ -273,6 +274,8 @@ destroy(ApPass *pass, ApJob *job)
 	Assert(!job->lane && !job->turn && !job->awaited && !job->satisfied &&
 		   !job->spoiled);
 	ap_dedupe_destroy(pass, job);
+	if (job->run)
+		ap_run_leave(pass, job);
 	if (spawn)
 	{
 		if (spawn->run > 0)
@@ -295,6 +298,8 @@ ap_job_settle(ApPass *pass, ApJob *job)
 	Home home = home_of(job);
 
 	Assert(ap_lock_is_held());
+	if (job->run)
+		ap_run_track(pass, job);
 	if (home != job->home ||
 		(home != HOME_NONE && !ap_key_equal(job->queued.key, key_at_home(job))))
 	{
@@ -343,8 +348,14 @@ ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 static void
 count_history(ApJob *job, int state, int change)
 {
-	if (!job->spawn)
-		((ApDatabase *) ap_at(job->database))->history[state] += change;
+	ApDatabase *database = ap_at(job->database);
+
+	if (job->spawn)
+		return;
+	database->history[state] += change;
+	if ((state == AP_JOB_FAILED || state == AP_JOB_CANCELED) &&
+		(job->awaited || job->satisfied || job->spoiled))
+		database->new_failure = Min(database->new_failure, ap_job_id(job));
 }
 
 /*

@@ -22,6 +22,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/pool.h"
+#include "scheduler/run.h"
 
 StaticAssertDecl(sizeof(ApPool) <= AP_MAX_RECORD &&
 					 sizeof(ApDatabase) <= AP_MAX_RECORD,
@@ -158,6 +159,11 @@ ap_database_tidy(ApPass *pass, ApDatabase *database)
 		database->pools.count == 0 && database->scheduled.count == 0 &&
 		database->spawned.count == 0)
 	{
+		if (database->runs.count > 0)
+		{
+			ap_run_drop(pass, database, ap_tree_first(&database->runs));
+			return true;
+		}
 		ap_tree_remove(&pass->scheduler->databases, &database->node);
 		ap_delete(pass, database);
 	}

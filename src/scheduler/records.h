@@ -92,6 +92,7 @@ typedef struct ApJob
 	ApRef turn;
 	ApRef dedupe;
 	ApRef spawn;
+	ApRef run; /* the ApRun that counts it; a stand-in may have none */
 
 	/* Edges.  Those to dependencies are kept by how the dependency stands. */
 	ApList dependents;
@@ -119,6 +120,7 @@ typedef struct ApJob
 	uint8 cutoff;
 	uint8 intent;
 	uint8 chores;
+	uint8 tally; /* the ApTally under which its run counts it */
 	bool on_agenda : 1;
 	bool unrecorded : 1; /* final, but its row or notification is owed */
 	bool removed : 1;	 /* unknown to users */
@@ -309,6 +311,8 @@ typedef struct ApPruning
 	int64 cursor;
 	int64 oldest_at;
 	int64 deleted;
+	int64 trim_from; /* where the next one that is not thorough begins */
+	bool sweeping;	 /* it is done with the jobs, and has come to the runs */
 } ApPruning;
 
 /* Rows that were copied into the journal, and have not been looked at yet */
@@ -329,6 +333,8 @@ typedef struct ApPoolsRead
 	bool settled;	 /* it has been read since all of those ended */
 } ApPoolsRead;
 
+#define AP_DROP_COUNTERS 32
+
 typedef struct ApDatabase
 {
 	ApNode node;  /* keyed by the caller's names for it */
@@ -345,6 +351,13 @@ typedef struct ApDatabase
 	ApTree dedupe_keys;
 	ApTree serial_keys;
 	int32 chores; /* jobs on some pass's agenda */
+
+	/* Runs; see run.c. */
+	ApTree runs;
+	uint32 run_epoch; /* moves when rows are written behind our back */
+	uint32 run_drops[AP_DROP_COUNTERS];
+	int64 run_rows;	   /* about how many rows table run has */
+	int64 new_failure; /* see upkeep/resumable.c */
 
 	/* Where ap_database_tidy() goes on */
 	int64 tidy_pool;

@@ -27,6 +27,7 @@
 #include "invariants.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
+#include "scheduler/run.h"
 
 #define invariant(cond) require(cond, "%s() found false: %s", __func__, #cond)
 
@@ -267,6 +268,41 @@ check_queue(const ApTree *queue, Balance *balance)
 	balance->queued -= queue->count;
 }
 
+/* Recounts the unfinished jobs of all runs together, and their members. */
+static void
+check_runs(const ApDatabase *database)
+{
+	const ApTree *indexes[] = {&database->scheduled, &database->spawned};
+	int64 jobs[AP_TALLIES] = {0};
+	int64 members = 0;
+
+	check_tree(&database->runs);
+	for (int i = 0; i < (int) lengthof(indexes); i++)
+	{
+		ap_tree_foreach(ApJob, job, indexes[i])
+		{
+			if (job->run == 0)
+				continue;
+			invariant(is_in_tree(ap_at(job->run), &database->runs));
+			invariant(job->removed ?
+						  job->tally == AP_TALLY_NONE :
+						  job->tally == ap_tally_of(job->state, true) ||
+							  job->tally == ap_tally_of(job->state, false));
+			jobs[job->tally]++;
+			members++;
+		}
+	}
+	ap_tree_foreach(ApRun, run, &database->runs)
+	{
+		members -= run->members;
+		for (int tally = 0; tally < AP_TALLIES; tally++)
+			jobs[tally] -= run->counts.jobs[tally];
+	}
+	invariant(members == 0);
+	for (int tally = AP_TALLY_NEW; tally < AP_TALLY_OK; tally++)
+		invariant(jobs[tally] == 0);
+}
+
 static void
 check_database(const ApDatabase *database, Balance *balance)
 {
@@ -279,6 +315,7 @@ check_database(const ApDatabase *database, Balance *balance)
 		ap_tree_foreach(ApJob, job, indexes[i])
 			check_job(job, balance);
 	}
+	check_runs(database);
 	check_queue(&database->unrecorded, balance);
 	check_queue(&database->cut_off, balance);
 	check_queue(&database->parked, balance);
