@@ -102,6 +102,16 @@ ap_action_intend(ApJob *job, int intent)
 	add(AP_ACTION_INTENT, job)->old_intent = job->intent;
 	ap_log->has_intents = true;
 	job->intent = intent;
+	if (job->dedupe)
+		ap_dedupe_refile(job);
+}
+
+/* Logs an alteration for ap_alteration_log().  The caller holds the lock. */
+void
+ap_action_alter(ApAlteration *alteration)
+{
+	add(AP_ACTION_ALTER, alteration);
+	ap_log->has_intents = true;
 }
 
 /*
@@ -227,6 +237,11 @@ undo(ApPass *pass, const ApAction *action)
 			break;
 		case AP_ACTION_INTENT:
 			job->intent = action->old_intent;
+			if (job->dedupe)
+				ap_dedupe_refile(job);
+			break;
+		case AP_ACTION_ALTER:
+			ap_alteration_end(pass, ap_at(action->target));
 			break;
 		case AP_ACTION_PIN:
 			ap_dedupe_unpin(pass, ap_at(action->target));
@@ -346,9 +361,10 @@ publish(ApPass *pass, const ApAction *action)
  *
  * There are three sweeps over the actions.  The first revives retried jobs, all
  * of them before any is released, or one could be canceled anew by a dependency
- * that still stands as failed.  The second publishes each action.  In the third
- * the jobs lend their priorities to their dependencies.  It goes backwards,
- * because a chain of rising priorities would otherwise take quadratic time.
+ * that still stands as failed.  It also applies alterations, while their jobs
+ * are held.  The second publishes each action.  In the third the jobs lend
+ * their priorities to their dependencies.  It goes backwards, because a chain
+ * of rising priorities would otherwise take quadratic time.
  */
 bool
 ap_log_publish_step(ApPass *pass)
@@ -364,6 +380,8 @@ ap_log_publish_step(ApPass *pass)
 		job = ap_at(action->target);
 		if (action->kind == AP_ACTION_HOLD && (job->intent & AP_INTENT_REVIVE))
 			ap_job_revive(pass, job);
+		else if (action->kind == AP_ACTION_ALTER)
+			ap_alteration_apply(pass, ap_at(action->target));
 	}
 	else if (progress->released < progress->end)
 	{

@@ -11,7 +11,7 @@
 #ifndef AP_SCHEDULER_ACTION_LOG_H
 #define AP_SCHEDULER_ACTION_LOG_H
 
-#include "scheduler/records.h"
+#include "scheduler/alteration.h"
 
 typedef enum ApActionKind
 {
@@ -23,6 +23,7 @@ typedef enum ApActionKind
 	AP_ACTION_RELEASED,	 /* likewise, until it has passed on its priority */
 	AP_ACTION_INTENT,	 /* changed the intent for a held job */
 	AP_ACTION_PIN,		 /* matched a dedupe key */
+	AP_ACTION_ALTER,	 /* changed a held job; see alteration.c */
 	AP_ACTION_POOL,		 /* edited a pool */
 	AP_ACTION_LOAD,		 /* loaded a database's journal */
 	AP_ACTION_CRON,		 /* changed a database's cron entries */
@@ -34,7 +35,7 @@ typedef struct ApAction
 	uint8 kind;
 	uint8 old_intent; /* for AP_ACTION_INTENT */
 	SubTransactionId subtransaction;
-	ApRef target; /* a job, pin, pool or database, according to "kind" */
+	ApRef target; /* a job, or the other record that "kind" is about */
 } ApAction;
 
 /* The fields of a pool that an AP_ACTION_POOL has overwritten */
@@ -77,7 +78,7 @@ typedef struct ApLog
 	int count;
 	int pool_edit_count;
 	int harmless;	  /* this many at the start are known to hold back no job */
-	bool has_intents; /* it may contain an AP_ACTION_INTENT */
+	bool has_intents; /* it may contain an AP_ACTION_INTENT or _ALTER */
 	ApPublication publication;
 } ApLog;
 
@@ -92,6 +93,7 @@ extern void ap_action_hold_job(ApPass *pass, ApJob *job, uint32 xid);
 extern void ap_action_scope_job(ApJob *job);
 extern void ap_action_intend(ApJob *job, int intent);
 extern void ap_action_pin(ApPass *pass, ApJob *job);
+extern void ap_action_alter(ApAlteration *alteration);
 extern void ap_action_edit_pool(ApPool *pool, const ApPoolConfig *config);
 extern void ap_action_note(ApDatabase *database, ApActionKind kind);
 

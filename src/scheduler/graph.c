@@ -234,6 +234,11 @@ notify_step(ApPass *pass, ApJob *job)
 		/* The child may have been waiting for a retry that did not come. */
 		if (edge->verdict == VERDICT_BAD)
 			ap_job_review(pass, child);
+
+		/* The job may have been demoted. */
+		if (edge->verdict == VERDICT_PENDING && child->state != AP_JOB_NEW &&
+			!ap_state_is_final(child->state))
+			ap_graph_raise(pass, job, child->priority);
 		return true;
 	}
 

@@ -137,6 +137,26 @@ ap_job_assign(ApJob *job, ApLane *lane)
 }
 
 /*
+ * Moves a held job from its lane to another, whatever the capacity of that
+ * lane's pool.  The caller holds the lock.
+ */
+void
+ap_job_move(ApPass *pass, ApJob *job, ApLane *lane)
+{
+	ApLane *old = ap_at_nonnull(job->lane);
+	ApPool *pool = ap_lane_pool(old);
+
+	Assert(job->holder != AP_NO_PROC);
+	tally(job, -1);
+	old->jobs--;
+	pool->assigned--;
+	job->lane = 0;
+	ap_job_assign(job, lane);
+	ap_pass_wake(pass, &pool->room_sleepers);
+	ap_pool_touch(pass, pool);
+}
+
+/*
  * Files a spawned job under its task, as a member of that run.  The caller
  * holds the lock.
  */
@@ -531,6 +551,8 @@ ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
 	Assert(job->holder == AP_NO_PROC && job->state != AP_JOB_RUNNING);
 	job->holder = proc;
 	job->holder_xid = xid;
+	if (job->dedupe)
+		ap_dedupe_refile(job);
 	ap_job_review(pass, job);
 	ap_job_settle(pass, job);
 }
@@ -608,6 +630,8 @@ ap_job_release(ApPass *pass, ApJob *job, bool commit)
 
 	job->holder = AP_NO_PROC;
 	job->intent = 0;
+	if (job->dedupe)
+		ap_dedupe_refile(job);
 	if (ap_state_is_final(job->state))
 		ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY | AP_CHORE_DETACH);
 	ap_job_review(pass, job);

@@ -14,6 +14,7 @@ extern ApJob *ap_job_find(ApDatabase *database, int64 id);
 extern ApJob *ap_job_create(ApPass *pass, ApDatabase *database, int64 id,
 							uint32 role, ApJobState state);
 extern void ap_job_assign(ApJob *job, ApLane *lane);
+extern void ap_job_move(ApPass *pass, ApJob *job, ApLane *lane);
 extern void ap_job_join_task(ApJob *job, int64 task_hash, int64 run);
 
 extern void ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state);

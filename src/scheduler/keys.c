@@ -10,6 +10,11 @@
  * match pins it.  If it is pinned when it gets there, it gives up the key and
  * waits for the pins to go, so that a stream of matches cannot starve it.
  *
+ * Open transactions may hold a million jobs with one dedupe key, which others
+ * cannot match.  So that no search passes over them, the low bits of an offer's
+ * place in the tree name a "shelf": one for the jobs that nobody holds, and two
+ * for each holder, the second for those that it is canceling.
+ *
  * Everything here runs under the scheduler's lock, unless it says otherwise.
  *
  *-------------------------------------------------------------------------
@@ -19,12 +24,17 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 
+#define SHELVES (1 << 24)
+#define UNHELD_SHELF 0
+#define HELD_SHELF(proc) (2 * (proc) + 1)
+#define CANCELED_SHELF(proc) (2 * (proc) + 2)
+
 typedef struct SerialKey
 {
 	ApNode node;
 	ApTree line;
 	ApRef running;
-	int32 members; /* in line or not */
+	int32 members; /* in line or not, and reservations */
 	int64 last_turn;
 } SerialKey;
 
@@ -66,16 +76,15 @@ review_first(ApPass *pass, const SerialKey *key)
 }
 
 /*
- * Gives a job a serial key and a turn, but does not yet put it in line, which
- * can then be done without allocating.  The caller has taken the lock in a way
- * that allows allocating.
+ * Returns the serial key with that digest in the job's database, and keeps it
+ * in memory until ap_serial_unreserve().  The caller has taken the lock in a
+ * way that allows allocating.
  */
-void
-ap_serial_join(ApPass *pass, ApJob *job, ApKey digest, int64 turn)
+ApRef
+ap_serial_reserve(ApPass *pass, const ApJob *job, ApKey digest)
 {
 	ApTree *keys = &database_of(job)->serial_keys;
 	SerialKey *key = ap_tree_find(keys, digest);
-	Turn *place = ap_new(pass, Turn);
 
 	if (key == NULL)
 	{
@@ -83,9 +92,40 @@ ap_serial_join(ApPass *pass, ApJob *job, ApKey digest, int64 turn)
 		ap_tree_insert(keys, &key->node, digest);
 	}
 	key->members++;
+	return ap_ref(key);
+}
+
+/*
+ * Gives back a reservation.  Frees the key if that was the last, and otherwise
+ * lets the first in its line go on.  The caller holds the lock.
+ */
+void
+ap_serial_unreserve(ApPass *pass, const ApJob *job, ApRef reserved)
+{
+	SerialKey *key = ap_at(reserved);
+
+	if (--key->members > 0)
+		review_first(pass, key);
+	else
+	{
+		ap_tree_remove(&database_of(job)->serial_keys, &key->node);
+		ap_delete(pass, key);
+	}
+}
+
+/*
+ * Gives a job a serial key and a turn, but does not yet put it in line, which
+ * can then be done without allocating.  The caller has taken the lock in a way
+ * that allows allocating.
+ */
+void
+ap_serial_join(ApPass *pass, ApJob *job, ApKey digest, int64 turn)
+{
+	Turn *place = ap_new(pass, Turn);
+
 	place->node.key = ap_key(turn, 0);
 	place->job = ap_ref(job);
-	place->key = ap_ref(key);
+	place->key = ap_serial_reserve(pass, job, digest);
 	job->turn = ap_ref(place);
 }
 
@@ -195,14 +235,48 @@ ap_serial_leave(ApPass *pass, ApJob *job)
 		ap_tree_remove(&key->line, &turn->node);
 	ap_delete(pass, turn);
 	job->turn = 0;
+	ap_serial_unreserve(pass, job, ap_ref(key));
+}
 
-	if (--key->members > 0)
-		review_first(pass, key);
-	else
+/*
+ * Gives a held job, if it has a serial key, a reserved one in its place.  The
+ * job keeps its turn, and the reservation stays.  The caller holds the lock.
+ */
+void
+ap_serial_move(ApPass *pass, ApJob *job, ApRef reserved)
+{
+	Turn *turn = ap_at(job->turn);
+	SerialKey *old;
+
+	if (turn == NULL)
+		return;
+	old = ap_at(turn->key);
+	turn->key = reserved;
+	((SerialKey *) ap_at(reserved))->members++;
+	if (turn->in_line)
 	{
-		ap_tree_remove(&database_of(job)->serial_keys, &key->node);
-		ap_delete(pass, key);
+		ap_tree_remove(&old->line, &turn->node);
+		turn->in_line = false;
+		ap_serial_line_up(pass, job);
 	}
+	ap_serial_unreserve(pass, job, ap_ref(old));
+}
+
+/* Returns the place in the tree of one of a dedupe key's shelves. */
+static ApKey
+shelf_key(ApKey digest, int shelf)
+{
+	return ap_key(digest.major,
+				  (digest.minor & ~(int64) (SHELVES - 1)) | shelf);
+}
+
+static int
+shelf_of(const ApJob *job)
+{
+	if (job->holder == AP_NO_PROC)
+		return UNHELD_SHELF;
+	return job->intent & AP_INTENT_CANCEL ? CANCELED_SHELF(job->holder) :
+											HELD_SHELF(job->holder);
 }
 
 /*
@@ -216,8 +290,54 @@ ap_dedupe_offer(ApPass *pass, ApJob *job, ApKey digest)
 
 	offer->job = ap_ref(job);
 	offer->open = true;
-	ap_tree_insert(&database_of(job)->dedupe_keys, &offer->node, digest);
+	ap_tree_insert(&database_of(job)->dedupe_keys, &offer->node,
+				   shelf_key(digest, shelf_of(job)));
 	job->dedupe = ap_ref(offer);
+}
+
+/*
+ * Has a job that offers a dedupe key offer this one in its place.  The caller
+ * holds the lock.
+ */
+void
+ap_dedupe_move(ApJob *job, ApKey digest)
+{
+	Offer *offer = ap_at(job->dedupe);
+	ApTree *offers = &database_of(job)->dedupe_keys;
+	ApKey place = shelf_key(digest, shelf_of(job));
+
+	if (offer && offer->open && !ap_key_equal(offer->node.key, place))
+	{
+		ap_tree_remove(offers, &offer->node);
+		ap_tree_insert(offers, &offer->node, place);
+	}
+}
+
+/*
+ * Puts a job's offer on the right shelf.  Must be called after a change of the
+ * holder or the intent of a job that has one.  The caller holds the lock.
+ */
+void
+ap_dedupe_refile(ApJob *job)
+{
+	ap_dedupe_move(job, ((Offer *) ap_at_nonnull(job->dedupe))->node.key);
+}
+
+/* Returns the first job that may yet start on a range of shelves, or NULL. */
+static ApJob *
+first_offered(ApDatabase *database, ApKey digest, int first, int last)
+{
+	for (Offer *offer =
+			 ap_tree_seek(&database->dedupe_keys, shelf_key(digest, first));
+		 offer && !ap_key_precedes(shelf_key(digest, last), offer->node.key);
+		 offer = ap_tree_next(&offer->node))
+	{
+		ApJob *job = ap_at(offer->job);
+
+		if (!ap_state_is_final(job->state) && job->cutoff == AP_CUTOFF_NONE)
+			return job;
+	}
+	return NULL;
 }
 
 /*
@@ -227,19 +347,27 @@ ap_dedupe_offer(ApPass *pass, ApJob *job, ApKey digest)
 ApJob *
 ap_dedupe_match(ApDatabase *database, ApKey digest, int proc)
 {
-	for (Offer *offer = ap_tree_find(&database->dedupe_keys, digest);
-		 offer && ap_key_equal(offer->node.key, digest);
-		 offer = ap_tree_next(&offer->node))
-	{
-		ApJob *job = ap_at(offer->job);
+	ApJob *job =
+		first_offered(database, digest, HELD_SHELF(proc), HELD_SHELF(proc));
 
-		if (ap_state_is_final(job->state) || job->cutoff != AP_CUTOFF_NONE)
-			continue;
-		if (job->holder == AP_NO_PROC ||
-			(job->holder == proc && !(job->intent & AP_INTENT_CANCEL)))
-			return job;
-	}
-	return NULL;
+	return job ? job :
+				 first_offered(database, digest, UNHELD_SHELF, UNHELD_SHELF);
+}
+
+/*
+ * Returns a job with this dedupe key that the given process does not hold, or
+ * NULL.  Another may hold it, and may not have committed it or be canceling it.
+ * The caller holds the lock.
+ */
+ApJob *
+ap_dedupe_rival(ApDatabase *database, ApKey digest, int proc)
+{
+	ApJob *job =
+		first_offered(database, digest, UNHELD_SHELF, HELD_SHELF(proc) - 1);
+
+	return job ? job :
+				 first_offered(database, digest, CANCELED_SHELF(proc) + 1,
+							   SHELVES - 1);
 }
 
 /*

@@ -107,7 +107,7 @@ ap_database_sweep(ApPass *pass, ApDatabase *database, int64 *cursor)
 static void
 tidy_lane(ApPass *pass, ApPool *pool, ApLane *lane)
 {
-	if (lane->jobs > 0 || lane->crew.total > 0)
+	if (lane->jobs > 0 || lane->reserved > 0 || lane->crew.total > 0)
 		return;
 	ap_lane_set_suspect(lane, false);
 	ap_tree_remove(&pool->lanes, &lane->by_role);

@@ -213,6 +213,7 @@ typedef struct ApLane
 	ApList idle; /* most recently busy first */
 	ApCrew crew;
 	int32 jobs;
+	int32 reserved;		/* for jobs that are to move here */
 	int64 served_tick;	/* when it last gained or lost a worker */
 	uint32 passed_over; /* see ApScheduler.round */
 
@@ -284,7 +285,7 @@ typedef struct ApPool
 	int32 depth; /* unfinished jobs */
 	int32 jobs[AP_JOB_STATES];
 	int32 retrying;
-	int32 assigned; /* the sum of its lanes' "jobs" */
+	int32 assigned; /* the sum of its lanes' "jobs" and "reserved" */
 
 	ApNeed need;
 	bool passed_over; /* as a whole, in the launcher's present round */

@@ -192,6 +192,7 @@ submit(int64 id, int proc)
 							  .offered = spec->dedupe_key != 0};
 }
 
+/* A key may match any of the jobs that offer it, and must if there is one. */
 static void
 match(const Event *event)
 {
@@ -203,9 +204,11 @@ match(const Event *event)
 			(job->holder != AP_NO_PROC &&
 			 (job->holder != event->proc || (job->intent & AP_INTENT_CANCEL))))
 			continue;
+		expected = job->id;
+		if (job->id != event->id)
+			continue;
 		if (job->holder == AP_NO_PROC)
 			job->pins |= ap_channel(event->proc);
-		expected = job->id;
 		break;
 	}
 	require(event->id == expected, "a dedupe key matched job %d, not job %d",
