@@ -13,6 +13,7 @@ ALTER TABLE asyncpool.job
 	ADD idempotency_key text,
 	ADD retry_on text[],
 	ADD meta jsonb,
+	ADD graph_rows text[],			-- what a repeat of its graph returns
 	ADD group_key text,
 	ADD handler text,
 	ADD signal text,

@@ -24,6 +24,7 @@
 #if PG_VERSION_NUM >= 160000
 #define ap_changed_placeholders(count) ap_changed_settings(count)
 #define ap_reset_settings() ResetAllOptions()
+#define ap_can_set_role(member, role) member_can_set_role(member, role)
 #define ap_database_aclcheck(database, role, mode) \
 	object_aclcheck(DatabaseRelationId, database, role, mode)
 #define ap_insert_index_tuples(target, slot, estate) \
@@ -32,6 +33,7 @@
 extern struct config_generic **ap_changed_placeholders(int *count);
 extern void ap_reset_settings(void);
 
+#define ap_can_set_role(member, role) is_member_of_role(member, role)
 #define ap_database_aclcheck(database, role, mode) \
 	pg_database_aclcheck(database, role, mode)
 #define ap_insert_index_tuples(target, slot, estate) \

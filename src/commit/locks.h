@@ -25,7 +25,8 @@ typedef enum ApLockKind
 	AP_LOCK_HISTORY, /* moving finished jobs between memory and journal */
 	AP_LOCK_POOL,	 /* changing a pool */
 	AP_LOCK_TASK,	 /* numbering a task's next run */
-	AP_LOCK_CRON	 /* changing or firing a cron entry */
+	AP_LOCK_CRON,	 /* changing or firing a cron entry */
+	AP_LOCK_KEY		 /* storing a job whose key must be unique */
 } ApLockKind;
 
 #define AP_LOCK_SPACE 0x4150

@@ -84,7 +84,9 @@ typedef enum ApTable
 	X(JOB_LOGICAL_TIME, "logical_time", TIMESTAMPTZOID) \
 	X(JOB_IDEMPOTENCY_KEY, "idempotency_key", TEXTOID) \
 	X(JOB_RETRY_ON, "retry_on", TEXTARRAYOID) \
-	X(JOB_META, "meta", JSONBOID)
+	X(JOB_META, "meta", JSONBOID) \
+	/* the ids and names of the graph that has its idempotency key, in pairs */ \
+	X(JOB_GRAPH_ROWS, "graph_rows", TEXTARRAYOID)
 
 /* A job has no state row until something must outlive a crash. */
 #define AP_STATE_COLUMNS(X) \
