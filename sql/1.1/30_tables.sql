@@ -21,12 +21,14 @@ ALTER TABLE asyncpool.job
 	ADD batches jsonb;				-- the table, key and sizes of a backfill
 
 CREATE INDEX job_parent_idx ON asyncpool.job (parent) WHERE parent IS NOT NULL;
+CREATE INDEX job_run_if_idx ON asyncpool.job (run_if, id) WHERE run_if IS NOT NULL;
 
 -- Not unique, since a restore or a subscription may bring the same key again.
 CREATE INDEX job_idempotency_key_idx ON asyncpool.job (idempotency_key COLLATE "C", owner oid_ops)
 	WHERE idempotency_key IS NOT NULL;
 
 ALTER TABLE asyncpool.job_state
+	ADD waiting_since timestamptz,	-- when its own work committed, if it then waited
 	ADD deadline_at timestamptz;	-- when its total_timeout passes
 
 ALTER TABLE asyncpool.pool

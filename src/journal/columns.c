@@ -33,6 +33,7 @@ const ApTableDefinition ap_tables[AP_TABLES] = {
 		[AP_INDEX_PRIMARY] = {1, {JOB_ID}},
 		[AP_INDEX_JOB_TASK] = {3, {JOB_TASK, JOB_OWNER, JOB_RUN}},
 		[AP_INDEX_JOB_PARENT] = {1, {JOB_PARENT}},
+		[AP_INDEX_JOB_RUN_IF] = {2, {JOB_RUN_IF, JOB_ID}},
 		[AP_INDEX_JOB_IDEMPOTENCY_KEY] = {2, {JOB_IDEMPOTENCY_KEY, JOB_OWNER}}}},
 	[AP_TABLE_STATE] = {"job_state", STATE_COLUMNS, state_columns, {
 		[AP_INDEX_PRIMARY] = {1, {STATE_ID}},

@@ -117,7 +117,9 @@ typedef enum ApTable
 	/* the fields that the result's row types had */ \
 	X(STATE_RESULT_SHAPES, "result_shapes", JSONBOID) \
 	/* when its total_timeout passes */ \
-	X(STATE_DEADLINE_AT, "deadline_at", TIMESTAMPTZOID)
+	X(STATE_DEADLINE_AT, "deadline_at", TIMESTAMPTZOID) \
+	/* when its own work committed, if it then had to wait */ \
+	X(STATE_WAITING_SINCE, "waiting_since", TIMESTAMPTZOID)
 
 /* The default pool has no row until it is changed. */
 #define AP_POOL_COLUMNS(X) \
@@ -209,6 +211,7 @@ typedef enum ApIndex
 	AP_INDEX_JOB_TASK = 1,
 	AP_INDEX_JOB_PARENT = 2,
 	AP_INDEX_JOB_IDEMPOTENCY_KEY = 3,
+	AP_INDEX_JOB_RUN_IF = 4,
 
 	AP_INDEX_STATE_CAUSE = 1,
 
@@ -220,7 +223,7 @@ typedef enum ApIndex
 	AP_INDEX_ATTEMPT_JOB = 1
 } ApIndex;
 
-#define AP_INDEXES 4
+#define AP_INDEXES 5
 #define AP_MAX_INDEX_KEYS 3
 
 /*

@@ -92,8 +92,8 @@ add_key(ApScan *scan, int column, StrategyNumber strategy, RegProcedure test,
 
 /*
  * Restricts a scan that has not begun to rows with this value in a column of
- * type bigint, text or oid.  Restrictions must be added in the order of the
- * index's columns.
+ * type bigint, text, "char" or oid.  Restrictions must be added in the order of
+ * the index's columns.
  */
 void
 ap_scan_where(ApScan *scan, int column, Datum value)
@@ -103,6 +103,7 @@ ap_scan_where(ApScan *scan, int column, Datum value)
 	add_key(scan, column, BTEqualStrategyNumber,
 			type == INT8OID ? F_INT8EQ :
 			type == TEXTOID ? F_TEXTEQ :
+			type == CHAROID ? F_CHAREQ :
 							  F_OIDEQ,
 			value);
 }

@@ -180,13 +180,17 @@ ap_order_begin(ApOrder order)
 	process->interrupted_tick = 0;
 }
 
-/* Gives this worker's job that many microseconds from now.  Takes the lock. */
+/*
+ * Gives this worker's job at most that many microseconds from now.  Takes the
+ * lock.
+ */
 void
 ap_order_set_timeout(int64 timeout)
 {
 	ApPass *pass = ap_lock();
 
-	ap_my_process()->deadline_tick = pass->tick + timeout;
+	ap_my_process()->deadline_tick =
+		Min(ap_my_process()->deadline_tick, pass->tick + timeout);
 	ap_launcher_call_by(pass, pass->now + timeout);
 	ap_unlock();
 }
