@@ -66,6 +66,28 @@ for my $moment ('stamp()', q{'now'}, q{E'n\157w'})
 		$runs, "$moment is each job's own time");
 }
 
+# The plans that functions keep for themselves must not keep the time either.
+my @bodies = (
+	[ sql => q{INSERT INTO t (at) VALUES ('now')} ],
+	[ sql => q{SELECT 1; INSERT INTO t (at) VALUES (lower(tstzrange '[NOW,)'))} ],
+	[ plpgsql => q{BEGIN INSERT INTO t (at) VALUES (E'n\157w'); END} ],
+	[ plpgsql => q{DECLARE v timestamptz; BEGIN v := 'now'; INSERT INTO t (at) VALUES (v); END} ],
+	[ plpgsql => q{BEGIN INSERT INTO t (at) VALUES (stamp()); END} ]);
+for (@bodies)
+{
+	my ($language, $body) = @$_;
+
+	sql($s,
+		"TRUNCATE t; CREATE OR REPLACE FUNCTION f() RETURNS void LANGUAGE $language AS \$\$$body\$\$");
+	plans_for('SELECT f(), $1');
+	is(sql($s, 'SELECT count(DISTINCT at) FROM t'),
+		$runs, "each job has its own time: $body");
+}
+sql(
+	$s, q{CREATE OR REPLACE FUNCTION f() RETURNS void LANGUAGE plpgsql
+	AS $$ BEGIN INSERT INTO t (at) VALUES (least(now(), '2027-01-31')); END $$});
+cmp_ok(plans_for('SELECT f(), $1'), '<', $runs / 2, 'a function keeps a plan that has a fixed date');
+
 # Compiling a function again for each job must not keep the old versions.
 my $memory = 'SELECT sum(total_bytes) AS bytes FROM pg_backend_memory_contexts';
 my @bytes = map {

@@ -12,7 +12,7 @@
  *
  * The same holds for the plans that PL/pgSQL and others keep in the session.
  * They have no such key, so we also have them made again when the settings
- * change.
+ * change, and after a job in which one took the time from a literal like 'now'.
  *
  * The cache is direct-mapped, and takes a command at its second sighting, so
  * that commands that never repeat cost almost nothing.  It is local to the
@@ -75,8 +75,10 @@ static uint64 known_job;
 
 static bool all_outdated = false;		/* no plan may serve the next job */
 static bool job_changed_things = false; /* only our cache's plans may */
+static bool plans_hold_time = false;	/* likewise */
 
 static post_parse_analyze_hook_type next_analyze_hook = NULL;
+static needs_fmgr_hook_type next_function_hook = NULL;
 
 static inline uint64
 mix(uint64 digest, uint64 value)
@@ -166,10 +168,26 @@ observe_analysis(ParseState *state, Query *query, JumbleState *jumble)
 		next_analyze_hook(state, query, jumble);
 	if (!job_changed_things && digest_of_settings() != known_settings)
 		ap_plans_note_change();
+
+	/* The plans of the job's own command are kept by nobody but us. */
+	if (!plans_hold_time && state->p_sourcetext != debug_query_string)
+		plans_hold_time = ap_query_holds_time(query, state->p_sourcetext);
 }
 
 /*
- * Starts watching for changes of settings.  A worker calls this once, before
+ * The planner analyzes a function that it inlines without calling the hook
+ * above, but it does ask this one first.
+ */
+static bool
+observe_function(Oid function)
+{
+	if (!plans_hold_time)
+		plans_hold_time = ap_function_holds_time(function);
+	return next_function_hook && next_function_hook(function);
+}
+
+/*
+ * Starts watching for what outdates plans.  A worker calls this once, before
  * its first job.
  */
 void
@@ -180,6 +198,8 @@ ap_plans_init(void)
 	ap_compiled_init();
 	next_analyze_hook = post_parse_analyze_hook;
 	post_parse_analyze_hook = observe_analysis;
+	next_function_hook = needs_fmgr_hook;
+	needs_fmgr_hook = observe_function;
 }
 
 /* Makes sure that no plan made so far, or by this job, serves a later job. */
@@ -216,14 +236,14 @@ ap_plans_begin_job(const ApRow *row)
 		generation++;
 		forget_other_plans();
 	}
-	else if (job_changed_things || settings != known_settings ||
-			 job != known_job)
+	else if (job_changed_things || plans_hold_time ||
+			 settings != known_settings || job != known_job)
 		forget_other_plans();
 
 	known_invalidations = SharedInvalidMessageCounter;
 	known_settings = settings;
 	known_job = job;
-	all_outdated = job_changed_things = false;
+	all_outdated = job_changed_things = plans_hold_time = false;
 }
 
 /* Writes a job's cache key, and returns its length, or 0 if it is too long. */

@@ -25,9 +25,13 @@
 #include "exec/reuse.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
+#include "parser/scanner.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+
+/* The token for a string; scanner.h promises its number but has no name. */
+#define STRING_TOKEN 261
 
 static bool may_vary(Node *node, void *seen);
 
@@ -117,6 +121,7 @@ function_may_vary(Oid function, void *seen)
 	return varies;
 }
 
+/* If "seen" is NULL, this looks only at literals, and not into functions. */
 static bool
 may_vary(Node *node, void *seen)
 {
@@ -140,7 +145,7 @@ may_vary(Node *node, void *seen)
 		return !IsA(utility, CallStmt) ||
 			   may_vary((Node *) ((CallStmt *) utility)->funcexpr->args, seen);
 	}
-	return check_functions_in_node(node, function_may_vary, seen) ||
+	return (seen && check_functions_in_node(node, function_may_vary, seen)) ||
 		   expression_tree_walker(node, may_vary, seen);
 }
 
@@ -154,4 +159,84 @@ ap_queries_are_reusable(List *queries)
 	List *seen = NIL;
 
 	return !may_vary((Node *) queries, &seen);
+}
+
+/* Does the string have a word for which a date's input reads the clock? */
+static bool
+has_clock_word(const char *string)
+{
+	static const char *const words[] = {"now", "today", "tomorrow",
+										"yesterday"};
+
+	while (*string)
+	{
+		size_t length = 0;
+
+		while (isalpha((unsigned char) string[length]))
+			length++;
+		for (int i = 0; i < (int) lengthof(words); i++)
+		{
+			if (length == strlen(words[i]) &&
+				pg_strncasecmp(string, words[i], length) == 0)
+				return true;
+		}
+		string += Max(length, 1);
+	}
+	return false;
+}
+
+/* Does any string literal in this SQL have such a word? */
+static bool
+has_clock_literal(const char *source)
+{
+	core_yy_extra_type extra;
+	core_yyscan_t scanner =
+		scanner_init(source, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_YYSTYPE value;
+	YYLTYPE location;
+	bool found = false;
+	int token;
+
+	extra.escape_string_warning = false;
+	while (!found && (token = core_yylex(&value, &location, scanner)) != 0)
+		found = token == STRING_TOKEN && has_clock_word(value.str);
+	scanner_finish(scanner);
+	return found;
+}
+
+/*
+ * Returns true if analyzing the query, which came from "source", may have
+ * turned a literal such as 'now' or 'today' into a constant.
+ */
+bool
+ap_query_holds_time(Query *query, const char *source)
+{
+	if (source == NULL || !may_vary((Node *) query, NULL))
+		return false;
+	if (query->stmt_location >= 0 && query->stmt_len > 0)
+		source = pnstrdup(source + query->stmt_location, query->stmt_len);
+	return has_clock_literal(source);
+}
+
+/* Returns true if inlining the function might do the same. */
+bool
+ap_function_holds_time(Oid function)
+{
+	HeapTuple tuple;
+	bool found = false;
+
+	if (function < FirstNormalObjectId)
+		return false;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	if (((Form_pg_proc) GETSTRUCT(tuple))->prolang == SQLlanguageId)
+	{
+		char *source = ap_function_text(tuple, Anum_pg_proc_prosrc);
+
+		found = has_clock_word(source) && has_clock_literal(source);
+		pfree(source);
+	}
+	ReleaseSysCache(tuple);
+	return found;
 }
