@@ -4,17 +4,18 @@
  *	  Choosing the types of arguments that were given as JSON.
  *
  * An argument takes the type that its place in the statement calls for.  Where
- * the statement calls for none, the argument's own type decides: numeric for a
- * number, boolean, jsonb for an array or object, and otherwise text.
+ * the statement calls for none, the argument's own type decides: for a number
+ * that of the same literal in SQL, boolean, jsonb for an array or object, and
+ * otherwise text.
  *
  * The parser does not say whether it had a reason for a type.  When it has
- * none, it either gives up, as for "$1 + $2", or picks text, as for "$1 > $2".
- * So we analyze the statement on trial, in a subtransaction.  While that fails,
- * we give a parameter that it could not resolve its own type.  Then we try the
- * own type of each parameter that came out as text, and keep it if the
- * statement accepts it.
+ * none, it either gives up, as for "$1 + $2", or guesses, as for "$1 > $2" and
+ * "round($1)".  So we analyze the statement on trial, in a subtransaction.
+ * While that fails, we give a parameter that it could not resolve its own type.
+ * Then we try the own type of each parameter whose type may be a guess, and
+ * keep it if the statement accepts it.
  *
- * The choice depends on the JSON types of the arguments but not on their
+ * The choice depends on the own types of the arguments but not on their
  * values, so a plan can be cached under ap_json_signature().
  *
  * The caller must not hold the scheduler's lock.
@@ -30,6 +31,7 @@
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "parser/parse_param.h"
+#include "values/json.h"
 
 /* Each array has an element for each argument. */
 typedef struct Inference
@@ -51,6 +53,19 @@ typedef struct Inference
 static Inference *current_trial;
 
 static Oid
+type_of_literal(const char *number)
+{
+	char *rest;
+	int64 whole;
+
+	errno = 0;
+	whole = strtoi64(number, &rest, 10);
+	if (errno != 0 || *rest != '\0')
+		return NUMERICOID;
+	return whole == (int32) whole ? INT4OID : INT8OID;
+}
+
+static Oid
 own_type(Jsonb *arguments, int position)
 {
 	JsonbValue *value =
@@ -59,7 +74,7 @@ own_type(Jsonb *arguments, int position)
 	switch (value->type)
 	{
 		case jbvNumeric:
-			return NUMERICOID;
+			return type_of_literal(ap_json_scalar_text(value));
 		case jbvBool:
 			return BOOLOID;
 		case jbvBinary:
@@ -138,15 +153,47 @@ trial(Inference *inference, MemoryContext scratch)
 }
 
 /*
+ * Might the parser have chosen this type for want of knowing the argument's
+ * own?  "any_fixed" says that we have given other parameters their own types.
+ */
+static bool
+may_be_guess(Oid chosen, Oid own, bool any_fixed)
+{
+	bool is_number = own == INT4OID || own == INT8OID || own == NUMERICOID;
+
+	switch (chosen)
+	{
+		case TEXTOID:
+			return own != TEXTOID && own != UNKNOWNOID;
+
+			/* The parser prefers float8, and takes "x - $1" for a difference. */
+		case FLOAT8OID:
+		case DATEOID:
+		case INETOID:
+		case PG_LSNOID:
+			return is_number;
+
+			/* In "$1 + $2", one that is whole must not narrow the other. */
+		case INT4OID:
+		case INT8OID:
+			return any_fixed && is_number && own != chosen;
+		default:
+			return false;
+	}
+}
+
+/*
  * Returns the position of the parameter that most likely made a trial fail, or
  * -1.  It is among those left unresolved, but so are any that the parser met
  * earlier and had yet to assign to columns; hence we take the last.
+ * Failing those, it is the last whose type may be a guess.
  */
 static int
 culprit(const Inference *inference)
 {
 	int sqlstate = inference->error->sqlerrcode;
 	int suspect = -1;
+	int guessed = -1;
 
 	if (sqlstate != ERRCODE_AMBIGUOUS_FUNCTION &&
 		sqlstate != ERRCODE_DATATYPE_MISMATCH &&
@@ -158,6 +205,10 @@ culprit(const Inference *inference)
 	{
 		int position = list_nth_int(inference->met, i);
 
+		if (guessed < 0 && !OidIsValid(inference->fixed[position]) &&
+			may_be_guess(inference->found[position], inference->own[position],
+						 false))
+			guessed = position;
 		if (inference->found[position] != UNKNOWNOID)
 			continue;
 
@@ -167,13 +218,18 @@ culprit(const Inference *inference)
 			return position;
 		suspect = position;
 	}
-	return suspect;
+	return suspect >= 0 ? suspect : guessed;
 }
 
-/* Fixes types until a trial succeeds, or raises the statement's error. */
-static void
+/*
+ * Fixes types until a trial succeeds, or raises the statement's error.  Returns
+ * true if it fixed any.
+ */
+static bool
 resolve_failures(Inference *inference, MemoryContext scratch)
 {
+	bool any_fixed = false;
+
 	while (!trial(inference, scratch))
 	{
 		int position = culprit(inference);
@@ -181,7 +237,9 @@ resolve_failures(Inference *inference, MemoryContext scratch)
 		if (position < 0)
 			ReThrowError(inference->error);
 		inference->fixed[position] = last_resort(inference, position);
+		any_fixed = true;
 	}
+	return any_fixed;
 }
 
 /*
@@ -231,19 +289,18 @@ ap_json_parameter_types(Jsonb *arguments, RawStmt *statement,
 	Oid *chosen = palloc(sizeof(Oid) * count);
 	int *doubtful = palloc(sizeof(int) * count);
 	int doubts = 0;
+	bool any_fixed;
 
 	for (int i = 0; i < count; i++)
 		inference.own[i] = own_type(arguments, i);
-	resolve_failures(&inference, scratch);
+	any_fixed = resolve_failures(&inference, scratch);
 	memcpy(chosen, inference.found, sizeof(Oid) * count);
 
 	for (int i = 0; i < count; i++)
 	{
-		if (chosen[i] != TEXTOID || inference.own[i] == UNKNOWNOID)
-			continue;
-		if (inference.own[i] == TEXTOID)
+		if (chosen[i] == TEXTOID && inference.own[i] == TEXTOID)
 			inference.fixed[i] = TEXTOID;
-		else
+		else if (may_be_guess(chosen[i], inference.own[i], any_fixed))
 			doubtful[doubts++] = i;
 	}
 	if (doubts > 0)
