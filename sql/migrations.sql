@@ -93,15 +93,51 @@ CALL migrate('replaced', 'a int, b int', '(1,2)', '@ DROP b, ADD c int');
 CALL migrate('moved', 'a int, b int', '(1,2)', '@ DROP a; @ ADD a int');
 CALL migrate('renamed', 'a int, b int', '(1,2)', '@ RENAME b TO c');
 CALL migrate('swapped', 'a int, b int', '(1,2)', '@ RENAME a TO x; @ RENAME b TO a; @ RENAME x TO b');
+CALL migrate('usurped', 'id int', '(1)', '@ RENAME id TO old_id; @ ADD id int');
+CALL migrate('succeeded', 'a int, b int', '(1,2)', '@ DROP b; @ RENAME a TO b');
 CALL migrate('new_name', 'a int', '(1)', '@ ADD b int; @ RENAME TO newer_name');
 CALL migrate('widened', 'a int, b int, c text', '(1,2,sad)', '@ ALTER a TYPE numeric, ALTER b TYPE text, ALTER c TYPE mood USING c::mood');
-CALL migrate('narrowed', 'a numeric', '(1.5)', '@ ALTER a TYPE int');
+CALL migrate('narrowed', 'a bigint', '(5000000000)', '@ ALTER a TYPE int');
+CALL migrate('in_cents', 'a numeric', '(12)', '@ ALTER a TYPE bigint USING a * 100');
+CALL migrate('zone_lost', 'a timestamptz', '(2027-01-31 23:00Z)', '@ ALTER a TYPE timestamp');
+CALL migrate('time_lost', 'a timestamptz[]', '({2027-01-31 23:00Z})', '@ ALTER a TYPE date[]');
+CALL migrate('zone_gained', 'a timestamp', '(2027-01-31 23:00)', '@ ALTER a TYPE timestamptz');
+CALL migrate('parsed', 'a text', '(1/2/2027)', '@ ALTER a TYPE date USING a::date');
+CALL migrate('trimmed', 'a char(5)', '(ab)', '@ ALTER a TYPE text');
+CALL migrate('masked', 'a inet', '(192.0.2.1)', '@ ALTER a TYPE text');
+CALL migrate('doubled', 'a real', '(0.1)', '@ ALTER a TYPE float8');
 CALL migrate('recast', 'days int', '(30)', $$@ ALTER days TYPE interval USING days * interval '1 day'$$);
 CALL migrate('recast_null', 'days int', '()', $$@ ALTER days TYPE interval USING days * interval '1 day'$$);
 CALL migrate('relabeled', 'm mood', '(happy)', $$ALTER TYPE mood RENAME VALUE 'happy' TO 'glad'$$);
 CALL migrate('gone', 'a int', '(1)', 'DROP TABLE gone');
 SELECT start('later');
 SELECT * FROM read_back();
+
+-- An enum's label is followed when it is renamed, even if another takes its name.
+CREATE TYPE size AS ENUM ('s', 'm', 'l');
+CREATE TYPE sizes AS RANGE (subtype = size);
+CREATE TYPE shirt AS (fits size[], made sizes_multirange);
+CALL store('label', 'm'::size);
+CALL store('labels', '[0:3]={s,m,NULL,l}'::size[]);
+CALL store('nested labels', ROW('{l}', '{[s,m]}')::shirt);
+ALTER TYPE size RENAME VALUE 'm' TO 'a "medium"';
+ALTER TYPE size RENAME VALUE 'l' TO 'null';
+ALTER TYPE size ADD VALUE 'm';
+SELECT start('later');
+SELECT * FROM read_back();
+
+-- result_json() gives a value that its type would not accept as input.
+CREATE DOMAIN positive AS integer;
+CREATE DOMAIN required AS integer NOT NULL DEFAULT 0;
+CREATE TABLE legacy AS SELECT (-1)::positive AS n, 'glad'::mood AS m;
+ALTER DOMAIN positive ADD CHECK (VALUE > 0) NOT VALID;
+ANALYZE pg_class;
+SELECT schedule('SELECT l, ARRAY[l] AS ls, ARRAY[n] AS ns, ROW(m) AS r FROM legacy l') AS id \gset
+SELECT result_json(:id);
+ALTER TABLE legacy ADD must required;
+ALTER TYPE mood RENAME VALUE 'glad' TO 'merry';
+SELECT result_json(:id);
+SELECT result_json(spawn($$SELECT s FROM pg_stats s WHERE tablename = 'pg_class' AND attname = 'relkind'$$)) -> 0 -> 's' -> 'attname';
 
 -- A type that changes between two rows of a result leaves no mixture behind.
 CREATE TABLE shifty (a integer, b integer);

@@ -3,11 +3,12 @@
  * result_json.c
  *	  A job's result as JSON.
  *
- * Each value is read back as its type and given to to_jsonb(), so it comes out
- * as the reader's own query would give it.  If its type is gone, or an object
- * that it names, its stored text is given instead.  An anonymous record cannot
- * be read back whole, so it is converted field by field.  Nothing here takes
- * the lock.
+ * Each scalar is read back as its type and given to to_jsonb(), so it comes out
+ * as the reader's own query would give it.  If that is no longer possible, its
+ * stored text is given instead.  Rows, and arrays of users' types, are taken
+ * apart and converted piece by piece.  Reading them whole would apply the
+ * checks of their domains, which a value that a job returned need not pass.
+ * Nothing here takes the lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,6 +24,7 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "values/items.h"
 #include "values/json.h"
 #include "values/value_io.h"
 
@@ -30,19 +32,25 @@ typedef enum Method
 {
 	KEEP_TEXT,
 	READ_BACK,
-	BY_FIELD,  /* an anonymous record of a known shape */
+	RESHAPE,   /* its type has been altered */
+	BY_FIELD,  /* a row of a known shape */
 	BY_RECORD, /* an anonymous record, whose shape record_order gives */
-	BY_ELEMENT /* an array of those */
+	BY_ELEMENT /* an array */
 } Method;
 
 /* How to convert the values of one column or field */
 typedef struct Converter
 {
 	Method method;
-	const ApShape *shape;	 /* NULL if none was stored */
-	ApValueReader reader;	 /* for READ_BACK and BY_ELEMENT */
-	FmgrInfo to_jsonb;		 /* likewise */
-	struct Converter *parts; /* for BY_FIELD */
+	const ApShape *shape;
+	ApValueReader reader; /* for READ_BACK, RESHAPE and BY_ELEMENT */
+	FmgrInfo to_jsonb;	  /* for READ_BACK and BY_ELEMENT */
+
+	/*
+	 * For BY_FIELD, one for each field; for BY_ELEMENT, one; and for RESHAPE,
+	 * one for the present shape and one for the stored.
+	 */
+	struct Converter *parts;
 } Converter;
 
 typedef struct Conversion
@@ -52,6 +60,8 @@ typedef struct Conversion
 	const char *next_record; /* what is left of its record_order */
 } Conversion;
 
+static void prepare(Converter *converter, Oid type, const ApShapeSet *set,
+					const ApShape *shape);
 static Jsonb *convert(Conversion *conversion, Converter *converter,
 					  char *string);
 
@@ -91,19 +101,37 @@ has_own_json_form(Oid type, const ApShapeSet *set, const ApShape *shape)
 	}
 }
 
-/*
- * Chooses how to convert the values of one type.  Either both "set" and "shape"
- * are NULL, or neither is.
- */
-static void
-prepare(Converter *converter, Oid type, const ApShapeSet *set,
-		const ApShape *shape)
+/* Is this an array whose elements are better converted one by one? */
+static bool
+goes_by_element(const ApShape *shape)
 {
-	bool knows_records = set && !set->guessed;
+	int16 length;
+	bool by_value;
+	char alignment;
+	char delimiter;
+	Oid io_parameter;
+	Oid input;
 
-	check_stack_depth();
+	if (shape->kind != AP_SHAPE_ARRAY || !OidIsValid(shape->type) ||
+		(shape->type < FirstGenbkiObjectId &&
+		 !(shape->holds & (AP_HOLDS_ROWS | AP_HOLDS_RECORDS))))
+		return false;
+
+	/* It has to be readable as an array of text. */
+	get_type_io_data(shape->type, IOFunc_input, &length, &by_value, &alignment,
+					 &delimiter, &io_parameter, &input);
+	return input == F_ARRAY_IN && delimiter == ',';
+}
+
+/* Does prepare() for texts that are to be taken in the shape given. */
+static void
+prepare_as_is(Converter *converter, const ApShapeSet *set, const ApShape *shape)
+{
 	*converter = (Converter){.method = KEEP_TEXT, .shape = shape};
-	if (knows_records && type == RECORDOID && shape->kind == AP_SHAPE_ROW)
+	if ((shape->holds & AP_HOLDS_RECORDS) && (set == NULL || set->guessed))
+		return;
+
+	if (shape->kind == AP_SHAPE_ROW)
 	{
 		converter->method = BY_FIELD;
 		converter->parts = palloc(sizeof(Converter) * shape->count);
@@ -111,24 +139,64 @@ prepare(Converter *converter, Oid type, const ApShapeSet *set,
 			prepare(&converter->parts[i], shape->fields[i].shape->type, set,
 					shape->fields[i].shape);
 	}
-	else if (knows_records && type == RECORDOID)
+	else if (shape->kind == AP_SHAPE_RECORD)
 		converter->method = BY_RECORD;
-	else if (knows_records && type == RECORDARRAYOID)
+	else if (goes_by_element(shape))
 	{
 		converter->method = BY_ELEMENT;
+		converter->parts = palloc(sizeof(Converter));
+		prepare(converter->parts, shape->inner->type, set, shape->inner);
 		ap_reader_init(&converter->reader, TEXTARRAYOID, -1);
 		ap_polymorphic_function(F_TO_JSONB, JSONBARRAYOID, JSONBOID,
 								&converter->to_jsonb);
 	}
-	else if (has_own_json_form(type, set, shape))
+	else if (has_own_json_form(shape->type, set, shape))
 	{
 		converter->method = READ_BACK;
-		ap_reader_init(&converter->reader, type, -1);
+		ap_reader_init(&converter->reader, shape->type, -1);
 		if (set)
 			ap_reader_expect(&converter->reader, set, shape, false);
-		ap_polymorphic_function(F_TO_JSONB, type, JSONBOID,
+		ap_polymorphic_function(F_TO_JSONB, shape->type, JSONBOID,
 								&converter->to_jsonb);
 	}
+}
+
+/*
+ * Chooses how to convert the values of one type, which were stored in the given
+ * shape.  "set" is NULL if the result needed no shapes.
+ */
+static void
+prepare(Converter *converter, Oid type, const ApShapeSet *set,
+		const ApShape *shape)
+{
+	const ApShape *present;
+
+	check_stack_depth();
+	*converter = (Converter){.method = KEEP_TEXT, .shape = shape};
+	if (get_typtype(type) == '\0')
+		return;
+	if (type == RECORDOID || set == NULL)
+	{
+		prepare_as_is(converter, set, shape);
+		return;
+	}
+
+	present = ap_shape_of_type(type, -1);
+	if (shape->holds & (AP_HOLDS_ROWS | AP_HOLDS_ENUMS))
+	{
+		ap_reader_init(&converter->reader, type, -1);
+		ap_reader_expect(&converter->reader, set, shape, false);
+	}
+	if (converter->reader.reshaping == NULL)
+	{
+		prepare_as_is(converter, set, present);
+		return;
+	}
+
+	converter->method = RESHAPE;
+	converter->parts = palloc(sizeof(Converter) * 2);
+	prepare_as_is(&converter->parts[0], set, present);
+	prepare_as_is(&converter->parts[1], set, shape);
 }
 
 static Jsonb *
@@ -167,14 +235,23 @@ read_back(const Conversion *conversion, Converter *converter, char *string)
 	return DatumGetJsonbP(json);
 }
 
-/* Does the error say that a name is unknown, ambiguous or out of reach? */
+/* Does the error say that a stored text can no longer be read as its type? */
 static bool
-is_lookup_failure(int sqlstate)
+is_unreadable(const ApValueReader *reader, int sqlstate)
 {
-	return sqlstate == ERRCODE_UNDEFINED_SCHEMA ||
-		   (sqlstate != ERRCODE_DATATYPE_MISMATCH &&
-			ERRCODE_TO_CATEGORY(sqlstate) ==
-				ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION);
+	switch (ERRCODE_TO_CATEGORY(sqlstate))
+	{
+		case ERRCODE_DATA_EXCEPTION:
+		case ERRCODE_FEATURE_NOT_SUPPORTED:
+		case ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION:
+			return true;
+		case ERRCODE_INVALID_SCHEMA_NAME:
+		case ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION:
+			/* A name may be unknown, ambiguous or out of reach. */
+			return reader->qualified || sqlstate == ERRCODE_DATATYPE_MISMATCH;
+		default:
+			return false;
+	}
 }
 
 /* The arguments and the result of a call of read_back() */
@@ -195,20 +272,44 @@ do_reading(void *arg)
 		read_back(reading->conversion, reading->converter, reading->string);
 }
 
-/* Reads back a value that names objects, which may no longer be there. */
+/* Reads back a value, or gives its text if the catalogs now rule that out. */
 static Jsonb *
-read_back_names(const Conversion *conversion, Converter *converter,
-				char *string)
+try_to_read_back(const Conversion *conversion, Converter *converter,
+				 char *string)
 {
+	const ApValueReader *reader = &converter->reader;
+	const ApShapeSet *set = conversion->result->set;
 	Reading reading = {conversion, converter, string};
 	ErrorData *error;
 
+	/* A built-in type reads its own texts, but a field may have had another. */
+	if (!reader->qualified &&
+		(IsInParallelMode() || (reader->type < FirstGenbkiObjectId &&
+								!(set && (set->holds & AP_HOLDS_ROWS)))))
+		return read_back(conversion, converter, string);
 	if (IsInParallelMode())
 		return keep_text(string);
 	error = ap_try_in_subtransaction(do_reading, &reading);
-	if (error && !is_lookup_failure(error->sqlerrcode))
+	if (error && !is_unreadable(reader, error->sqlerrcode))
 		ReThrowError(error);
 	return error ? keep_text(string) : reading.json;
+}
+
+/*
+ * Converts a value in the present shape of its type or, if it does not fit
+ * that, as the job returned it.  Fails if that is not known either.
+ */
+static Jsonb *
+convert_reshaped(Conversion *conversion, Converter *converter, char *string)
+{
+	const char *problem;
+	char *reshaped = ap_reshape(converter->reader.reshaping, string, &problem);
+
+	if (reshaped)
+		return convert(conversion, &converter->parts[0], reshaped);
+	if (conversion->result->set->guessed)
+		ap_report_mismatch(converter->reader.type, problem);
+	return convert(conversion, &converter->parts[1], string);
 }
 
 static Jsonb *
@@ -258,8 +359,8 @@ convert_elements(Conversion *conversion, Converter *converter, char *string)
 	for (int i = 0; i < elements.count; i++)
 	{
 		if (!elements.nulls[i])
-			elements.values[i] = JsonbPGetDatum(
-				convert_record(conversion, ap_texts_get(&elements, i)));
+			elements.values[i] = JsonbPGetDatum(convert(
+				conversion, converter->parts, ap_texts_get(&elements, i)));
 	}
 	array = construct_md_array(elements.values, elements.nulls, ARR_NDIM(array),
 							   ARR_DIMS(array), ARR_LBOUND(array), JSONBOID, -1,
@@ -282,9 +383,9 @@ convert(Conversion *conversion, Converter *converter, char *string)
 		case KEEP_TEXT:
 			return keep_text(string);
 		case READ_BACK:
-			return converter->reader.qualified ?
-					   read_back_names(conversion, converter, string) :
-					   read_back(conversion, converter, string);
+			return try_to_read_back(conversion, converter, string);
+		case RESHAPE:
+			return convert_reshaped(conversion, converter, string);
 		case BY_FIELD:
 			return convert_fields(conversion, converter, string);
 		case BY_RECORD:
@@ -323,7 +424,7 @@ ap_result_to_json(const ApResult *result)
 	{
 		names[i] = ap_texts_get(&result->names, i);
 		prepare(&converters[i], result->types[i], set,
-				set ? set->shapes[i] : NULL);
+				set ? set->shapes[i] : ap_shape_of_type(result->types[i], -1));
 	}
 
 	(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);

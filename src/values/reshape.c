@@ -5,23 +5,26 @@
  *
  * Fields go by name, at any depth.  One that has been dropped is left out, and
  * a new one is null.  One that has been renamed is followed by its attribute
- * number.  A value is refused if it fills a field whose meaning is in doubt.
+ * number, and an enum's label by its OID.  A value is refused if it fills a
+ * field whose meaning is in doubt.
  *
  * The work is done on text, so that the type's own input function then applies
- * every check, and so that no user's code runs here.  The texts come from the
- * server's output functions; we need not parse all that its input functions
- * accept.  This reads the catalogs, so the caller must not hold the
- * scheduler's lock.
+ * every check, and so that no user's code runs here.  This reads the catalogs,
+ * so the caller must not hold the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_enum.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
+#include "utils/syscache.h"
+#include "values/items.h"
 #include "values/reshape.h"
 
 #define NO_FIELD (-1)
@@ -37,6 +40,9 @@ struct ApReshaping
 	/* For a row */
 	int *sources;		  /* for each wanted field, the stored one */
 	ApReshaping **fields; /* for each stored field */
+
+	/* For an enum: the present name of each stored label */
+	List *names;
 };
 
 static ApReshaping *
@@ -48,15 +54,38 @@ refusal(const char *problem)
 	return plan;
 }
 
+/* Is a value of this type just its text?  That of char(n) is padded. */
+static bool
+is_textual(Oid type)
+{
+	TYPCATEGORY category = TypeCategory(type);
+
+	return category == TYPCATEGORY_ENUM ||
+		   (category == TYPCATEGORY_STRING && type != BPCHAROID);
+}
+
+static bool
+is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+/* Is it converted to and from text in one way only, whatever the settings? */
+static bool
+has_plain_text(Oid type)
+{
+	return is_integer(type) || type == NUMERICOID || type == UUIDOID ||
+		   is_textual(type);
+}
+
 /*
  * Does the text of a value mean the same when it is read as another type?  It
- * may still turn out not to be valid for that type.
+ * may still turn out not to be valid for that type.  That a cast exists is not
+ * enough, since it may round, trim, or consult the time zone.
  */
 static bool
 is_convertible(const ApShape *from, const ApShape *to)
 {
-	TYPCATEGORY category;
-
 	if (from->kind != AP_SHAPE_SCALAR)
 		return from->kind == to->kind &&
 			   (from->inner == NULL || is_convertible(from->inner, to->inner));
@@ -64,16 +93,25 @@ is_convertible(const ApShape *from, const ApShape *to)
 	/* A type that is gone is most likely an enum that has been replaced. */
 	if (from->type == to->type || !OidIsValid(from->type))
 		return true;
-	category = TypeCategory(from->type);
-	if (category == TYPCATEGORY_STRING || category == TYPCATEGORY_ENUM)
-		return true;
-	if ((from->holds | to->holds) & (AP_HOLDS_MONEY | AP_HOLDS_NAMES))
-		return false;
+	if (is_textual(from->type) || is_textual(to->type))
+		return has_plain_text(from->type) && has_plain_text(to->type);
+	if (is_integer(from->type))
+		return is_integer(to->type) || to->type == NUMERICOID ||
+			   to->type == FLOAT8OID;
+	return (from->type == JSONOID && to->type == JSONBOID) ||
+		   (from->type == DATEOID && to->type == TIMESTAMPOID);
+}
 
-	/* The stored text of these is not what a cast to text would give. */
-	if (category == TYPCATEGORY_BOOLEAN || category == TYPCATEGORY_TIMESPAN)
-		return false;
-	return can_coerce_type(1, &from->type, &to->type, COERCION_ASSIGNMENT);
+/* Is it plausible that a migration changed the one type to the other? */
+static bool
+may_have_become(const ApShape *from, const ApShape *to)
+{
+	if (from->inner && to->inner)
+		return may_have_become(from->inner, to->inner);
+	return is_convertible(from, to) ||
+		   (from->kind == AP_SHAPE_SCALAR &&
+			(is_textual(from->type) ||
+			 can_coerce_type(1, &from->type, &to->type, COERCION_ASSIGNMENT)));
 }
 
 /*
@@ -93,17 +131,33 @@ field_named(const ApShape *row, const char *name, int start)
 	return NO_FIELD;
 }
 
-/* Returns the wanted field that is new by name but has this number. */
+/* Returns the position of a row's field of that number, or NO_FIELD. */
 static int
-new_field_numbered(const ApReshaping *plan, int number)
+field_numbered(const ApShape *row, int number)
 {
-	for (int i = 0; i < plan->wanted->count; i++)
+	for (int i = 0; i < row->count; i++)
 	{
-		if (plan->sources[i] == NO_FIELD &&
-			plan->wanted->fields[i].number == number)
+		if (row->fields[i].number == number)
 			return i;
 	}
 	return NO_FIELD;
+}
+
+/*
+ * Given a stored and a wanted field of one name, has a rename passed that name
+ * from one field to another?  A table's values would have stayed with their
+ * fields, while the job's command goes by the name, so neither is safe to
+ * follow.  A field that was dropped and added again raises no such doubt.
+ */
+static bool
+name_has_moved(const ApReshaping *plan, int stored, int wanted)
+{
+	int old_number = plan->stored->fields[stored].number;
+	int new_number = plan->wanted->fields[wanted].number;
+
+	return old_number != new_number &&
+		   (field_numbered(plan->wanted, old_number) != NO_FIELD ||
+			field_numbered(plan->stored, new_number) != NO_FIELD);
 }
 
 /*
@@ -127,7 +181,7 @@ possible_successor(const ApReshaping *plan, const int *targets, int field)
 	{
 		if (wanted[i].number != (i > 0 ? wanted[i - 1].number : 0) + 1)
 			break;
-		if (is_convertible(plan->stored->fields[field].shape, wanted[i].shape))
+		if (may_have_become(plan->stored->fields[field].shape, wanted[i].shape))
 			return i;
 	}
 	return NO_FIELD;
@@ -171,6 +225,10 @@ plan_row(ApReshaping *plan, bool is_cast)
 		targets[i] = field_named(wanted, stored->fields[i].name, i);
 		if (targets[i] == NO_FIELD)
 			continue;
+		if (by_number && name_has_moved(plan, i, targets[i]))
+			return refusal(
+				psprintf("The name \"%s\" has passed to another field.",
+						 stored->fields[i].name));
 		plan->sources[targets[i]] = i;
 		matched++;
 	}
@@ -186,7 +244,7 @@ plan_row(ApReshaping *plan, bool is_cast)
 		int successor = NO_FIELD;
 
 		if (targets[i] == NO_FIELD && by_number)
-			targets[i] = new_field_numbered(plan, field->number);
+			targets[i] = field_numbered(wanted, field->number);
 		else if (targets[i] == NO_FIELD)
 			successor = possible_successor(plan, targets, i);
 
@@ -205,6 +263,32 @@ plan_row(ApReshaping *plan, bool is_cast)
 	return changed ? plan : NULL;
 }
 
+/* Does ap_reshaping() for an enum, whose labels may have been renamed. */
+static ApReshaping *
+plan_labels(ApReshaping *plan)
+{
+	bool changed = false;
+	ListCell *cell;
+
+	if (plan->stored->renumbered)
+		return NULL;
+	foreach(cell, plan->stored->labels)
+	{
+		const ApLabel *label = lfirst(cell);
+		HeapTuple tuple =
+			SearchSysCache1(ENUMOID, ObjectIdGetDatum(label->oid));
+		char *name;
+
+		if (!HeapTupleIsValid(tuple))
+			return NULL;
+		name = pstrdup(NameStr(((Form_pg_enum) GETSTRUCT(tuple))->enumlabel));
+		ReleaseSysCache(tuple);
+		plan->names = lappend(plan->names, name);
+		changed |= strcmp(name, label->name) != 0;
+	}
+	return changed ? plan : NULL;
+}
+
 /*
  * Plans how to turn the text of a value of shape "stored" into one of shape
  * "wanted".  Returns NULL if the text can be used as it is.
@@ -219,13 +303,14 @@ ap_reshaping(const ApShape *stored, const ApShape *wanted, bool is_cast)
 	ApReshaping *plan;
 
 	check_stack_depth();
-	if (stored->kind != wanted->kind || stored->kind == AP_SHAPE_SCALAR ||
-		stored->kind == AP_SHAPE_RECORD)
+	if (stored->kind != wanted->kind || stored->kind == AP_SHAPE_RECORD)
 		return NULL;
 
 	plan = palloc0(sizeof(ApReshaping));
 	plan->stored = stored;
 	plan->wanted = wanted;
+	if (stored->kind == AP_SHAPE_SCALAR)
+		return plan_labels(plan);
 	if (stored->kind == AP_SHAPE_ROW)
 		return plan_row(plan, is_cast);
 	plan->inner = ap_reshaping(stored->inner, wanted->inner, is_cast);
@@ -265,73 +350,71 @@ ap_reshaping_of_records(const List *records, const ApShape *wanted)
 	return NULL;
 }
 
+/* Returns the position of a stored label of an enum, or -1. */
+static int
+label_named(const ApShape *shape, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, shape->labels)
+	{
+		if (strcmp(((ApLabel *) lfirst(cell))->name, name) == 0)
+			return foreach_current_index(cell);
+	}
+	return -1;
+}
+
 /*
- * Reads one item of a row, range or array, and leaves the cursor at the first
- * of "ends" that is not quoted.  Returns NULL if there is nothing before that.
+ * Adds to a shape the enum labels that are in a text of that shape, so that
+ * they can be followed if they are renamed.  The text must be fresh from the
+ * output function, or NULL.  What the shape keeps goes in "context".
  */
+void
+ap_note_labels(ApShape *shape, const char *string, MemoryContext context)
+{
+	check_stack_depth();
+	if (string == NULL || !(shape->holds & AP_HOLDS_ENUMS))
+		return;
+
+	if (shape->kind == AP_SHAPE_ROW)
+	{
+		List *fields = ap_split_row(string);
+
+		for (int i = 0; i < Min(shape->count, list_length(fields)); i++)
+			ap_note_labels(shape->fields[i].shape, list_nth(fields, i),
+						   context);
+	}
+	else if (shape->inner)
+	{
+		ApItems items = ap_items_of(shape->kind, string);
+		ApShape *each = shape->kind == AP_SHAPE_MULTIRANGE ?
+							shape->inner->inner :
+							shape->inner;
+		char *item;
+
+		while ((item = ap_next_item(&items, NULL)) != NULL)
+			ap_note_labels(each, item, context);
+	}
+	else if (label_named(shape, string) < 0)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+		ApLabel *label = palloc(sizeof(ApLabel));
+
+		label->name = pstrdup(string);
+		label->oid = GetSysCacheOid2(ENUMTYPOIDNAME, Anum_pg_enum_oid,
+									 ObjectIdGetDatum(shape->type),
+									 CStringGetDatum(string));
+		shape->labels = lappend(shape->labels, label);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
 static char *
-read_item(const char **cursor, const char *ends)
+reshape_label(const ApReshaping *plan, const char *string)
 {
-	const char *at = *cursor;
-	bool quoted = false;
-	StringInfoData item;
+	int position = label_named(plan->stored, string);
 
-	if (strchr(ends, *at))
-		return NULL;
-
-	/* initStringInfo() would take a kilobyte for each of many items. */
-	item = (StringInfoData){.data = palloc0(32), .maxlen = 32};
-	for (; *at && (quoted || !strchr(ends, *at)); at++)
-	{
-		if ((at[0] == '\\' && at[1]) ||
-			(quoted && at[0] == '"' && at[1] == '"'))
-			appendStringInfoChar(&item, *++at);
-		else if (*at == '"')
-			quoted = !quoted;
-		else
-			appendStringInfoChar(&item, *at);
-	}
-	*cursor = at;
-	return item.data;
-}
-
-/* Appends an item as the server would in a value of this kind. */
-static void
-write_item(StringInfo out, const char *item, ApShapeKind kind)
-{
-	const char *brackets = kind == AP_SHAPE_ARRAY ? "{}" :
-						   kind == AP_SHAPE_ROW	  ? "()" :
-													"()[]";
-	bool quoted = item[0] == '\0' || strpbrk(item, brackets) ||
-				  strpbrk(item, "\"\\, \t\n\r\v\f");
-
-	if (quoted)
-		appendStringInfoChar(out, '"');
-	for (; *item; item++)
-	{
-		if (*item == '"' || *item == '\\')
-			appendStringInfoChar(out, kind == AP_SHAPE_ARRAY ? '\\' : *item);
-		appendStringInfoChar(out, *item);
-	}
-	if (quoted)
-		appendStringInfoChar(out, '"');
-}
-
-/*
- * Returns the texts of a row's fields, with NULL for a null.  A row of no
- * fields looks like a row of one null.
- */
-List *
-ap_split_row(const char *string)
-{
-	List *fields = NIL;
-
-	while (*string == '(' || *string == ',')
-	{
-		string++;
-		fields = lappend(fields, read_item(&string, ",)"));
-	}
-	return fields;
+	return position < 0 ? pstrdup(string) : list_nth(plan->names, position);
 }
 
 static char *
@@ -364,7 +447,8 @@ reshape_row(const ApReshaping *plan, const char *string, const char **problem)
 		if (i > 0)
 			appendStringInfoChar(&out, ',');
 		if (plan->sources[i] != NO_FIELD && list_nth(fields, plan->sources[i]))
-			write_item(&out, list_nth(fields, plan->sources[i]), AP_SHAPE_ROW);
+			ap_write_item(&out, list_nth(fields, plan->sources[i]),
+						  AP_SHAPE_ROW);
 	}
 	appendStringInfoChar(&out, ')');
 	return out.data;
@@ -374,31 +458,20 @@ reshape_row(const ApReshaping *plan, const char *string, const char **problem)
 static char *
 reshape_items(const ApReshaping *plan, const char *string, const char **problem)
 {
-	bool is_array = plan->stored->kind == AP_SHAPE_ARRAY;
-	const char *punctuation = is_array ? "{}," : "{},[]()";
-	const char *keyword = is_array ? "NULL" : "empty";
 	const ApReshaping *each = plan->stored->kind == AP_SHAPE_MULTIRANGE ?
 								  plan->inner->inner :
 								  plan->inner;
-	const char *at = string + (is_array ? strcspn(string, "{") : 0);
+	ApItems items = ap_items_of(plan->stored->kind, string);
 	StringInfoData out;
+	char *item;
 
-	/* An array may begin with its dimensions. */
 	initStringInfo(&out);
-	appendBinaryStringInfo(&out, string, (int) (at - string));
-	while (*at)
+	appendBinaryStringInfo(&out, string, (int) (items.at - string));
+	while ((item = ap_next_item(&items, &out)) != NULL)
 	{
-		bool quoted = *at == '"';
-		char *item = read_item(&at, punctuation);
-
-		if (item == NULL)
-			appendStringInfoChar(&out, *at++);
-		else if (!quoted && strcmp(item, keyword) == 0)
-			appendStringInfoString(&out, keyword);
-		else if ((item = ap_reshape(each, item, problem)) != NULL)
-			write_item(&out, item, plan->stored->kind);
-		else
+		if ((item = ap_reshape(each, item, problem)) == NULL)
 			return NULL;
+		ap_write_item(&out, item, plan->stored->kind);
 	}
 	return out.data;
 }
@@ -420,6 +493,8 @@ ap_reshape(const ApReshaping *plan, const char *string, const char **problem)
 		*problem = plan->problem;
 		return NULL;
 	}
+	if (plan->stored->kind == AP_SHAPE_SCALAR)
+		return reshape_label(plan, string);
 	return plan->stored->kind == AP_SHAPE_ROW ?
 			   reshape_row(plan, string, problem) :
 			   reshape_items(plan, string, problem);

@@ -19,6 +19,7 @@ extern ApReshaping *ap_reshaping_of_records(const List *records,
 											const ApShape *wanted);
 extern char *ap_reshape(const ApReshaping *plan, const char *string,
 						const char **problem);
-extern List *ap_split_row(const char *string);
+extern void ap_note_labels(ApShape *shape, const char *string,
+						   MemoryContext context);
 
 #endif /* AP_VALUES_RESHAPE_H */

@@ -13,6 +13,7 @@
  *	oid, schema, name	the type; the names serve once a dump has changed OIDs
  *	of					the inner shape
  *	fields				for each, an array of its name, number and shape
+ *	labels				for each, an array of its name and OID
  *	guessed, doubtful	true, or absent; see ApShape
  *
  * This reads the catalogs, so the caller must not hold the scheduler's lock.
@@ -86,10 +87,11 @@ scalar_holds(Oid type)
 		case REGTYPEOID:
 			return AP_HOLDS_NAMES;
 		default:
-			return type >= FirstNormalObjectId &&
-						   get_typtype(type) == TYPTYPE_BASE ?
-					   AP_HOLDS_OPAQUE :
-					   0;
+			if (type < FirstNormalObjectId)
+				return 0;
+			if (type_is_enum(type))
+				return AP_HOLDS_ENUMS;
+			return get_typtype(type) == TYPTYPE_BASE ? AP_HOLDS_OPAQUE : 0;
 	}
 }
 
@@ -216,6 +218,25 @@ type_to_json(Oid type, JsonbParseState **state)
 	ReleaseSysCache(tuple);
 }
 
+static void
+labels_to_json(const List *labels, JsonbParseState **state)
+{
+	ListCell *cell;
+
+	ap_json_push_key(state, "labels");
+	(void) pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
+	foreach(cell, labels)
+	{
+		const ApLabel *label = lfirst(cell);
+
+		(void) pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
+		ap_json_push_string(state, WJB_ELEM, label->name);
+		ap_json_push_integer(state, WJB_ELEM, label->oid);
+		(void) pushJsonbValue(state, WJB_END_ARRAY, NULL);
+	}
+	(void) pushJsonbValue(state, WJB_END_ARRAY, NULL);
+}
+
 /*
  * Adds a shape to the JSON that is being built, as an element of an array or
  * as the value for the key that was pushed last.
@@ -237,6 +258,8 @@ ap_shape_to_json(const ApShape *shape, JsonbParseState **state)
 	type_to_json(shape->type, state);
 	ap_json_push_flag(state, "guessed", shape->guessed);
 	ap_json_push_flag(state, "doubtful", shape->doubtful);
+	if (shape->labels != NIL)
+		labels_to_json(shape->labels, state);
 	if (shape->inner)
 	{
 		ap_json_push_key(state, "of");
@@ -285,6 +308,23 @@ type_from_json(ApShape *shape, JsonbValue *json, bool same_database)
 		shape->type = getBaseType(type);
 }
 
+static List *
+labels_from_json(JsonbValue *json)
+{
+	List *labels = NIL;
+
+	for (int i = 0; json && i < ap_json_length(json); i++)
+	{
+		JsonbValue *pair = ap_json_element(json, i);
+		ApLabel *label = palloc(sizeof(ApLabel));
+
+		label->name = ap_json_string(ap_json_element(pair, 0));
+		label->oid = (Oid) ap_json_integer(ap_json_element(pair, 1));
+		labels = lappend(labels, label);
+	}
+	return labels;
+}
+
 /*
  * Reads what ap_shape_to_json() wrote.  "same_database" says that this database
  * wrote it, so that its OIDs and attribute numbers still hold.  Fails if the
@@ -310,6 +350,7 @@ ap_shape_from_json(JsonbValue *json, bool same_database)
 	type_from_json(shape, json, same_database);
 	shape->guessed = ap_json_member(json, "guessed") != NULL;
 	shape->doubtful = ap_json_member(json, "doubtful") != NULL;
+	shape->labels = labels_from_json(ap_json_member(json, "labels"));
 
 	if (shape->kind == AP_SHAPE_ROW)
 	{

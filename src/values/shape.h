@@ -29,6 +29,7 @@ typedef enum ApShapeKind
 #define AP_HOLDS_MONEY 0x04
 #define AP_HOLDS_NAMES 0x08	 /* regclass and the like */
 #define AP_HOLDS_OPAQUE 0x10 /* an extension's base type */
+#define AP_HOLDS_ENUMS 0x20
 
 typedef struct ApField
 {
@@ -37,6 +38,12 @@ typedef struct ApField
 	struct ApShape *shape;
 } ApField;
 
+typedef struct ApLabel
+{
+	const char *name;
+	Oid oid; /* of its row in pg_enum */
+} ApLabel;
+
 typedef struct ApShape
 {
 	ApShapeKind kind;
@@ -44,10 +51,13 @@ typedef struct ApShape
 	int holds;			   /* AP_HOLDS_* flags */
 	struct ApShape *inner; /* of an array, a range or a multirange */
 
+	/* Of an enum: an ApLabel for each label that the stored texts have */
+	List *labels;
+
 	/* Of a row */
 	int count;
 	ApField *fields;
-	bool renumbered; /* attribute numbers may have changed, by a dump */
+	bool renumbered; /* a dump may have changed its numbers and OIDs */
 	bool guessed;	 /* taken from the type, as the value has none */
 	bool doubtful;	 /* guessed, and the value may have had other fields */
 } ApShape;

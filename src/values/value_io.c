@@ -11,7 +11,7 @@
  *	nulls in arrays, XML		read under the settings that accept all output
  *	regclass and the like		written and read with no schema on the path
  *	money						read under the lc_monetary that wrote it
- *	rows						stored with their shapes; see reshape.c
+ *	rows, enums					stored with their shapes; see reshape.c
  *
  * The caller must not hold the scheduler's lock, since a type's functions may
  * do anything.
@@ -159,10 +159,14 @@ call_outputs(ApValueWriter *writer, Datum *values, const bool *nulls)
 
 	for (int i = 0; i < writer->count; i++)
 	{
+		char *string;
+
 		if (nulls[i])
 			continue;
-		values[i] = CStringGetTextDatum(
-			OutputFunctionCall(&writer->outputs[i], values[i]));
+		string = OutputFunctionCall(&writer->outputs[i], values[i]);
+		if (writer->set)
+			ap_note_labels(writer->set->shapes[i], string, writer->context);
+		values[i] = CStringGetTextDatum(string);
 		bytes += VARSIZE(DatumGetPointer(values[i]));
 	}
 	return bytes;
@@ -286,7 +290,7 @@ ap_reader_expect(ApValueReader *reader, const ApShapeSet *set,
 	if (holds & AP_HOLDS_MONEY)
 		reader->lc_monetary = set->lc_monetary;
 	reader->qualified = !set->guessed && (holds & AP_HOLDS_NAMES);
-	if (!(holds & AP_HOLDS_ROWS))
+	if (!(holds & (AP_HOLDS_ROWS | AP_HOLDS_ENUMS)))
 		return;
 
 	wanted = ap_shape_of_type(reader->type, -1);
@@ -311,6 +315,17 @@ ap_number_as_money(const char *number)
 		cash_out, DirectFunctionCall1(numeric_cash, amount)));
 }
 
+/* Raises the error for a text that ap_reshape() has refused. */
+void
+ap_report_mismatch(Oid type, const char *problem)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("stored value no longer matches type %s",
+				   format_type_be(type)),
+			errdetail_internal("%s", problem));
+}
+
 /*
  * Returns the value of a stored text, where NULL stands for a null.  Raises an
  * error if the text no longer fits the type.  A domain's checks may run
@@ -326,11 +341,7 @@ ap_reader_read(ApValueReader *reader, char *string)
 	if (string && reader->reshaping)
 		string = ap_reshape(reader->reshaping, string, &problem);
 	if (problem)
-		ereport(ERROR,
-				errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("stored value no longer matches type %s",
-					   format_type_be(reader->type)),
-				errdetail_internal("%s", problem));
+		ap_report_mismatch(reader->type, problem);
 
 	if (string && reader->number_as_money)
 		string = ap_number_as_money(string);

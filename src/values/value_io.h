@@ -45,6 +45,7 @@ extern void ap_reader_init(ApValueReader *reader, Oid type, int32 typmod);
 extern void ap_reader_expect(ApValueReader *reader, const ApShapeSet *set,
 							 const ApShape *stored, bool is_cast);
 extern Datum ap_reader_read(ApValueReader *reader, char *string);
+extern void ap_report_mismatch(Oid type, const char *problem);
 extern char *ap_number_as_money(const char *number);
 
 #endif /* AP_VALUES_VALUE_IO_H */
