@@ -254,6 +254,28 @@ add_inherited(List *settings, const struct config_generic *setting)
 					   GetConfigOption(setting->name, false, true));
 }
 
+/* Returns the names of the custom settings in a job's row, but for ours. */
+List *
+ap_environment_custom_names(const ApRow *row)
+{
+	List *names = NIL;
+	ApTexts entries;
+
+	if (!ap_row_has(row, JOB_SETTINGS))
+		return NIL;
+	entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
+	for (int i = 0; i < entries.count; i++)
+	{
+		char *name = ap_texts_get(&entries, i);
+
+		(void) split(name);
+		name += name[0] == UNPRIVILEGED;
+		if (strchr(name, '.') && !matches(name, "asyncpool.*"))
+			names = lappend(names, name);
+	}
+	return names;
+}
+
 /*
  * In a job, returns the custom settings that it was given and still has, which
  * it hands on.  Ours are not custom, and neither are those that need rights.
@@ -262,20 +284,16 @@ static List *
 settings_to_hand_on(const List *given)
 {
 	List *handed = NIL;
-	ApTexts entries;
+	ListCell *cell;
 
-	if (!ap_own_job() || !ap_row_has(ap_own_job_row(), JOB_SETTINGS))
+	if (!ap_own_job())
 		return NIL;
-	entries = ap_texts_unpack(ap_own_job_row()->values[JOB_SETTINGS]);
-	for (int i = 0; i < entries.count; i++)
+	foreach(cell, ap_environment_custom_names(ap_own_job_row()))
 	{
-		char *name = ap_texts_get(&entries, i);
+		const char *name = lfirst(cell);
 		struct config_generic *setting;
 
-		(void) split(name);
-		name += name[0] == UNPRIVILEGED;
-		if (!strchr(name, '.') || matches(name, "asyncpool.*") ||
-			is_among(name, given))
+		if (is_among(name, given))
 			continue;
 		setting = ap_find_setting(name);
 		if (setting && setting->source == PGC_S_SESSION &&

@@ -12,6 +12,7 @@
 #include "utils/jsonb.h"
 
 extern void ap_environment_capture(ApRow *row, Jsonb *given);
+extern List *ap_environment_custom_names(const ApRow *row);
 extern bool ap_environment_apply(const ApRow *row);
 extern Datum ap_environment_to_json(const ApRow *row);
 
