@@ -54,6 +54,13 @@ ap_state_row_init(ApRow *row, int64 id, ApJobState state, int attempts)
 	ap_row_set_int64(row, STATE_ID, id);
 	ap_row_set(row, STATE_ATTEMPTS, Int32GetDatum(attempts));
 	ap_row_set(row, STATE_REMOVED, BoolGetDatum(false));
+	ap_state_row_set_status(row, state);
+}
+
+/* Sets the status of a state row, and nothing else.  Needs no lock. */
+void
+ap_state_row_set_status(ApRow *row, ApJobState state)
+{
 	ap_row_set(row, STATE_STATUS, CharGetDatum(states[state].letter));
 }
 

@@ -15,6 +15,7 @@
 
 extern void ap_state_row_init(ApRow *row, int64 id, ApJobState state,
 							  int attempts);
+extern void ap_state_row_set_status(ApRow *row, ApJobState state);
 extern ApJobState ap_state_row_status(const ApRow *row);
 
 extern const char *ap_status_name(ApJobState state);
