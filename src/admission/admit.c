@@ -22,7 +22,9 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/listing.h"
 #include "scheduler/pool.h"
+#include "utils/timestamp.h"
 
 /*
  * Returns a digest that stands for the job's owner and the key in the given
@@ -155,6 +157,11 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 			ap_action_create_job(pass, ap_db, id, ap_row_oid(row, JOB_OWNER),
 								 AP_JOB_NEW, admission->xid);
 		ap_room_take(admission->bytes);
+
+		/* Reading the clock under the lock keeps times in the order of ids. */
+		admission->admitted_at = GetCurrentTimestamp();
+		ap_chronology_note(&ap_db->chronology[admission->spawn], id,
+						   admission->admitted_at);
 	}
 	job->priority = job->initial_priority = ap_row_int32(row, JOB_PRIORITY, 0);
 	job->run_at = ap_row_int64(row, JOB_RUN_AT);

@@ -27,6 +27,7 @@ typedef struct ApAdmission
 	/* Only for a new job */
 	bool spawn;
 	TransactionId xid;
+	int64 admitted_at;			/* set when it gets its id */
 	int64 bytes;				/* of shared memory that it needs */
 	bool would_wait;			/* see ap_room_find() */
 	void (*stop_waiting)(void); /* called, unlocked, before anything blocks */

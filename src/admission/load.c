@@ -33,6 +33,7 @@
 #include "journal/write.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/listing.h"
 #include "scheduler/pool.h"
 #include "shared/launch.h"
 #include "shared/segment.h"
@@ -47,6 +48,7 @@ typedef struct Survey
 	int64 last_foreign_id;
 	int64 history[AP_JOB_STATES];
 	int64 oldest_at;
+	ApChronology chronology;
 	bool has_removed;
 } Survey;
 
@@ -110,6 +112,8 @@ visit(Survey *survey, ApRow *row, const ApRow *state, bool adopting)
 	ApJobState status = ap_state_row_status(state);
 
 	survey->last_id = id;
+	ap_chronology_note(&survey->chronology, id,
+					   ap_row_int64(row, JOB_SUBMITTED_AT));
 	survey->last_turn = Max(survey->last_turn, ap_row_int64(row, JOB_TURN));
 	if (ap_state_is_final(status))
 	{
@@ -183,6 +187,7 @@ restore_jobs(bool adopting)
 	ap_db->last_foreign_id =
 		Max(ap_db->last_foreign_id, survey.last_foreign_id);
 	memcpy(ap_db->history, survey.history, sizeof(survey.history));
+	ap_chronology_merge(&ap_db->chronology[0], &survey.chronology);
 	ap_db->oldest_at = survey.oldest_at;
 	ap_db->has_removed = survey.has_removed;
 	ap_unlock();

@@ -74,6 +74,27 @@ extern void ap_reset_settings(void);
 #define ap_drop_temporary_slots() ReplicationSlotCleanup()
 #endif
 
+/* A path for a scan of a foreign table, and the direction of a sort key */
+#if PG_VERSION_NUM >= 180000
+#define ap_foreign_path(root, rel, rows, startup, total, keys, outer, private) \
+	create_foreignscan_path(root, rel, NULL, rows, 0, startup, total, keys, \
+							outer, NULL, NIL, private)
+#elif PG_VERSION_NUM >= 170000
+#define ap_foreign_path(root, rel, rows, startup, total, keys, outer, private) \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, keys, \
+							outer, NULL, NIL, private)
+#else
+#define ap_foreign_path(root, rel, rows, startup, total, keys, outer, private) \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, keys, \
+							outer, NULL, private)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define ap_pathkey_descends(key) ((key)->pk_cmptype == COMPARE_GT)
+#else
+#define ap_pathkey_descends(key) ((key)->pk_strategy == BTGreaterStrategyNumber)
+#endif
+
 /* The struct that has a compiled PL/pgSQL function's fn_xmin and use_count */
 #if PG_VERSION_NUM >= 180000
 #define ap_plpgsql_cache_fields(function) (&(function)->cfunc)

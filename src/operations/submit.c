@@ -27,6 +27,7 @@
 #include "operations/submit.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/listing.h"
 #include "shared/blob.h"
 #include "shared/storage.h"
 #include "utils/timestamp.h"
@@ -180,12 +181,29 @@ enter_queue(ApAdmission *admission, const ApSubmission *how)
 	return id;
 }
 
+/* Lets the view jobs find a spawned job by that column of its row. */
+static void
+add_label(ApJob *job, const ApRow *row, int column)
+{
+	int64 hash;
+	ApPass *pass;
+
+	if (!ap_row_has(row, column))
+		return;
+	hash = ap_label_hash(ap_row_text(row, column));
+	pass = ap_lock_to_submit(0);
+	ap_listing_add_label(pass, job, hash);
+	ap_unlock();
+}
+
 /* Publishes a spawned job at once, after giving it its task and scope. */
 static void
 publish_spawned(ApJob *job, const ApRow *row, bool scoped)
 {
 	const char *task = ap_row_text(row, JOB_TASK);
 
+	add_label(job, row, JOB_NAME);
+	add_label(job, row, JOB_TASK);
 	if (scoped || task)
 	{
 		ap_actions_reserve(1);
@@ -246,7 +264,7 @@ ap_submit(ApRow *row, const ApSubmission *how)
 		ap_row_set_int64(row, JOB_RUN, run);
 	ap_row_set_int64(row, JOB_ID, id);
 	ap_row_make_ours(row);
-	ap_row_set_int64(row, JOB_SUBMITTED_AT, GetCurrentTimestamp());
+	ap_row_set_int64(row, JOB_SUBMITTED_AT, admission.admitted_at);
 	ap_storage_write_row(admission.job, row);
 	if (how->spawn)
 		publish_spawned(admission.job, row, how->scoped);

@@ -26,6 +26,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/listing.h"
 #include "scheduler/obstacle.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
@@ -38,6 +39,7 @@ typedef enum Home
 	HOME_PARKED,
 	HOME_CUT_OFF,
 	HOME_UNRECORDED,
+	HOME_SET_ASIDE,
 	HOME_KEPT,
 	HOME_PROMISED
 } Home;
@@ -118,6 +120,8 @@ tally(ApJob *job, int change)
 		return;
 	pool->depth += change;
 	pool->jobs[job->state] += change;
+	((ApDatabase *) ap_at_nonnull(job->database))
+		->unfinished[job->spawn != 0][job->state] += change;
 	if (job->state == AP_JOB_DELAYED && job->attempts > 0)
 		pool->retrying += change;
 }
@@ -190,10 +194,12 @@ home_of(const ApJob *job)
 	switch ((ApJobState) job->state)
 	{
 		case AP_JOB_NEW:
-		case AP_JOB_BLOCKED:
 		case AP_JOB_RUNNING:
-		case AP_JOB_WAITING:
 			return HOME_NONE;
+		case AP_JOB_BLOCKED:
+		case AP_JOB_WAITING:
+			/* Every new job is BLOCKED and held for a moment. */
+			return job->holder == AP_NO_PROC ? HOME_SET_ASIDE : HOME_NONE;
 		case AP_JOB_DELAYED:
 			return HOME_TIMERS;
 		case AP_JOB_READY:
@@ -206,7 +212,7 @@ home_of(const ApJob *job)
 			break;
 	}
 	if (job->unrecorded)
-		return job->holder == AP_NO_PROC ? HOME_UNRECORDED : HOME_NONE;
+		return job->holder == AP_NO_PROC ? HOME_UNRECORDED : HOME_SET_ASIDE;
 	if (!job->spawn || job->removed || is_in_use(job))
 		return HOME_NONE;
 	return promised_until(job) != 0 ? HOME_PROMISED : HOME_KEPT;
@@ -225,6 +231,8 @@ key_at_home(const ApJob *job)
 		case HOME_PARKED:
 		case HOME_KEPT:
 			return ap_key(job->sequence, 0);
+		case HOME_SET_ASIDE:
+			return ap_key(job->state, ap_job_id(job));
 		case HOME_PROMISED:
 			return ap_key(promised_until(job), job->sequence);
 		default:
@@ -251,6 +259,8 @@ home_tree(ApPass *pass, const ApJob *job)
 			return &database->cut_off;
 		case HOME_UNRECORDED:
 			return &database->unrecorded;
+		case HOME_SET_ASIDE:
+			return &database->set_aside;
 		case HOME_KEPT:
 			return &pass->scheduler->kept;
 		case HOME_PROMISED:
@@ -277,7 +287,7 @@ announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
 		pass->scheduler->kept_bytes += change * spawned_size(job);
 	else if (job->home == HOME_PROMISED)
 		pass->scheduler->promised_bytes += change * spawned_size(job);
-	else if (change < 0)
+	else if (change < 0 || job->home == HOME_SET_ASIDE)
 		return;
 	else if (job->home == HOME_TIMERS)
 		ap_launcher_call_by(pass, job->run_at);
@@ -300,8 +310,9 @@ destroy(ApPass *pass, ApJob *job)
 	{
 		if (spawn->run > 0)
 			ap_tree_remove(&database->tasks, &spawn->by_task);
+		ap_listing_remove(pass, job);
 		spawn->payload = job->payload;
-		ap_list_append(&pass->scheduler->trash, spawn, in_trash);
+		ap_list_append(&pass->scheduler->trash, spawn, link);
 	}
 	ap_tree_remove(id_tree(database, ap_job_id(job)), &job->by_id);
 	ap_delete(pass, job);
@@ -395,6 +406,8 @@ ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state, bool recorded)
 		count_history(job, state, 1);
 	}
 	ap_pass_wake(pass, &pool->room_sleepers);
+	if (job->spawn && state != AP_JOB_OK)
+		ap_listing_add_unsuccessful(job);
 
 	job->unrecorded = !recorded && (!job->spawn || job->notifies);
 	job->changed_at = pass->now;

@@ -149,9 +149,11 @@ typedef struct ApSpawn
 	uint64 payload;		  /* ApJob.payload, once the job is gone */
 	int64 bytes;		  /* behind payload and outcome */
 	bool starved;		  /* an outcome could not be stored */
+	ApRef labels;		  /* see listing.c */
 	int64 outcome_bytes;  /* the part of "bytes" that is behind outcome */
 	int64 promised_until; /* tick up to which a waiter may come for it, or 0 */
-	ApLink in_trash;
+	ApRef unsuccessful;	  /* the job, once it has ended other than ok */
+	ApLink link; /* in its database's list of those, then in the trash */
 } ApSpawn;
 
 typedef enum ApWorkerState
@@ -336,6 +338,18 @@ typedef struct ApPoolsRead
 
 #define AP_DROP_COUNTERS 32
 
+/*
+ * How far the order of ids is also that of submitted_at.  They differ after the
+ * clock is set back, and among rows from elsewhere.  If a job was submitted
+ * later than one with a higher id, that was no later than disordered_until.
+ */
+typedef struct ApChronology
+{
+	int64 last_id;
+	int64 latest_at;
+	int64 disordered_until; /* 0 if there is no such job */
+} ApChronology;
+
 typedef struct ApDatabase
 {
 	ApNode node;  /* keyed by the caller's names for it */
@@ -359,6 +373,13 @@ typedef struct ApDatabase
 	uint32 run_drops[AP_DROP_COUNTERS];
 	int64 run_rows;	   /* about how many rows table run has */
 	int64 new_failure; /* see upkeep/resumable.c */
+
+	/* For listing.c.  Each array has the scheduled jobs, then the spawned. */
+	ApTree labels;
+	ApTree set_aside; /* by state: jobs that no other queue has */
+	ApList unsuccessful;
+	int32 unfinished[2][AP_JOB_STATES];
+	ApChronology chronology[2];
 
 	/* Where ap_database_tidy() goes on */
 	int64 tidy_pool;

@@ -81,6 +81,13 @@ ap_tree_next(const ApNode *node)
 	return neighbor(node, RIGHT);
 }
 
+/* Returns the node before this one, or NULL.  The caller holds the lock. */
+void *
+ap_tree_previous(const ApNode *node)
+{
+	return neighbor(node, LEFT);
+}
+
 /*
  * Returns the first node whose key is not less than the given one, or NULL.
  * The caller holds the lock.

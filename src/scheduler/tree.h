@@ -88,6 +88,7 @@ ap_tree_first(const ApTree *tree)
 }
 
 extern void *ap_tree_next(const ApNode *node);
+extern void *ap_tree_previous(const ApNode *node);
 extern void *ap_tree_seek(const ApTree *tree, ApKey key);
 extern void *ap_tree_seek_before(const ApTree *tree, ApKey key);
 extern void *ap_tree_find(const ApTree *tree, ApKey key);

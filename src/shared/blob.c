@@ -242,7 +242,7 @@ ap_blobs_collect(void)
 			blobs[count++] = spawn->payload;
 			blobs[count++] = spawn->outcome;
 			pass->scheduler->outcome_bytes -= spawn->outcome_bytes;
-			ap_list_remove(trash, spawn, in_trash);
+			ap_list_remove(trash, spawn, link);
 			ap_delete(pass, spawn);
 		}
 		ap_unlock();

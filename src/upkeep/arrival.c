@@ -33,6 +33,7 @@
 #include "journal/write.h"
 #include "replication/logicalworker.h"
 #include "scheduler/job.h"
+#include "scheduler/listing.h"
 #include "shared/segment.h"
 #include "storage/lmgr.h"
 #include "upkeep/arrival.h"
@@ -175,6 +176,14 @@ ap_arrival_insert(ApRow *row)
 						 stored_id_for(row->table, ap_row_int64(row, 0)));
 	else
 		announce(0);
+
+	if (row->table == AP_TABLE_JOB)
+	{
+		ap_lock();
+		ap_chronology_note(&ap_db->chronology[0], ap_row_int64(row, JOB_ID),
+						   ap_row_int64(row, JOB_SUBMITTED_AT));
+		ap_unlock();
+	}
 
 	if (row->table == AP_TABLE_CRON)
 		ap_cron_give_up_id(ap_row_int64(row, CRON_ID));

@@ -108,6 +108,10 @@ queue_for(const ApJob *job)
 		return &database->parked;
 	if (job->state == AP_JOB_CUT_OFF)
 		return &database->cut_off;
+	if (job->holder == AP_NO_PROC ?
+			job->state == AP_JOB_BLOCKED || job->state == AP_JOB_WAITING :
+			ap_state_is_final(job->state) && job->unrecorded)
+		return &database->set_aside;
 	if (!ap_state_is_final(job->state) || job->holder != AP_NO_PROC)
 		return NULL;
 	if (job->unrecorded)
@@ -319,6 +323,7 @@ check_database(const ApDatabase *database, Balance *balance)
 	check_queue(&database->unrecorded, balance);
 	check_queue(&database->cut_off, balance);
 	check_queue(&database->parked, balance);
+	check_queue(&database->set_aside, balance);
 	ap_tree_foreach(ApPool, pool, &database->pools)
 		check_pool(pool, balance);
 	invariant(balance->edges == 0);

@@ -67,7 +67,7 @@ rig_collect_trash(void)
 
 	while ((spawn = ap_at(rig.scheduler.trash)) != NULL)
 	{
-		ap_list_remove(&rig.scheduler.trash, spawn, in_trash);
+		ap_list_remove(&rig.scheduler.trash, spawn, link);
 		ap_delete(pass, spawn);
 	}
 }
