@@ -77,8 +77,12 @@ push_argument(JsonbParseState **state, char *string, Oid type,
 		ap_json_push_string(state, WJB_ELEM, reshaped ? reshaped : string);
 }
 
-static void
-put_arguments(ApOutput *out, const ApRow *row)
+/*
+ * Puts a job's arguments as a JSON array, or a null if it has none.  The caller
+ * must not hold the lock.
+ */
+void
+ap_put_arguments(ApOutput *out, const ApRow *row)
 {
 	JsonbParseState *state = NULL;
 	ApShapeSet *set = NULL;
@@ -176,7 +180,7 @@ put_job(ApOutput *out, ApJobInfo *info, bool may_read)
 	ap_put_text(out, ap_job_row_pool(row));
 	ap_put_role(out, info->role);
 	ap_put_column(out, row, JOB_COMMAND);
-	put_arguments(out, row);
+	ap_put_arguments(out, row);
 	ap_put_text(out, ap_status_name(info->state));
 	ap_put_text(out, info->wait_reason);
 	put_blockers(out, info);
