@@ -166,7 +166,7 @@ may_be_guess(Oid chosen, Oid own, bool any_fixed)
 		case TEXTOID:
 			return own != TEXTOID && own != UNKNOWNOID;
 
-			/* The parser prefers float8, and takes "x - $1" for a difference. */
+			/* The parser prefers float8, and in "x - $1" the type of x. */
 		case FLOAT8OID:
 		case DATEOID:
 		case INETOID:
