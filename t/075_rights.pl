@@ -227,6 +227,17 @@ is( (   probe(
 	'42704',
 	"a job has no dependency by the name of alice's");
 
+is((probe($bob, q{SELECT asyncpool.snooze('1s')}))[0], '55000', 'only a job can snooze');
+for my $source (
+	qw(job_attempts job_messages stat_jobs _stat_jobs()),
+	map { "$_($job{'schedule failed'})" } qw(_job_attempts _job_messages))
+{
+	my ($state, $output) = probe($bob, "SELECT * FROM asyncpool.$source");
+
+	is($state, '00000', "bob can read $source");
+	unlike($output, qr/secret|alice/, "and finds nothing of alice's");
+}
+
 my @administration = (
 	q{create_pool('mine')}, q{alter_pool('default', max_workers => 1)},
 	q{drop_pool('default')}, q{stop(wait => false)},

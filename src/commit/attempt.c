@@ -27,6 +27,7 @@
 #include "base/errors.h"
 #include "base/settings.h"
 #include "commit/attempt.h"
+#include "commit/attempt_log.h"
 #include "commit/database.h"
 #include "commit/outcome.h"
 #include "commit/retry_on.h"
@@ -233,9 +234,14 @@ ap_attempt_write_outcome(const ApAttempt *attempt)
 	}
 
 	if (ap_id_is_spawned(attempt->id))
-		ap_outcome_attach(job, &outcome, attempt->ending.state);
+		ap_outcome_attach(job, &outcome, attempt->ending.state,
+						  attempt->messages);
 	else
+	{
 		write_state_row(attempt, &outcome);
+		ap_attempt_log_write(&outcome, attempt->messages,
+							 attempt->has_state_row);
+	}
 	MemoryContextSwitchTo(caller);
 }
 

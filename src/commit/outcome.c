@@ -8,6 +8,9 @@
  * worker cannot wait for room, since what fills the memory is often kept for a
  * session that is waiting for this very job.
  *
+ * The blob holds the state row and then the entries of the job's latest
+ * attempts (see attempt_log.c), each as a flat value on an aligned boundary.
+ *
  * The sizes and the pointer are changed under the scheduler's lock, and the
  * outcome is copied without it.
  *
@@ -17,8 +20,12 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
+#include "commit/attempt_log.h"
+#include "commit/database.h"
 #include "commit/outcome.h"
+#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
+#include "scheduler/job.h"
 #include "shared/blob.h"
 #include "shared/segment.h"
 
@@ -27,6 +34,9 @@
 
 /* What is left of an error's message when there is no room for all of it */
 #define SHORT_MESSAGE 200
+
+/* Before the latest entry, this many bytes of earlier ones are kept. */
+#define MAX_EARLIER_ENTRIES 65536
 
 /* Does a session or another job depend on the outcome? */
 static bool
@@ -95,29 +105,113 @@ abridge(ApRow *outcome)
 										   SHORT_MESSAGE)));
 }
 
+/* Returns copies of the flat entries in a blob, oldest first. */
+static List *
+read_entries(dsa_pointer blob)
+{
+	Size size = ap_blob_size(blob);
+	List *entries = NIL;
+	char *data;
+
+	if (size == 0)
+		return NIL;
+	data = ap_blob_copy(blob);
+	for (Size at = MAXALIGN(VARSIZE(data)); at < size;
+		 at += MAXALIGN(VARSIZE(data + at)))
+		entries = lappend(entries, data + at);
+	return entries;
+}
+
+/*
+ * Returns the flat entries to keep with a running job's new outcome: the latest
+ * of those of its earlier attempts, and its own.
+ */
+static List *
+entries_to_keep(const ApJob *job, const ApRow *outcome,
+				const ApMessages *messages)
+{
+	List *earlier = read_entries(((ApSpawn *) ap_at(job->spawn))->outcome);
+	List *kept = NIL;
+	Size bytes = 0;
+	ApRow entry;
+
+	for (int i = list_length(earlier) - 1; i >= 0; i--)
+	{
+		Pointer flat = list_nth(earlier, i);
+
+		/* A snooze, or a commit that failed, leaves an entry of this number. */
+		ap_row_from_datum(&entry, AP_TABLE_ATTEMPT, PointerGetDatum(flat));
+		if (ap_row_int64(&entry, ATTEMPT_NUMBER) >= job->attempts)
+			continue;
+		if (bytes >= MAX_EARLIER_ENTRIES)
+			break;
+		bytes += VARSIZE(flat);
+		kept = lcons(flat, kept);
+	}
+	if (ap_attempt_entry_make(&entry, outcome, messages, job->attempts - 1))
+		kept = lappend(kept, DatumGetPointer(ap_row_to_datum(&entry)));
+	return kept;
+}
+
+/* Returns what the blob is to hold, and sets *size. */
+static Pointer
+flatten(const ApRow *outcome, const List *entries, int *size)
+{
+	Pointer flat = DatumGetPointer(ap_row_to_datum(outcome));
+	StringInfoData data;
+	ListCell *cell;
+
+	*size = VARSIZE(flat);
+	if (entries == NIL)
+		return flat;
+
+	initStringInfo(&data);
+	appendBinaryStringInfo(&data, flat, *size);
+	foreach(cell, entries)
+	{
+		appendStringInfoSpaces(&data, (int) MAXALIGN(data.len) - data.len);
+		appendBinaryStringInfo(&data, lfirst(cell), VARSIZE(lfirst(cell)));
+	}
+	*size = data.len;
+	return data.data;
+}
+
 /*
  * Stores the outcome of a running spawned job, just before the commit that ends
  * the attempt in the given state.  Nobody takes the outcome of a running job
  * for final, so that commit may still fail.
  *
- * If there is no room for a result that someone awaits, this raises an error,
+ * If memory is short, the entries of its attempts are left out first.  If there
+ * is still no room for a result that someone awaits, this raises an error,
  * which fails the attempt.  Any other outcome that does not fit is abridged in
- * place.  The caller must not hold the lock.
+ * place.  "messages" may be NULL.  The caller must not hold the lock.
  */
 void
-ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state)
+ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state,
+				  const ApMessages *messages)
 {
 	ApSpawn *spawn = ap_at(job->spawn);
-	Pointer flat = DatumGetPointer(ap_row_to_datum(outcome));
 	dsa_pointer old = spawn->outcome;
 	dsa_pointer blob;
+	List *entries;
+	Pointer flat;
+	int size;
 	bool awaited;
+	bool fits;
 
 	/* Even if the system has no memory for its error, the job must end. */
 	if (spawn->starved && state != AP_JOB_OK)
 		return;
 
-	if (!reserve(job, VARSIZE(flat), false, &awaited))
+	entries = entries_to_keep(job, outcome, messages);
+	flat = flatten(outcome, entries, &size);
+	fits = reserve(job, size, false, &awaited);
+	if (!fits && entries != NIL)
+	{
+		flat = flatten(outcome, NIL, &size);
+		fits = reserve(job, size, false, &awaited);
+	}
+	if (!fits)
 	{
 		if (awaited && ap_row_has(outcome, STATE_RESULT_VALUES))
 			ereport(ERROR,
@@ -125,16 +219,38 @@ ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state)
 					errmsg("no room in shared memory for the result of the job"),
 					errhint("Wait for fewer results at a time, or raise asyncpool.max_memory."));
 		abridge(outcome);
-		flat = DatumGetPointer(ap_row_to_datum(outcome));
-		reserve(job, VARSIZE(flat), true, &awaited);
+		flat = flatten(outcome, NIL, &size);
+		reserve(job, size, true, &awaited);
 	}
 
 	spawn->starved = true;
-	blob = ap_blob_store(flat, VARSIZE(flat));
+	blob = ap_blob_store(flat, size);
 	spawn->starved = false;
 
 	ap_lock();
 	spawn->outcome = blob;
 	ap_unlock();
 	ap_blob_free(old);
+}
+
+/*
+ * Returns the entries of a spawned job's attempts, oldest first, as values for
+ * ap_row_from_datum().  If the job is running, the last may be of a commit that
+ * is yet to happen.  Checks no rights.  Takes blob_lock and the lock.
+ */
+List *
+ap_outcome_entries(int64 id)
+{
+	dsa_pointer blob = InvalidDsaPointer;
+	List *entries;
+	ApJob *job;
+
+	ap_blobs_lock();
+	ap_lock();
+	if ((job = ap_job_find(ap_db, id)) != NULL)
+		blob = ((ApSpawn *) ap_at(job->spawn))->outcome;
+	ap_unlock();
+	entries = read_entries(blob);
+	ap_blobs_unlock();
+	return entries;
 }

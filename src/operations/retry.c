@@ -22,6 +22,7 @@
 #include "admission/pool_config.h"
 #include "base/rights.h"
 #include "base/scratch.h"
+#include "commit/attempt_log.h"
 #include "commit/database.h"
 #include "commit/locks.h"
 #include "journal/state.h"
@@ -227,6 +228,7 @@ revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 		ap_row_replace(&row);
 	}
 	job->payload = ap_row_locator(&row);
+	ap_attempt_log_preserve(id);
 	ap_state_row_init(&state, id, AP_JOB_BLOCKED, 0);
 	ap_row_replace(&state);
 	ap_hold_intend(job, AP_INTENT_REVIVE);

@@ -19,6 +19,7 @@
 #include "base/clock.h"
 #include "base/errors.h"
 #include "commit/database.h"
+#include "commit/tally.h"
 #include "cron/due.h"
 #include "journal/catalog.h"
 #include "miscadmin.h"
@@ -116,6 +117,7 @@ write_off_attempt(ApAttempt *attempt)
 {
 	ApPass *pass = ap_lock();
 	ApJob *job = ap_worker_take_cut_off(pass, ap_own_worker());
+	ApKindName kind;
 
 	if (job)
 		ap_attempt_begin(attempt, job);
@@ -124,7 +126,9 @@ write_off_attempt(ApAttempt *attempt)
 		return false;
 
 	record_cutoff(attempt, job->cutoff);
+	ap_tally_name(attempt, &kind);
 	pass = ap_lock();
+	ap_tally(pass, attempt, &kind);
 	ap_attempt_publish(pass, job, attempt->ending);
 	attempt->job = NULL;
 	ap_unlock();

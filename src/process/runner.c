@@ -19,6 +19,7 @@
 #include "base/rights.h"
 #include "base/scratch.h"
 #include "commit/database.h"
+#include "commit/snooze.h"
 #include "exec/command.h"
 #include "exec/environment.h"
 #include "exec/residue.h"
@@ -28,6 +29,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "process/client.h"
 #include "process/patience.h"
 #include "process/runner.h"
 #include "replication/slot.h"
@@ -49,6 +51,9 @@
 #define ABRIDGED_BYTES 500
 
 static emit_log_hook_type next_log_hook = NULL;
+
+/* What the current attempt has raised */
+static ApMessages *messages = NULL;
 
 /* The error that is ending this process, if it is the job's own */
 static ErrorData *fatal_error = NULL;
@@ -218,6 +223,7 @@ record_failure(ApAttempt *attempt, ErrorData *error)
 	MemoryContext scratch = ap_scratch_create();
 	ApOrder order = ap_order_withdraw();
 
+	attempt->snooze_until = ap_snooze_take();
 	explain_row_security(ap_own_job_row(), error);
 	for (int tries = 0; !ap_patience_ran_out(); tries++)
 	{
@@ -291,18 +297,20 @@ record_fatal_error(int code, Datum arg)
 	AbortOutOfAnyTransaction();
 	MemoryContextSwitchTo(TopMemoryContext);
 	attempt->has_row = false;
+	attempt->snooze_until = ap_snooze_take();
 	ResetAllOptions();
 	ap_attempt_record_end(attempt, ap_order_withdraw(), fatal_error);
 }
 
 /*
- * Arranges for an error that ends the process to be recorded as the failure of
- * the given attempt.  Call it once, without the lock, after ap_child_start(),
- * whose exit callback must run later.
+ * Arranges for jobs' messages to be kept, and for an error that ends the
+ * process to be recorded as the failure of the given attempt.  Call it once,
+ * without the lock, after ap_child_start(), whose exit callback must run later.
  */
 void
 ap_runner_init(ApAttempt *attempt)
 {
+	messages = ap_client_connect();
 	next_log_hook = emit_log_hook;
 	emit_log_hook = note_fatal_error;
 	before_shmem_exit(record_fatal_error, PointerGetDatum(attempt));
@@ -322,6 +330,8 @@ ap_run_job(ApAttempt *attempt, uint64 submissions)
 	volatile ApAttemptResult result = AP_RESULT_RECORDED;
 	ErrorData *volatile error = NULL;
 
+	ap_messages_clear(messages);
+	attempt->messages = messages;
 	PG_TRY();
 	{
 		result = prepare_and_run(attempt, submissions);

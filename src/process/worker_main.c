@@ -17,12 +17,14 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "commit/database.h"
+#include "commit/tally.h"
 #include "exec/residue.h"
 #include "exec/session.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
+#include "process/client.h"
 #include "process/runner.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/worker.h"
@@ -167,13 +169,17 @@ run_ready_jobs(ApAttempt *attempt, int64 *wake_tick)
 	{
 		uint64 submissions = ap_db->submissions;
 		ApAttemptResult result;
+		ApKindName kind;
 
 		ap_unlock();
 		MemoryContextSwitchTo(MessageContext);
 		MemoryContextReset(MessageContext);
 		result = run_and_reset(attempt, submissions);
+		ap_tally_name(attempt, &kind);
 
 		pass = ap_lock();
+		if (result == AP_RESULT_RECORDED)
+			ap_tally(pass, attempt, &kind);
 		return_job_relocking(pass, attempt, result);
 		if (INTERRUPTS_PENDING_CONDITION() || ConfigReloadPending ||
 			!PostmasterIsAlive())
@@ -229,6 +235,7 @@ main_loop(ApAttempt *attempt)
 		{
 			ConfigReloadPending = false;
 			ap_session_reload_config();
+			ap_client_ask_for_notices();
 		}
 
 		next = run_ready_jobs(attempt, &wake_tick);

@@ -10,6 +10,7 @@
 
 #include "port/atomics.h"
 #include "scheduler/records.h"
+#include "shared/kinds.h"
 #include "storage/lwlock.h"
 #include "storage/proc.h"
 #include "utils/dsa.h"
@@ -128,6 +129,8 @@ typedef struct ApShared
 
 	int64 decisions;
 	ApScalingDecision scaling_log[AP_SCALING_LOG_SIZE];
+
+	ApKinds kinds;
 
 	/*
 	 * The arena's chunks.  An entry never changes once it is counted, so it may

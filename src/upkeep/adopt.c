@@ -4,8 +4,8 @@
  *	  Taking over the jobs and cron entries that a copy has inherited.
  *
  * Jobs that were displaced because their ids were taken (see arrival.c) get new
- * ids first.  So do the jobs that depend on them, directly or not, since a
- * job's id must be higher than those of its dependencies.
+ * ids first.  So do their dependents and children, directly or not, since a
+ * job's id must be higher than those of its dependencies and its parent.
  *
  * The caller must not hold the scheduler's lock.
  *
@@ -18,6 +18,7 @@
 #include "base/ids.h"
 #include "commands/trigger.h"
 #include "commit/actions.h"
+#include "commit/attempt_log.h"
 #include "commit/database.h"
 #include "commit/job_ids.h"
 #include "commit/locks.h"
@@ -40,7 +41,7 @@
 typedef struct Renumbering
 {
 	ApIds displaced; /* the ranks of the displaced jobs, sorted */
-	ApIds moved;	 /* those, and the ranks of their dependents */
+	ApIds moved;	 /* those, and their dependents' and children's */
 	int64 *new_ids;	 /* one for each of "moved" */
 } Renumbering;
 
@@ -137,9 +138,19 @@ list_displaced(ApTable table)
 	return displaced;
 }
 
+/* Does the row mean, by "id", a job that is displaced or among "found"? */
+static bool
+means_moved_job(const ApIds *displaced, const ApIds *found, const ApRow *row,
+				int64 id)
+{
+	int64 rank = rank_meant(displaced, id, ap_row_int64(row, JOB_ORIGIN));
+
+	return stored_id_at(rank) < 0 || ap_ids_find(found, rank) >= 0;
+}
+
 /*
  * Returns the sorted ranks of the displaced jobs and of all the foreign jobs
- * that depend on them, directly or not.
+ * that depend on them or are their children, directly or not.
  */
 static ApIds
 list_with_dependents(const ApIds *displaced)
@@ -157,18 +168,17 @@ list_with_dependents(const ApIds *displaced)
 	while (ap_scan_next(&scan, &row))
 	{
 		const int64 *dependencies;
-		int count = ap_row_is_foreign(&row) ?
-						ap_row_ids(&row, JOB_DEPENDS_ON, &dependencies) :
-						0;
-		bool depends = false;
+		int count;
+		bool depends;
 
+		if (!ap_row_is_foreign(&row))
+			continue;
+		count = ap_row_ids(&row, JOB_DEPENDS_ON, &dependencies);
+		depends = ap_row_has(&row, JOB_PARENT) &&
+				  means_moved_job(displaced, &found, &row,
+								  ap_row_int64(&row, JOB_PARENT));
 		for (int i = 0; i < count && !depends; i++)
-		{
-			int64 rank = rank_meant(displaced, dependencies[i],
-									ap_row_int64(&row, JOB_ORIGIN));
-
-			depends = stored_id_at(rank) < 0 || ap_ids_find(&found, rank) >= 0;
-		}
+			depends = means_moved_job(displaced, &found, &row, dependencies[i]);
 		if (depends)
 			ap_ids_add(&found, rank_of(ap_row_int64(&row, JOB_ID)));
 	}
@@ -207,9 +217,9 @@ renumbered(const Renumbering *renumbering, int64 id, int64 origin)
 }
 
 /*
- * Stores one of the jobs to be moved, and its state row, under its new id.  A
- * job must be moved before its dependencies, since rank_meant() reads their
- * rows under the old ids.
+ * Stores one of the jobs to be moved, with its state row and attempts, under
+ * its new id.  A job must be moved before its dependencies and its parent,
+ * since rank_meant() reads their rows under the old ids.
  */
 static void
 move_job(const Renumbering *renumbering, int position)
@@ -234,9 +244,14 @@ move_job(const Renumbering *renumbering, int position)
 	if (count > 0)
 		ap_row_set(&row, JOB_DEPENDS_ON,
 				   ap_ids_pack(dependencies.count, dependencies.ids));
+	if (ap_row_has(&row, JOB_PARENT))
+		ap_row_set_int64(
+			&row, JOB_PARENT,
+			renumbered(renumbering, ap_row_int64(&row, JOB_PARENT), origin));
 	if (ap_row_has(&row, JOB_SERIAL_KEY) && !ap_row_has(&row, JOB_TURN))
 		ap_row_set_int64(&row, JOB_TURN, Max(stored_id, -stored_id));
 	ap_row_insert(&row);
+	ap_attempt_log_move(stored_id, renumbering->new_ids[position]);
 
 	if (!ap_row_fetch(&row, AP_TABLE_STATE, stored_id, 0))
 		return;
@@ -324,6 +339,23 @@ delete_displaced_states(void)
 					  Int64GetDatum(stored_id_at(displaced.ids[i])));
 }
 
+/* Likewise deletes the entries of attempts that still name a negated id. */
+static void
+delete_displaced_attempts(void)
+{
+	ApScan scan;
+	ApRow entry;
+
+	if (!ap_table_exists(AP_TABLE_ATTEMPT))
+		return;
+	ap_scan_init(&scan, AP_TABLE_ATTEMPT, AP_INDEX_ATTEMPT_JOB);
+	scan.writing = true;
+	ap_scan_before(&scan, ATTEMPT_JOB_ID, 0);
+	while (ap_scan_next(&scan, &entry))
+		ap_scan_delete(&scan);
+	ap_scan_end(&scan);
+}
+
 /*
  * Makes the foreign jobs and cron entries ours when this transaction commits,
  * and returns how many of them are still to run.  Fails if the copy is
@@ -343,6 +375,7 @@ ap_adopt(void)
 	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
 	renumber_displaced_jobs();
 	delete_displaced_states();
+	delete_displaced_attempts();
 	count = ap_load_foreign_jobs();
 	ap_markers_forget_copies();
 	ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);

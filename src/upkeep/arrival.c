@@ -15,6 +15,8 @@
  *   job then stays in the history for as long as the displaced one does, so
  *   that the publisher's DELETE finds a row and fires our trigger.
  * - If a cron entry's id is taken, our entry gets another; no user sees these.
+ * - The entries of a job's attempts follow the job.  Their keys are random, as
+ *   are those of table run, so only the very same row can be in the way.
  * - Any other row replaces the one with its key.
  *
  * The caller must not hold the scheduler's lock, which is taken here briefly.
@@ -62,10 +64,11 @@ was_displaced_here(ApTable table, int64 id)
 static bool
 is_ours(const ApRow *row)
 {
+	int job_id = row->table == AP_TABLE_STATE ? STATE_ID : ATTEMPT_JOB_ID;
 	ApRow job;
 
-	if (row->table == AP_TABLE_STATE)
-		return ap_row_fetch(&job, AP_TABLE_JOB, ap_row_int64(row, STATE_ID),
+	if (row->table == AP_TABLE_STATE || row->table == AP_TABLE_ATTEMPT)
+		return ap_row_fetch(&job, AP_TABLE_JOB, ap_row_int64(row, job_id),
 							JOB_ORIGIN + 1) &&
 			   !ap_row_is_foreign(&job);
 	return ap_table_has_origin(row->table) && !ap_row_is_foreign(row);
@@ -116,8 +119,22 @@ stored_id_for(ApTable table, int64 id)
 					was_displaced_here(AP_TABLE_STATE, id)))
 		return id;
 	announce(-id);
-	ap_marker_note_displacement(table);
+	if (table != AP_TABLE_ATTEMPT)
+		ap_marker_note_displacement(table);
 	return -id;
+}
+
+/* Returns the id of the job here to which an arriving entry belongs. */
+static int64
+job_of_entry(const ApRow *entry)
+{
+	ApRow twin;
+
+	/* A second copy of an entry stays with the job that has the first. */
+	if (ap_row_fetch(&twin, AP_TABLE_ATTEMPT, ap_row_int64(entry, ATTEMPT_ID),
+					 ATTEMPT_JOB_ID + 1))
+		return ap_row_int64(&twin, ATTEMPT_JOB_ID);
+	return stored_id_for(AP_TABLE_ATTEMPT, ap_row_int64(entry, ATTEMPT_JOB_ID));
 }
 
 /* Deletes the row with this key, after waiting for anyone who is writing it. */
@@ -174,6 +191,8 @@ ap_arrival_insert(ApRow *row)
 	if (row->table == AP_TABLE_JOB || row->table == AP_TABLE_STATE)
 		ap_row_set_int64(row, 0,
 						 stored_id_for(row->table, ap_row_int64(row, 0)));
+	else if (row->table == AP_TABLE_ATTEMPT && ap_row_has(row, ATTEMPT_JOB_ID))
+		ap_row_set_int64(row, ATTEMPT_JOB_ID, job_of_entry(row));
 	else
 		announce(0);
 
@@ -201,7 +220,7 @@ ap_arrival_delete(const ApRow *row)
 	ap_database_attach();
 	if (!is_ours(row))
 		return true;
-	if (row->table != AP_TABLE_CRON)
+	if (row->table == AP_TABLE_JOB || row->table == AP_TABLE_STATE)
 		make_way(row->table, Int64GetDatum(-ap_row_int64(row, 0)));
 	return false;
 }

@@ -20,6 +20,7 @@
 #include "access/xact.h"
 #include "base/settings.h"
 #include "commit/actions.h"
+#include "commit/attempt_log.h"
 #include "commit/database.h"
 #include "commit/job_ids.h"
 #include "commit/locks.h"
@@ -300,6 +301,7 @@ ap_history_prune_batch(void)
 	}
 	ap_scan_end(&scan);
 	delete_jobs(doomed, count);
+	ap_attempt_log_delete(doomed, count);
 
 	/* If the newest job is gone, a restore could give out its id again. */
 	if (count > 0 && doomed[count - 1] > ap_job_ids_highest_stored())

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * stats.c
- *	  The views of pools, workers and the server.
+ *	  The views of pools, kinds of job, workers and the server.
  *
  * Each copies what it needs under the lock, and makes its rows afterwards.
  *
@@ -142,6 +142,63 @@ AP_SQL_FUNCTION(asyncpool_stat_pools)
 		if (ap_pool_config(&copy, ap_my_proc())->exists)
 			put_pool(&out, &copy, ready_for);
 	}
+}
+
+/*
+ * Copies the kind at that position and the name of its pool, and returns true,
+ * if it is a current one of this database.  Takes the lock.
+ */
+static bool
+copy_kind(int position, ApKind *copy, char *pool_name)
+{
+	const ApKind *kind = &ap_shared->kinds.entries[position];
+	ApPool *pool;
+
+	ap_lock();
+	pool = ap_kind_pool(kind, ap_db);
+	if (pool)
+	{
+		*copy = *kind;
+		strlcpy(pool_name, pool->name, AP_POOL_NAME_SIZE);
+	}
+	ap_unlock();
+	return pool != NULL;
+}
+
+/*
+ * _stat_jobs() returns a row for each kind of job of this database that the
+ * caller may see.  It takes the lock once for each.
+ */
+AP_SQL_FUNCTION(asyncpool_stat_jobs)
+{
+	ApOutput out;
+	int used;
+
+	ap_output_begin(&out, fcinfo);
+	ap_lock();
+	used = ap_shared->kinds.used;
+	ap_unlock();
+
+	for (int position = 1; position <= used; position++)
+	{
+		char pool[AP_POOL_NAME_SIZE];
+		ApKind kind;
+
+		if (!copy_kind(position, &kind, pool) || !ap_may_see(kind.role))
+			continue;
+		ap_put_text(&out, pool);
+		ap_put_role(&out, kind.role);
+		ap_put_text(&out, pnstrdup(kind.name.text, kind.name.length));
+		ap_put_int64(&out, kind.counters.succeeded);
+		ap_put_int64(&out, kind.counters.failed);
+		ap_put(&out, milliseconds(kind.counters.queue_time));
+		ap_put(&out, milliseconds(kind.counters.exec_time));
+		ap_put(&out, milliseconds(kind.counters.max_exec_time));
+		ap_put_int64(&out, kind.counters.retried);
+		ap_put_int64(&out, kind.counters.since);
+		ap_output_row(&out);
+	}
+	return (Datum) 0;
 }
 
 typedef struct WorkerCopy

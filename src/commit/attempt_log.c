@@ -1,0 +1,243 @@
+/*-------------------------------------------------------------------------
+ *
+ * attempt_log.c
+ *	  The record of each attempt at a job.
+ *
+ * An attempt's "entry" is a row of table job_attempt, written in the
+ * transaction that writes its outcome.  A spawned job keeps its entries behind
+ * its outcome; see outcome.c.  Entries are numbered from 1, and go on counting
+ * through retry().
+ *
+ * The usual job needs none: if its only attempt ends it and raises no
+ * messages, the state row says it all.  So a job's attempts are its entries
+ * or, if it has none, the one that its state row shows.
+ *
+ * A snooze is not an attempt.  It gets an entry only for the sake of its
+ * messages, and only until the job's next outcome, so a job can snooze for
+ * ever.
+ *
+ * A job's entries are written by whoever may write its other rows.  Unless it
+ * says otherwise, a function here needs a transaction, and does nothing in a
+ * database that lacks the table.  The caller must not hold the scheduler's
+ * lock.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "base/scratch.h"
+#include "commit/attempt_log.h"
+#include "common/pg_prng.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "utils/timestamp.h"
+
+static char
+status_of(const ApRow *outcome)
+{
+	if (ap_state_row_status(outcome) == AP_JOB_CANCELED)
+		return AP_ATTEMPT_CANCELED;
+	if (ap_row_has(outcome, STATE_ERROR_CODE))
+		return AP_ATTEMPT_FAILED;
+	return ap_row_has(outcome, STATE_RETRY_AT) ? AP_ATTEMPT_SNOOZED :
+												 AP_ATTEMPT_OK;
+}
+
+/*
+ * Makes the entry for the attempt that ended in this state row, as far as that
+ * row tells.  The entry points into it.  Needs no transaction.
+ */
+void
+ap_attempt_entry_init(ApRow *entry, const ApRow *outcome)
+{
+	static const int copied[][2] = {
+		{ATTEMPT_JOB_ID, STATE_ID},
+		{ATTEMPT_STARTED_AT, STATE_STARTED_AT},
+		{ATTEMPT_FINISHED_AT, STATE_FINISHED_AT},
+		{ATTEMPT_ERROR_CODE, STATE_ERROR_CODE},
+		{ATTEMPT_ERROR_MESSAGE, STATE_ERROR_MESSAGE},
+		{ATTEMPT_ERROR_DETAIL, STATE_ERROR_DETAIL},
+	};
+	char status = status_of(outcome);
+
+	ap_row_init(entry, AP_TABLE_ATTEMPT);
+	for (int i = 0; i < (int) lengthof(copied); i++)
+	{
+		if (ap_row_has(outcome, copied[i][1]))
+			ap_row_set(entry, copied[i][0], outcome->values[copied[i][1]]);
+	}
+	ap_row_set(entry, ATTEMPT_STATUS, CharGetDatum(status));
+	ap_row_set_int64(entry, ATTEMPT_NUMBER,
+					 ap_row_int32(outcome, STATE_ATTEMPTS, 0) +
+						 (status == AP_ATTEMPT_SNOOZED));
+}
+
+/*
+ * Makes the entry for an attempt that is ending with this outcome, and returns
+ * true, or returns false if it needs none.  "previous" is the number of the
+ * job's last entry that stays, or 0.  "messages" may be NULL.  Needs no
+ * transaction.
+ */
+bool
+ap_attempt_entry_make(ApRow *entry, const ApRow *outcome,
+					  const ApMessages *messages, int64 previous)
+{
+	Jsonb *packed = ap_messages_pack(messages);
+
+	if (packed == NULL && previous == 0 &&
+		ap_row_has(outcome, STATE_STARTED_AT) &&
+		ap_row_has(outcome, STATE_FINISHED_AT))
+		return false;
+	if (packed == NULL && status_of(outcome) == AP_ATTEMPT_SNOOZED)
+		return false;
+
+	ap_attempt_entry_init(entry, outcome);
+	ap_row_set_int64(entry, ATTEMPT_NUMBER,
+					 Max(ap_row_int64(entry, ATTEMPT_NUMBER), previous + 1));
+	if (!ap_row_has(entry, ATTEMPT_FINISHED_AT))
+		ap_row_set_int64(entry, ATTEMPT_FINISHED_AT, GetCurrentTimestamp());
+	if (packed)
+		ap_row_set(entry, ATTEMPT_MESSAGES, JsonbPGetDatum(packed));
+	return true;
+}
+
+/* A random key does not collide with those that other databases make. */
+static void
+insert_entry(ApRow *entry)
+{
+	ap_row_set_int64(
+		entry, ATTEMPT_ID,
+		(int64) pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX));
+	ap_row_insert(entry);
+}
+
+static void
+begin_writing(ApScan *scan, int64 id)
+{
+	ap_scan_init(scan, AP_TABLE_ATTEMPT, AP_INDEX_ATTEMPT_JOB);
+	ap_scan_where(scan, ATTEMPT_JOB_ID, Int64GetDatum(id));
+	scan->writing = true;
+}
+
+/*
+ * Deletes the entry of a snooze, if the job has one, and returns the number of
+ * its last other entry, or 0.
+ */
+static int64
+trim_to_last_attempt(int64 id)
+{
+	int64 number = 0;
+	ApScan scan;
+	ApRow entry;
+
+	begin_writing(&scan, id);
+	scan.backward = true;
+	while (number == 0 && ap_scan_next(&scan, &entry))
+	{
+		if (ap_attempt_entry_status(&entry) == AP_ATTEMPT_SNOOZED)
+			ap_scan_delete(&scan);
+		else
+			number = ap_row_int64(&entry, ATTEMPT_NUMBER);
+	}
+	ap_scan_end(&scan);
+	return number;
+}
+
+/*
+ * Writes the entry, if one is needed, for the attempt at a scheduled job that
+ * is ending with this outcome.  "has_past" says that the job has had a state
+ * row, without which it can have no entries.  "messages" may be NULL.
+ */
+void
+ap_attempt_log_write(const ApRow *outcome, const ApMessages *messages,
+					 bool has_past)
+{
+	int64 previous = 0;
+	ApRow entry;
+
+	if (has_past && ap_table_exists(AP_TABLE_ATTEMPT))
+		previous = trim_to_last_attempt(ap_row_int64(outcome, STATE_ID));
+	if (ap_attempt_entry_make(&entry, outcome, messages, previous) &&
+		ap_table_exists(AP_TABLE_ATTEMPT))
+		insert_entry(&entry);
+}
+
+/*
+ * Gives an entry to an attempt that only the job's state row shows.  The holder
+ * of a finished job calls this before it resets that row.
+ */
+void
+ap_attempt_log_preserve(int64 id)
+{
+	ApRow outcome;
+	ApRow entry;
+
+	if (!ap_table_exists(AP_TABLE_ATTEMPT) || trim_to_last_attempt(id) != 0 ||
+		!ap_row_fetch(&outcome, AP_TABLE_STATE, id, STATE_RESULT_NAMES) ||
+		!ap_row_has(&outcome, STATE_STARTED_AT))
+		return;
+	ap_attempt_entry_init(&entry, &outcome);
+	insert_entry(&entry);
+}
+
+/*
+ * Deletes the entries of the jobs with these ids, which ascend.  That takes one
+ * search of the index if none of them has any.
+ */
+void
+ap_attempt_log_delete(const int64 *ids, int count)
+{
+	if (!ap_table_exists(AP_TABLE_ATTEMPT))
+		return;
+
+	for (int next = 0; next < count;)
+	{
+		ApScan scan;
+		ApRow entry;
+
+		/* On meeting the entries of a job that stays, seek past them. */
+		ap_scan_init(&scan, AP_TABLE_ATTEMPT, AP_INDEX_ATTEMPT_JOB);
+		scan.writing = true;
+		ap_scan_from(&scan, ATTEMPT_JOB_ID, ids[next]);
+		while (ap_scan_next(&scan, &entry))
+		{
+			int64 id = ap_row_int64(&entry, ATTEMPT_JOB_ID);
+
+			while (next < count && ids[next] < id)
+				next++;
+			if (next == count || ids[next] != id)
+				break;
+			ap_scan_delete(&scan);
+		}
+		if (scan.tuple == NULL)
+			next = count;
+		ap_scan_end(&scan);
+	}
+}
+
+/* Hands a job's entries over to the new id that adoption has given it. */
+void
+ap_attempt_log_move(int64 old_id, int64 new_id)
+{
+	MemoryContext scratch;
+	ApScan scan;
+	ApRow entry;
+
+	if (!ap_table_exists(AP_TABLE_ATTEMPT))
+		return;
+
+	scratch = ap_scratch_create();
+	begin_writing(&scan, old_id);
+	while (ap_scan_next(&scan, &entry))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		ap_scan_keep(&scan, &entry);
+		ap_row_set_int64(&entry, ATTEMPT_JOB_ID, new_id);
+		ap_row_replace(&entry);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	ap_scan_end(&scan);
+	MemoryContextDelete(scratch);
+}
