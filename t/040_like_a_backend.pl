@@ -113,16 +113,6 @@ is(run('SELECT roomy()'), '11MB', 'and by a function');
 is(run("$use_temp; SET temp_buffers = '12MB'"),
 	'failed 22023', 'but not after the job itself has');
 
-# Custom settings
-my $tenant = q{SELECT coalesce(current_setting('app.tenant', true), '0')::int};
-my @pids = map { run('SELECT pg_backend_pid()', qq{settings => '{"app.tenant": $_}'}) } 1, 2;
-is($pids[1], $pids[0], 'jobs of two tenants share a worker');
-is(run($tenant), 0, 'a job that is given no tenant finds none');
-run('SELECT 1', q{settings => '{"app.tenant": 1, "app.user": 1}'});
-is(run($tenant, q{settings => '{"app.user": 2}'}), 0, 'even if it is given something else');
-@pids = map { run("SET app.own = $_; SELECT pg_backend_pid()") } 1, 2;
-is($pids[1], $pids[0], 'jobs that set their own share a worker too');
-
 # Other state that DISCARD ALL leaves
 my $seeded = sql($node, 'SET seed = 0.5; SELECT random()');
 for my $command ('SELECT setseed(0.5)', 'SET seed = 0.5')

@@ -19,7 +19,6 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
-#include "exec/environment.h"
 #include "exec/mentions.h"
 #include "exec/residue.h"
 #include "executor/instrument.h"
@@ -27,7 +26,6 @@
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 static object_access_hook_type next_access_hook = NULL;
@@ -36,9 +34,6 @@ static const struct config_generic *seed_setting;
 
 static bool spent = false;
 static bool may_own_slots = false;
-
-/* The names of the custom settings that jobs have been given */
-static List *given_names = NIL;
 
 /* What local_buffer_accesses() gave when the previous job ended */
 static int64 earlier_accesses = 0;
@@ -160,74 +155,13 @@ mentions_temp_buffers(const ApRow *row, int column)
 	return false;
 }
 
-static bool
-has_name(const List *names, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (pg_strcasecmp(lfirst(cell), name) == 0)
-			return true;
-	}
-	return false;
-}
-
-/* Is this a custom setting that a new session would not have at all? */
-static bool
-is_leftover(const char *name)
-{
-	const struct config_generic *setting = ap_find_setting(name);
-
-	return setting && (setting->flags & GUC_CUSTOM_PLACEHOLDER) &&
-		   setting->reset_source == PGC_S_DEFAULT;
-}
-
 /*
- * Returns true if the job lacks a custom setting that an earlier one was given,
- * and otherwise notes the job's own.  The server cannot undefine a setting, so
- * the job would read '' where it should find nothing.
- *
- * Those that jobs set for themselves do not count, or a series of jobs that
- * each set their tenant would need a worker each.
- */
-static bool
-lacks_earlier_setting(const ApRow *row)
-{
-	List *given = ap_environment_custom_names(row);
-	MemoryContext caller;
-	ListCell *cell;
-
-	foreach(cell, given_names)
-	{
-		if (has_name(given, lfirst(cell)))
-			continue;
-		if (is_leftover(lfirst(cell)))
-			return true;
-		pfree(lfirst(cell));
-		given_names = foreach_delete_current(given_names, cell);
-	}
-
-	caller = MemoryContextSwitchTo(TopMemoryContext);
-	foreach(cell, given)
-	{
-		if (!has_name(given_names, lfirst(cell)))
-			given_names = lappend(given_names, pstrdup(lfirst(cell)));
-	}
-	MemoryContextSwitchTo(caller);
-	return false;
-}
-
-/*
- * Returns true if the job is better left to a new worker: it lacks a custom
- * setting that an earlier job was given, or it seems to set temp_buffers and
- * this process has already allocated them.  Call it once before each job.
+ * Returns true if the job is better left to a new worker, because it seems to
+ * set temp_buffers and this process has already allocated them.
  */
 bool
 ap_residue_hinders(const ApRow *row)
 {
-	if (lacks_earlier_setting(row))
-		return true;
 	return NLocBuffer != 0 && (mentions_temp_buffers(row, JOB_SETTINGS) ||
 							   mentions_temp_buffers(row, JOB_COMMAND));
 }
