@@ -82,11 +82,15 @@ static void
 free_owner_change(ApPass *pass, const ApAlteration *alteration)
 {
 	OwnerChange *owner = ap_at(alteration->owner);
+	ApJob *job = ap_at(alteration->job);
 
 	if (owner == NULL)
 		return;
+
+	/* A run is its owner's, so the counts of runs may now be wrong. */
+	((ApDatabase *) ap_at_nonnull(job->database))->run_epoch++;
 	if (owner->serial_key)
-		ap_serial_unreserve(pass, ap_at(alteration->job), owner->serial_key);
+		ap_serial_unreserve(pass, job, owner->serial_key);
 	ap_delete(pass, owner);
 }
 
