@@ -137,6 +137,8 @@ $node->restart;
 $psql = session($node);
 is(job($id, $snoozing), 'delayed|0||t', 'across a restart too');
 is(attempts($retried), $history, 'which keeps the attempts');
+sql($psql, "SELECT asyncpool.cancel($id)");
+is(attempts($id), '', 'a job that has only snoozed has none');
 
 $id = run(q{CALL fail('40001')}, 'max_attempts => 2000');
 is( sql($psql, "SELECT count(DISTINCT attempt), max(attempt) FROM asyncpool.job_attempts WHERE job_id = $id"),

@@ -7,7 +7,8 @@ use warnings FATAL => 'all';
 use AsyncpoolTest qw(:all);
 use Test::More;
 
-my $node = new_node('messages', conf => "client_min_messages = error\nlog_min_messages = log");
+my $node = new_node('messages', init => { extra => [ '--encoding=UTF8', '--locale=C' ] },
+	conf => "client_min_messages = error\nlog_min_messages = log");
 my $psql = session($node);
 
 sub run
@@ -57,6 +58,16 @@ is(messages($id, q{count(*), count(*) FILTER (WHERE message LIKE '%x... (cut)')}
 like(messages(run('VACUUM VERBOSE t')), qr/^1\|INFO\|vacuuming /, 'VACUUM VERBOSE');
 is( messages(run(q{SET client_min_messages = warning; DO $$ BEGIN RAISE NOTICE 'a'; RAISE WARNING 'b'; END $$})),
 	'1|WARNING|b', 'a job can ask for less');
+is( messages(run(q{SET client_encoding = LATIN1; DO $$ BEGIN RAISE NOTICE '%', chr(233); END $$}), 'ascii(message)'),
+	233, 'its client_encoding does not garble them');
+like(
+	messages(run(q{
+		CREATE FUNCTION say() RETURNS integer PARALLEL SAFE LANGUAGE plpgsql
+			AS $$ BEGIN RAISE NOTICE 'hello'; RETURN 1; END $$;
+		SELECT set_config(name, 'on', true) FROM pg_settings
+		WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+		SELECT say()})),
+	qr/^1\|NOTICE\|hello\z/, 'those of a parallel query are kept');
 
 sql($psql, 'ALTER SEQUENCE tries RESTART');
 $id = sql(

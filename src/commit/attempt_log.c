@@ -44,6 +44,18 @@ status_of(const ApRow *outcome)
 }
 
 /*
+ * Returns true if a state row, which may be all nulls, describes an attempt
+ * that has ended.  Needs no transaction.
+ */
+bool
+ap_state_row_shows_attempt(const ApRow *row)
+{
+	return ap_row_has(row, STATE_STARTED_AT) &&
+		   ap_row_int32(row, STATE_ATTEMPTS, 0) > 0 &&
+		   ap_state_row_status(row) != AP_JOB_CUT_OFF;
+}
+
+/*
  * Makes the entry for the attempt that ended in this state row, as far as that
  * row tells.  The entry points into it.  Needs no transaction.
  */
@@ -85,7 +97,7 @@ ap_attempt_entry_make(ApRow *entry, const ApRow *outcome,
 	Jsonb *packed = ap_messages_pack(messages);
 
 	if (packed == NULL && previous == 0 &&
-		ap_row_has(outcome, STATE_STARTED_AT) &&
+		ap_state_row_shows_attempt(outcome) &&
 		ap_row_has(outcome, STATE_FINISHED_AT))
 		return false;
 	if (packed == NULL && status_of(outcome) == AP_ATTEMPT_SNOOZED)
@@ -174,7 +186,7 @@ ap_attempt_log_preserve(int64 id)
 
 	if (!ap_table_exists(AP_TABLE_ATTEMPT) || trim_to_last_attempt(id) != 0 ||
 		!ap_row_fetch(&outcome, AP_TABLE_STATE, id, STATE_RESULT_NAMES) ||
-		!ap_row_has(&outcome, STATE_STARTED_AT))
+		!ap_state_row_shows_attempt(&outcome))
 		return;
 	ap_attempt_entry_init(&entry, &outcome);
 	insert_entry(&entry);

@@ -17,6 +17,7 @@
 #define AP_ATTEMPT_CANCELED 'c'
 #define AP_ATTEMPT_SNOOZED 'z'
 
+extern bool ap_state_row_shows_attempt(const ApRow *row);
 extern void ap_attempt_entry_init(ApRow *entry, const ApRow *outcome);
 extern bool ap_attempt_entry_make(ApRow *entry, const ApRow *outcome,
 								  const ApMessages *messages, int64 previous);

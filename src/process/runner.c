@@ -200,6 +200,9 @@ try_to_record(ApAttempt *attempt, const ErrorData *error, ApOrder order)
 	PG_CATCH();
 	{
 		trouble = recover(context);
+
+		/* It is too late for a trigger on the journal to snooze the job. */
+		(void) ap_snooze_take();
 	}
 	PG_END_TRY();
 	return trouble;
@@ -223,7 +226,6 @@ record_failure(ApAttempt *attempt, ErrorData *error)
 	MemoryContext scratch = ap_scratch_create();
 	ApOrder order = ap_order_withdraw();
 
-	attempt->snooze_until = ap_snooze_take();
 	explain_row_security(ap_own_job_row(), error);
 	for (int tries = 0; !ap_patience_ran_out(); tries++)
 	{
@@ -339,6 +341,7 @@ ap_run_job(ApAttempt *attempt, uint64 submissions)
 	PG_CATCH();
 	{
 		error = recover(context);
+		attempt->snooze_until = ap_snooze_take();
 	}
 	PG_END_TRY();
 

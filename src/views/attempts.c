@@ -162,9 +162,7 @@ AP_SQL_FUNCTION(asyncpool_job_attempts)
 		ap_row_set_int64(&entry, ATTEMPT_STARTED_AT, job->started_at);
 		put_attempt_as(&listing, &entry, AP_JOB_RUNNING);
 	}
-	else if (listing.number == 0 &&
-			 ap_row_has(&job->outcome, STATE_STARTED_AT) &&
-			 ap_state_row_status(&job->outcome) != AP_JOB_CUT_OFF)
+	else if (listing.number == 0 && ap_state_row_shows_attempt(&job->outcome))
 	{
 		ap_attempt_entry_init(&entry, &job->outcome);
 		put_attempt(&listing, &entry);
