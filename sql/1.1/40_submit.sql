@@ -54,5 +54,9 @@ CREATE FUNCTION asyncpool.try_spawn(
 	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_try_spawn' LANGUAGE C;
 CALL asyncpool._extend('try_spawn');
 
--- Each of these takes one id or an array.  The text form is the one that an
--- untyped parameter or literal resolves to, and reads either.
+CREATE FUNCTION asyncpool.schedule_graph(jobs jsonb, task text DEFAULT NULL,
+	priority integer DEFAULT NULL, pool text DEFAULT NULL, max_wait interval DEFAULT NULL,
+	idempotency_key text DEFAULT NULL)
+	RETURNS TABLE (name text, id bigint)
+	AS 'MODULE_PATHNAME', 'asyncpool_schedule_graph' LANGUAGE C;
+CALL asyncpool._extend('schedule_graph');

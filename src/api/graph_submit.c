@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "api/graph_key.h"
 #include "api/graph_order.h"
 #include "api/spec.h"
 #include "base/duration.h"
@@ -18,9 +19,11 @@
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
 #include "funcapi.h"
+#include "journal/catalog.h"
 #include "miscadmin.h"
 #include "operations/submit.h"
 #include "upkeep/enter.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "values/arrays.h"
 
@@ -32,7 +35,8 @@ typedef struct Call
 	ApGraph graph;
 	ApSpec defaults;
 	int64 deadline_tick;
-	int current; /* the job being submitted, for error messages */
+	int64 bearer; /* the latest job to be given the graph's key, or 0 */
+	int current;  /* the job being submitted, for error messages */
 } Call;
 
 static void
@@ -118,6 +122,38 @@ read_duration(const ApParameterInfo *parameter, char *string)
 	return value;
 }
 
+static void
+report_not_strings(const ApParameterInfo *parameter)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s must be an array of strings", parameter->name));
+}
+
+/* Reads a JSON array of strings as a text[]. */
+static Datum
+read_strings(const ApParameterInfo *parameter, const JsonbValue *array)
+{
+	Datum *strings;
+	int count;
+
+	if (array->type != jbvBinary ||
+		!JsonContainerIsArray(array->val.binary.data))
+		report_not_strings(parameter);
+	count = JsonContainerSize(array->val.binary.data);
+	strings = palloc(sizeof(Datum) * count);
+	for (int i = 0; i < count; i++)
+	{
+		JsonbValue *element =
+			getIthJsonbValueFromContainer(array->val.binary.data, i);
+
+		if (element->type != jbvString)
+			report_not_strings(parameter);
+		strings[i] = CStringGetTextDatum(ap_json_scalar_text(element));
+	}
+	return ap_texts_pack(count, strings, NULL);
+}
+
 static Datum
 read_value(const ApParameterInfo *parameter, JsonbValue *value)
 {
@@ -126,6 +162,8 @@ read_value(const ApParameterInfo *parameter, JsonbValue *value)
 
 	if (type == JSONBOID)
 		return JsonbPGetDatum(JsonbValueToJsonb(value));
+	if (type == TEXTARRAYOID)
+		return read_strings(parameter, value);
 	if (type == TEXTOID && value->type == jbvString)
 		return PointerGetDatum(cstring_to_text_with_len(value->val.string.val,
 														value->val.string.len));
@@ -172,6 +210,13 @@ read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 		(void) JsonbIteratorNext(&iterator, &value, true);
 		if (value.type == jbvNull || parameter == AP_PARAM_DEPENDS_ON)
 			continue;
+		if (parameter >= AP_FIRST_PARAM_OF_1_1 &&
+			!ap_table_exists(AP_TABLE_RUN))
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("key \"%s\" needs version 1.1 of asyncpool",
+						   ap_parameters[parameter].name),
+					errhint("Run ALTER EXTENSION asyncpool UPDATE."));
 		if (parameter == AP_PARAM_ARGS_JSON && !spec->values[parameter].isnull)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -189,8 +234,24 @@ read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 			ap_ids_pack(dependencies.count, dependencies.ids), false};
 }
 
-static int64
-submit_job(const Call *call, const ApGraphJob *job)
+/* Does the graph have an idempotency key, and the job no other? */
+static bool
+bears_key(const Call *call, const ApSpec *spec)
+{
+	NullableDatum key = call->defaults.values[AP_PARAM_IDEMPOTENCY_KEY];
+
+	return !key.isnull &&
+		   datum_image_eq(key.value,
+						  spec->values[AP_PARAM_IDEMPOTENCY_KEY].value, false,
+						  -1);
+}
+
+/*
+ * Submits a job and sets its id.  Returns false instead if another call has
+ * taken the graph's idempotency key.
+ */
+static bool
+submit_job(Call *call, ApGraphJob *job)
 {
 	ApSubmission how = {0};
 	const char *task;
@@ -199,6 +260,8 @@ submit_job(const Call *call, const ApGraphJob *job)
 
 	read_spec(call, job, &spec);
 	ap_spec_to_row(&spec, &row);
+	how.replaces = ap_spec_replaces(&spec);
+	how.owns_key = call->bearer != 0 && bears_key(call, &spec);
 	how.deadline_tick = ap_spec_deadline(&spec, call->deadline_tick);
 
 	task = ap_row_text(&row, JOB_TASK);
@@ -206,22 +269,70 @@ submit_job(const Call *call, const ApGraphJob *job)
 		ap_row_set(&row, JOB_RUN, ap_own_job_row()->values[JOB_RUN]);
 	else
 		how.in_new_run = task != NULL;
-	return ap_submit(&row, &how);
+	job->id = ap_submit(&row, &how);
+	if (!bears_key(call, &spec))
+		return true;
+	call->bearer = ap_row_int64(&row, JOB_ID);
+	return call->bearer != 0;
+}
+
+/* Like submit_job(), for all the jobs of the graph. */
+static bool
+submit_jobs(Call *call)
+{
+	ErrorContextCallback callback = {error_context_stack, name_job_in_error,
+									 call};
+	MemoryContext per_job = ap_scratch_begin();
+	bool is_first = true;
+
+	error_context_stack = &callback;
+	for (int i = 0; i < call->graph.count && is_first; i++)
+	{
+		call->current = call->graph.order[i];
+		is_first = submit_job(call, &call->graph.jobs[call->current]);
+		MemoryContextReset(per_job);
+	}
+	error_context_stack = callback.previous;
+	ap_scratch_end(per_job);
+	return is_first;
+}
+
+/*
+ * Submits a graph that has an idempotency key or, if that is taken, replaces
+ * the call's graph by the one that took it.
+ */
+static void
+submit_once(Call *call, Datum key)
+{
+	ap_check_label("idempotency_key", key,
+				   ap_parameters[AP_PARAM_IDEMPOTENCY_KEY].max_bytes);
+	do
+	{
+		if (ap_graph_key_recall(key, &call->graph))
+			return;
+	} while (!submit_jobs(call));
+
+	if (call->bearer != 0)
+		ap_graph_key_remember(&call->graph, call->bearer);
+	else if (call->graph.count > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a graph with an idempotency_key needs a job that has none of its own"),
+				errdetail("Such jobs keep the graph's key."));
 }
 
 /*
  * schedule_graph() schedules the jobs of a JSON array, dependencies first, and
  * returns the name and id of each in the order given.  It fails, and so
- * schedules none, if any job is invalid or finds no room in time.
+ * schedules none, if any job is invalid or finds no room in time.  A call that
+ * repeats an idempotency key returns the first call's rows instead.
  */
 AP_SQL_FUNCTION(asyncpool_schedule_graph)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	MemoryContext per_job = ap_scratch_create();
-	Call call;
-	ErrorContextCallback callback = {error_context_stack, name_job_in_error,
-									 &call};
-	MemoryContext caller;
+	Call call = {0};
+	NullableDatum *key = &call.defaults.values[AP_PARAM_IDEMPOTENCY_KEY];
+	MemoryContext per_job;
 
 	PreventCommandIfReadOnly("asyncpool.schedule_graph()");
 	ap_database_enter();
@@ -236,17 +347,12 @@ AP_SQL_FUNCTION(asyncpool_schedule_graph)
 	call.defaults.values[AP_PARAM_MAX_WAIT].isnull = true;
 	call.graph = ap_graph_read(PG_GETARG_JSONB_P(ARG_JOBS));
 
-	caller = MemoryContextSwitchTo(per_job);
-	error_context_stack = &callback;
-	for (int i = 0; i < call.graph.count; i++)
-	{
-		call.current = call.graph.order[i];
-		call.graph.jobs[call.current].id =
-			submit_job(&call, &call.graph.jobs[call.current]);
-		MemoryContextReset(per_job);
-	}
-	error_context_stack = callback.previous;
+	if (key->isnull)
+		(void) submit_jobs(&call);
+	else
+		submit_once(&call, PointerGetDatum(DatumGetTextPP(key->value)));
 
+	per_job = ap_scratch_begin();
 	for (int i = 0; i < call.graph.count; i++)
 	{
 		const ApGraphJob *job = &call.graph.jobs[i];
@@ -257,7 +363,6 @@ AP_SQL_FUNCTION(asyncpool_schedule_graph)
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 		MemoryContextReset(per_job);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(per_job);
+	ap_scratch_end(per_job);
 	return (Datum) 0;
 }

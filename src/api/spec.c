@@ -81,7 +81,7 @@ const ApParameterInfo ap_parameters[AP_PARAMS] = {
 	[AP_PARAM_TOTAL_TIMEOUT] = {"total_timeout", INTERVALOID, JOB_TOTAL_TIMEOUT,
 		{20, 0, 0, 16}, AP_APPENDED_TO_JOBS, AP_CHECK_POSITIVE},
 	[AP_PARAM_IDEMPOTENCY_KEY] = {"idempotency_key", TEXTOID, JOB_IDEMPOTENCY_KEY,
-		{22, 0, 0, 0}, AP_APPENDED_TO_JOBS | AP_PRIVATE, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
+		{22, 0, 6, 0}, AP_APPENDED_TO_JOBS | AP_PRIVATE, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
 	[AP_PARAM_RETRY_ON] = {"retry_on", TEXTARRAYOID, JOB_RETRY_ON,
 		{23, 18, 0, 17}, AP_APPENDED_TO_JOBS, AP_CHECK_SQLSTATES},
 	[AP_PARAM_META] = {"meta", JSONBOID, JOB_META,
@@ -114,6 +114,7 @@ ap_spec_read(ApSpec *spec, FunctionCallInfo fcinfo, ApSubmitter function)
 	for (int i = 0; i < AP_PARAMS; i++)
 		spec->values[i] =
 			ap_arg(fcinfo, ap_parameters[i].position[function] - 1);
+	spec->in_graph = function == AP_BY_GRAPH;
 	spec->args_type = get_fn_expr_argtype(
 		fcinfo->flinfo, ap_parameters[AP_PARAM_ARGS].position[function] - 1);
 }
@@ -201,10 +202,37 @@ read_arguments(const ApSpec *spec, ApRow *row)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be a JSON array",
-					   OidIsValid(spec->args_type) ? "args_json" : "args"));
+					   spec->in_graph ? "args" : "args_json"));
 	if (JB_ROOT_COUNT(json) > 0)
 		ap_row_set(row, JOB_ARGS_JSON, JsonbPGetDatum(json));
 	return JB_ROOT_COUNT(json);
+}
+
+/* Stores a command that is given, without parsing it. */
+static void
+store_command(const ApSpec *spec, ApRow *row)
+{
+	Datum command = value_of(spec, AP_PARAM_COMMAND);
+
+	ap_check_size("command", (int64) toast_raw_datum_size(command) - VARHDRSZ,
+				  AP_MAX_COMMAND_BYTES);
+	ap_row_set(row, JOB_COMMAND, PointerGetDatum(ap_command_text(command)));
+}
+
+static void
+check_argument_count(const ApRow *row, int needed, int supplied)
+{
+	if (supplied != needed)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg_plural("command takes %d argument, but args has %d",
+							  "command takes %d arguments, but args has %d",
+							  needed, needed, supplied),
+				ap_row_has(row, JOB_ID) ?
+				errhint("Give both command and args_json, which is '[]' for none.") :
+				supplied == 1 && needed > 1 && ap_row_has(row, JOB_ARGS) ?
+				errhint("Pass several values as args => ROW(...).") :
+				0);
 }
 
 /*
@@ -213,29 +241,49 @@ read_arguments(const ApSpec *spec, ApRow *row)
 static void
 read_command(const ApSpec *spec, ApRow *row)
 {
-	Datum command = value_of(spec, AP_PARAM_COMMAND);
 	int needed;
-	int supplied;
 
 	if (!given(spec, AP_PARAM_COMMAND))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("command must not be null"));
-	ap_check_size("command", (int64) toast_raw_datum_size(command) - VARHDRSZ,
-				  AP_MAX_COMMAND_BYTES);
-	ap_row_set(row, JOB_COMMAND, PointerGetDatum(ap_command_text(command)));
-
+	store_command(spec, row);
 	needed = ap_check_command(ap_row_text(row, JOB_COMMAND));
-	supplied = read_arguments(spec, row);
-	if (supplied != needed)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg_plural("command takes %d argument, but args has %d",
-							  "command takes %d arguments, but args has %d",
-							  needed, needed, supplied),
-				supplied == 1 && needed > 1 && ap_row_has(row, JOB_ARGS) ?
-				errhint("Pass several values as args => ROW(...).") :
-				0);
+	check_argument_count(row, needed, read_arguments(spec, row));
+}
+
+/* Returns how many arguments a row has. */
+static int
+stored_argument_count(const ApRow *row)
+{
+	if (ap_row_has(row, JOB_ARGS_JSON))
+		return JB_ROOT_COUNT(DatumGetJsonbP(row->values[JOB_ARGS_JSON]));
+	return ap_row_has(row, JOB_ARGS) ?
+			   ap_texts_unpack(row->values[JOB_ARGS]).count :
+			   0;
+}
+
+/*
+ * Stores the command or the arguments or both, whichever are given.  Unless the
+ * row is blank, checks them against each other.
+ */
+static void
+amend_command(const ApSpec *spec, ApRow *row)
+{
+	int needed = 0;
+
+	if (given(spec, AP_PARAM_COMMAND))
+		store_command(spec, row);
+	if (ap_row_has(row, JOB_COMMAND))
+		needed = ap_check_command(ap_row_text(row, JOB_COMMAND));
+	if (given(spec, AP_PARAM_ARGS_JSON))
+	{
+		row->nulls[JOB_ARGS] = row->nulls[JOB_ARG_TYPES] = true;
+		row->nulls[JOB_ARG_SHAPES] = row->nulls[JOB_ARGS_JSON] = true;
+		(void) read_arguments(spec, row);
+	}
+	if (ap_row_has(row, JOB_ID))
+		check_argument_count(row, needed, stored_argument_count(row));
 }
 
 /* Applies a parameter's check, and stores the value in its column. */
@@ -283,6 +331,23 @@ check_and_store(const ApParameterInfo *parameter, Datum value, ApRow *row)
 			return;
 	}
 	ap_row_set(row, parameter->column, value);
+}
+
+/* Checks and stores the given parameters that the table can deal with. */
+static void
+store_parameters(const ApSpec *spec, ApRow *row)
+{
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		if (given(spec, i))
+			check_and_store(&ap_parameters[i], value_of(spec, i), row);
+	}
+
+	/* A default is stored as a null, which takes no room. */
+	if (ap_row_int32(row, JOB_PRIORITY, 0) == 0)
+		row->nulls[JOB_PRIORITY] = true;
+	if (strcmp(ap_job_row_pool(row), AP_DEFAULT_POOL) == 0)
+		row->nulls[JOB_POOL] = true;
 }
 
 static ApRunIf
@@ -336,22 +401,59 @@ ap_spec_to_row(const ApSpec *spec, ApRow *row)
 	ap_row_init(row, AP_TABLE_JOB);
 	ap_row_set(row, JOB_OWNER, ObjectIdGetDatum(owner));
 	ap_row_set(row, JOB_NEEDS_LOGIN, BoolGetDatum(ap_role_can_login(owner)));
-	for (int i = 0; i < AP_PARAMS; i++)
-	{
-		if (given(spec, i))
-			check_and_store(&ap_parameters[i], value_of(spec, i), row);
-	}
-
-	/* A default is stored as a null, which takes no room. */
-	if (ap_row_int32(row, JOB_PRIORITY, 0) == 0)
-		row->nulls[JOB_PRIORITY] = true;
-	if (strcmp(ap_job_row_pool(row), AP_DEFAULT_POOL) == 0)
-		row->nulls[JOB_POOL] = true;
-
+	store_parameters(spec, row);
 	read_dependencies(spec, row);
 	read_command(spec, row);
 	ap_environment_capture(
 		row, given(spec, AP_PARAM_SETTINGS) ?
 				 DatumGetJsonbP(value_of(spec, AP_PARAM_SETTINGS)) :
 				 NULL);
+}
+
+/*
+ * Changes a job's row by the parameters that are given, of which "args",
+ * "depends_on" and "run_if" must not be.  Fails if one is invalid.  The row may
+ * be blank but for its owner, which serves to check them.  It may afterwards
+ * point into the spec's values.
+ */
+void
+ap_spec_amend(const ApSpec *spec, ApRow *row)
+{
+	store_parameters(spec, row);
+	if (given(spec, AP_PARAM_COMMAND) || given(spec, AP_PARAM_ARGS_JSON))
+		amend_command(spec, row);
+	if (given(spec, AP_PARAM_SETTINGS))
+		ap_environment_amend(row,
+							 DatumGetJsonbP(value_of(spec, AP_PARAM_SETTINGS)));
+}
+
+/*
+ * Returns whether on_duplicate is 'replace'.  Fails if it is invalid, or does
+ * not go with the job's keys.
+ */
+bool
+ap_spec_replaces(const ApSpec *spec)
+{
+	const char *word;
+
+	if (!given(spec, AP_PARAM_ON_DUPLICATE))
+		return false;
+	word = TextDatumGetCString(value_of(spec, AP_PARAM_ON_DUPLICATE));
+	if (pg_strcasecmp(word, "keep") == 0)
+		return false;
+	if (pg_strcasecmp(word, "replace") != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid on_duplicate \"%s\"", word),
+				errhint("Valid values are \"keep\" and \"replace\"."));
+	if (!given(spec, AP_PARAM_DEDUPE_KEY))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("on_duplicate \"replace\" needs a dedupe_key"));
+	if (given(spec, AP_PARAM_IDEMPOTENCY_KEY))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("on_duplicate \"replace\" cannot be used with idempotency_key"),
+				errdetail("A job has one idempotency key, so the job that is replaced could not keep this one."));
+	return true;
 }

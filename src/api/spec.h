@@ -40,6 +40,9 @@ typedef enum ApParameter
 	AP_PARAMS
 } ApParameter;
 
+/* A database that is at version 1.0 has only the parameters before this one. */
+#define AP_FIRST_PARAM_OF_1_1 AP_PARAM_WAIT_FOR_CHILDREN
+
 /* The SQL functions that take a job's parameters, try_ forms included */
 typedef enum ApSubmitter
 {
@@ -88,6 +91,7 @@ typedef struct ApSpec
 {
 	NullableDatum values[AP_PARAMS];
 	Oid args_type; /* invalid if the function has no argument "args" */
+	bool in_graph; /* where args_json is called "args" */
 } ApSpec;
 
 extern const ApParameterInfo ap_parameters[AP_PARAMS];
@@ -96,6 +100,8 @@ extern void ap_spec_read(ApSpec *spec, FunctionCallInfo fcinfo,
 						 ApSubmitter function);
 extern void ap_spec_inherit(ApSpec *spec);
 extern void ap_spec_to_row(const ApSpec *spec, ApRow *row);
+extern void ap_spec_amend(const ApSpec *spec, ApRow *row);
+extern bool ap_spec_replaces(const ApSpec *spec);
 extern int64 ap_spec_deadline(const ApSpec *spec, int64 otherwise);
 extern bool ap_spec_joins_own_run(const ApRow *row);
 

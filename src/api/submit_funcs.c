@@ -50,6 +50,7 @@ submit(FunctionCallInfo fcinfo, bool spawn, bool may_refuse)
 				ap_task_current_run(ap_row_text(&row, JOB_TASK), GetUserId()));
 
 	how.scoped = spawn && ap_arg_bool(fcinfo, ARG_SCOPED, false);
+	how.replaces = ap_spec_replaces(&spec);
 	how.deadline_tick = ap_spec_deadline(&spec, may_refuse ? 0 : AP_NEVER);
 	id = ap_submit(&row, &how);
 	if (id == 0)

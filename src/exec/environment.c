@@ -166,8 +166,9 @@ own_rights(void)
 	return superuser() ? PGC_SUSET : PGC_USERSET;
 }
 
+/* Fails unless a job of that role may be given the setting. */
 static void
-check_given(const char *name, const char *value)
+check_given(const char *name, const char *value, Oid role)
 {
 	if (is_personal(name))
 		ereport(ERROR,
@@ -180,12 +181,17 @@ check_given(const char *name, const char *value)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unrecognized configuration parameter \"%s\" in settings",
 					   name));
-	(void) set_config_option(name, value, own_rights(), PGC_S_TEST,
-							 GUC_ACTION_SET, false, ERROR, false);
+	(void) set_config_option_ext(
+		name, value, superuser_arg(role) ? PGC_SUSET : PGC_USERSET, PGC_S_TEST,
+		role, GUC_ACTION_SET, false, ERROR, false);
 }
 
+/*
+ * Checks the settings that are given for a job of that role, and returns their
+ * entries.  Adds the names of those that are null to *unset, if that is given.
+ */
 static List *
-read_given(Jsonb *given)
+read_given(Jsonb *given, Oid role, List **unset)
 {
 	List *settings = NIL;
 	JsonbIterator *iterator;
@@ -206,6 +212,8 @@ read_given(Jsonb *given)
 		char *string;
 
 		(void) JsonbIteratorNext(&iterator, &value, true);
+		if (value.type == jbvNull && unset)
+			*unset = add_setting(*unset, name, "");
 		if (value.type == jbvNull)
 			continue;
 		if (value.type == jbvBinary)
@@ -214,7 +222,7 @@ read_given(Jsonb *given)
 					errmsg("value of \"%s\" in settings must be a string, a number or a boolean",
 						   name));
 		string = ap_json_scalar_text(&value);
-		check_given(name, string);
+		check_given(name, string, role);
 		settings = add_setting(settings, name, string);
 	}
 	return settings;
@@ -399,18 +407,12 @@ capture_others(ApRow *row, const List *given)
 	return settings;
 }
 
-/*
- * Fills in a new job's settings from this session's and from "given", which may
- * be NULL.  Fails if a given one is invalid or the current role may not set it,
- * or if they are too long.
- */
-void
-ap_environment_capture(ApRow *row, Jsonb *given)
+static void
+store_others(ApRow *row, const List *settings)
 {
-	List *settings = capture_others(row, given ? read_given(given) : NIL);
 	Datum *entries;
 
-	capture_basics(row);
+	row->nulls[JOB_SETTINGS] = true;
 	if (settings == NIL)
 		return;
 
@@ -422,6 +424,60 @@ ap_environment_capture(ApRow *row, Jsonb *given)
 	ap_check_size("settings",
 				  VARSIZE(DatumGetPointer(row->values[JOB_SETTINGS])),
 				  AP_MAX_SETTINGS_BYTES);
+}
+
+/*
+ * Fills in a new job's settings from this session's and from "given", which may
+ * be NULL.  Fails if a given one is invalid or the current role may not set it,
+ * or if they are too long.
+ */
+void
+ap_environment_capture(ApRow *row, Jsonb *given)
+{
+	store_others(row,
+				 capture_others(
+					 row, given ? read_given(given, GetUserId(), NULL) : NIL));
+	capture_basics(row);
+}
+
+/*
+ * Merges "given" into a job's settings.  A null removes one; a basic setting
+ * then has the value that the job inherited.  Fails if a setting is invalid or
+ * the job's owner may not set it, or if they are too long.
+ */
+void
+ap_environment_amend(ApRow *row, Jsonb *given)
+{
+	List *unset = NIL;
+	List *added = read_given(given, ap_row_oid(row, JOB_OWNER), &unset);
+	List *kept = NIL;
+	List *withheld = NIL;
+	ApTexts entries = {0};
+	ListCell *cell;
+
+	if (ap_row_has(row, JOB_SETTINGS))
+		entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
+	for (int i = 0; i < entries.count; i++)
+	{
+		char *entry = ap_texts_get(&entries, i);
+		const char *value = split(entry);
+		const char *name = entry + (entry[0] == UNPRIVILEGED);
+
+		if (!is_among(name, added) && !is_among(name, unset))
+			kept = add_setting(kept, entry, value);
+	}
+	store_others(row, list_concat(kept, added));
+
+	foreach(cell, ap_withheld_read(row))
+	{
+		ApWithheld *setting = lfirst(cell);
+
+		if (setting->kind == AP_WITHHELD_AMONG_OTHERS ||
+			!is_among(setting->name, added))
+			withheld = lappend(withheld, setting);
+	}
+	row->nulls[JOB_WITHHELD] = true;
+	ap_withheld_store(row, withheld);
 }
 
 static void

@@ -25,6 +25,7 @@
 #include "miscadmin.h"
 #include "operations/hold.h"
 #include "operations/submit.h"
+#include "operations/unique.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
@@ -93,7 +94,11 @@ static int64
 enter_queue(ApAdmission *admission, const ApSubmission *how)
 {
 	const char *pool_name = ap_job_row_pool(admission->row);
-	bool dedupes = ap_row_has(admission->row, JOB_DEDUPE_KEY);
+
+	/* An idempotency key needs a job of its own in which to be kept. */
+	bool dedupes = ap_row_has(admission->row, JOB_DEDUPE_KEY) &&
+				   !ap_row_has(admission->row, JOB_IDEMPOTENCY_KEY) &&
+				   !how->replaces;
 	ApKey key =
 		dedupes ? ap_key_digest(admission->row, JOB_DEDUPE_KEY) : ap_key(0, 0);
 	bool may_free_memory = true;
@@ -196,6 +201,26 @@ add_label(ApJob *job, const ApRow *row, int column)
 	ap_unlock();
 }
 
+/*
+ * Like enter_queue(), for a job whose key allows no other; see unique.c.  If it
+ * admits the job, it returns with that key locked.
+ */
+static int64
+enter_queue_alone(ApAdmission *admission, const ApSubmission *how)
+{
+	for (;;)
+	{
+		int64 id = ap_unique_find(admission->row);
+		ApSavepoint savepoint = ap_actions_savepoint();
+
+		if (id == 0)
+			id = enter_queue(admission, how);
+		if (admission->job == NULL || ap_unique_lock(admission->row, savepoint))
+			return id;
+		admission->job = NULL;
+	}
+}
+
 /* Publishes a spawned job at once, after giving it its task and scope. */
 static void
 publish_spawned(ApJob *job, const ApRow *row, bool scoped)
@@ -220,10 +245,11 @@ publish_spawned(ApJob *job, const ApRow *row, bool scoped)
 
 /*
  * Submits a job, and fills in the row's id, origin and time.  Returns that id,
- * or the id of a job with the same dedupe key, or 0 if there is no room and
- * "how" allows that.  Fails if the pool or a dependency will not do, or if the
- * wait for room times out or can never end.  May take AP_LOCK_TASK.  The caller
- * must not hold the scheduler's lock.
+ * or 0 if there is no room and "how" allows that.  If another job has the same
+ * dedupe key or idempotency key, returns its id and leaves the row's null.
+ * Fails if the pool or a dependency will not do, or if the wait for room times
+ * out or can never end.  May take AP_LOCK_KEY and then AP_LOCK_TASK.  The
+ * caller must not hold the scheduler's lock.
  */
 int64
 ap_submit(ApRow *row, const ApSubmission *how)
@@ -236,6 +262,8 @@ ap_submit(ApRow *row, const ApSubmission *how)
 	Oid owner = ap_row_oid(row, JOB_OWNER);
 	int64 run = task && !how->in_own_run ? ap_task_begun_run(task, owner) : 0;
 	bool begins_run = task && run == 0;
+	bool unique = how->replaces ||
+				  (ap_row_has(row, JOB_IDEMPOTENCY_KEY) && !how->owns_key);
 	int64 id;
 
 	if (!how->spawn || how->scoped)
@@ -246,7 +274,8 @@ ap_submit(ApRow *row, const ApSubmission *how)
 	else
 		admission.xid = GetCurrentTransactionId();
 
-	id = enter_queue(&admission, how);
+	id = unique ? enter_queue_alone(&admission, how) :
+				  enter_queue(&admission, how);
 	if (admission.job == NULL)
 		return id;
 
@@ -270,5 +299,7 @@ ap_submit(ApRow *row, const ApSubmission *how)
 		publish_spawned(admission.job, row, how->scoped);
 	if (begins_run)
 		ap_heavy_unlock(AP_LOCK_TASK, task, owner);
+	if (unique)
+		ap_unique_unlock(row);
 	return id;
 }

@@ -16,6 +16,8 @@ typedef struct ApSubmission
 	bool scoped;
 	bool in_new_run;	 /* the one of its task that this transaction begins */
 	bool in_own_run;	 /* with in_new_run: even if it has begun one already */
+	bool replaces;		 /* on_duplicate is 'replace' */
+	bool owns_key;		 /* its graph has taken its idempotency key already */
 	bool may_refuse;	 /* when there is no room, return 0 and do not fail */
 	int64 deadline_tick; /* for room, or AP_NEVER */
 } ApSubmission;
