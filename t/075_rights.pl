@@ -109,6 +109,7 @@ sub forms
 }
 
 my %controls = (
+	alter_job => [ forms('SELECT asyncpool.alter_job(IDS, priority => 9)') ],
 	prioritize => [ forms('SELECT asyncpool.prioritize(IDS, 9)') ],
 	(map { $_ => [ forms("SELECT asyncpool.$_(IDS)") ] } qw(cancel remove retry detach)),
 	result => ['SELECT * FROM asyncpool.result(ID) AS t(value text)'],
