@@ -124,6 +124,10 @@ INSERT INTO verdict (rule, offenders) VALUES
 		WHERE o.serial_key IS NOT NULL AND attempts = 1 AND NOT retried) sequence
 	WHERE turn < previous)),
 
+('an idempotency_key has one job, unless that was removed', ARRAY(
+	SELECT max(job) FROM keyed JOIN listed USING (job)
+	GROUP BY owner, key HAVING count(DISTINCT job) > 1)),
+
 ('a job sees the changes of every caller whose dedupe_key it matched', ARRAY(
 	SELECT job FROM effect JOIN (SELECT job, count(*) FROM request GROUP BY job) r USING (job)
 	WHERE requests_seen IS DISTINCT FROM r.count));

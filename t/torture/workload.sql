@@ -36,6 +36,9 @@ CREATE TABLE plan (
 CREATE TABLE request (job bigint NOT NULL);
 CREATE INDEX ON request (job);
 
+-- A call with an idempotency_key, and the job that it was given.
+CREATE TABLE keyed (owner name NOT NULL DEFAULT current_user, key text NOT NULL, job bigint NOT NULL);
+
 -- A cancel, remove or retry.  The intention is committed first, because
 -- interrupting a running job cannot be rolled back.
 CREATE SEQUENCE clock;
@@ -228,6 +231,50 @@ BEGIN
 	END LOOP;
 END $$;
 
+-- Replace a waiting job.  The plan says which step it must then run for.
+CREATE PROCEDURE replace_one(step integer, client integer) LANGUAGE plpgsql AS $$
+DECLARE
+	id	CONSTANT bigint := asyncpool.schedule('CALL work($1)', step,
+		dedupe_key => 'replaced', on_duplicate => 'replace', priority => below(3),
+		run_at => clock_timestamp() + random() * interval '50ms',
+		max_attempts => 10, retry_delay => '5ms');
+BEGIN
+	INSERT INTO plan (job, step, client, position, kind) VALUES (id, step, client, 1, 'deduped')
+	ON CONFLICT (job) DO UPDATE SET step = excluded.step;
+	PERFORM pg_sleep(0.001);
+	INSERT INTO request VALUES (id);
+END $$;
+
+-- Submit a job under a key that neighboring steps use too.
+CREATE PROCEDURE submit_once(step integer, client integer) LANGUAGE plpgsql AS $$
+DECLARE
+	key	CONSTANT text := step / 20;
+	id	CONSTANT bigint := asyncpool.schedule('CALL work($1)', step, idempotency_key => key,
+		max_attempts => 10, retry_delay => '5ms');
+BEGIN
+	INSERT INTO plan (job, step, client, position, kind)
+	VALUES (id, step, client, 1, 'plain') ON CONFLICT DO NOTHING;
+	INSERT INTO keyed (key, job) VALUES (key, id);
+	PERFORM pg_sleep(0.001);
+END $$;
+
+-- Move some jobs, and give one that belongs to no graph another argument.
+CREATE PROCEDURE alter_some(new_step integer) LANGUAGE plpgsql AS $$
+DECLARE
+	id	CONSTANT bigint := (
+		SELECT max(job) FROM (SELECT * FROM plan ORDER BY job DESC LIMIT 3000) p
+		WHERE kind = 'deduped' AND owner = current_user);
+BEGIN
+	PERFORM asyncpool.alter_job(some_jobs(20), priority => below(7) - 2,
+		pool => (ARRAY['default', 'side'])[below(3)],
+		run_at => CASE below(3) WHEN 0 THEN clock_timestamp() + interval '20ms' END);
+	IF id IS NULL THEN
+		RETURN;
+	ELSIF asyncpool.alter_job(id, args_json => jsonb_build_array(new_step)) > 0 THEN
+		UPDATE plan SET step = new_step WHERE job = id;
+	END IF;
+END $$;
+
 -- Cancel, remove or retry a few jobs, running ones among them, and sometimes
 -- roll that back.
 CREATE PROCEDURE control(verb text) LANGUAGE plpgsql AS $$
@@ -264,7 +311,16 @@ BEGIN
 	PERFORM setseed(seed);
 	dice := below(100);
 
-	IF dice < 45 THEN
+	IF dice < 10 THEN
+		CASE below(3)
+			WHEN 0 THEN CALL replace_one(step, client);
+			WHEN 1 THEN CALL submit_once(step, client);
+			ELSE CALL alter_some(step);
+		END CASE;
+		IF below(5) = 0 THEN
+			ROLLBACK;
+		END IF;
+	ELSIF dice < 45 THEN
 		report := format('acknowledged (%s, %s)', step, submit(step, client));
 	ELSIF dice < 50 THEN
 		PERFORM submit(step, client);
