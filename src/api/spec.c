@@ -252,6 +252,12 @@ read_command(const ApSpec *spec, ApRow *row)
 	check_argument_count(row, needed, read_arguments(spec, row));
 }
 
+static bool
+gives_arguments(const ApSpec *spec)
+{
+	return given(spec, AP_PARAM_ARGS) || given(spec, AP_PARAM_ARGS_JSON);
+}
+
 /* Returns how many arguments a row has. */
 static int
 stored_argument_count(const ApRow *row)
@@ -276,13 +282,15 @@ amend_command(const ApSpec *spec, ApRow *row)
 		store_command(spec, row);
 	if (ap_row_has(row, JOB_COMMAND))
 		needed = ap_check_command(ap_row_text(row, JOB_COMMAND));
-	if (given(spec, AP_PARAM_ARGS_JSON))
+	if (gives_arguments(spec))
 	{
 		row->nulls[JOB_ARGS] = row->nulls[JOB_ARG_TYPES] = true;
 		row->nulls[JOB_ARG_SHAPES] = row->nulls[JOB_ARGS_JSON] = true;
 		(void) read_arguments(spec, row);
 	}
-	if (ap_row_has(row, JOB_ID))
+
+	/* Every job's row has this column, and so has a cron entry's template. */
+	if (ap_row_has(row, JOB_NEEDS_LOGIN))
 		check_argument_count(row, needed, stored_argument_count(row));
 }
 
@@ -411,7 +419,7 @@ ap_spec_to_row(const ApSpec *spec, ApRow *row)
 }
 
 /*
- * Changes a job's row by the parameters that are given, of which "args",
+ * Changes a job's row by the parameters that are given, of which
  * "depends_on" and "run_if" must not be.  Fails if one is invalid.  The row may
  * be blank but for its owner, which serves to check them.  It may afterwards
  * point into the spec's values.
@@ -420,7 +428,7 @@ void
 ap_spec_amend(const ApSpec *spec, ApRow *row)
 {
 	store_parameters(spec, row);
-	if (given(spec, AP_PARAM_COMMAND) || given(spec, AP_PARAM_ARGS_JSON))
+	if (given(spec, AP_PARAM_COMMAND) || gives_arguments(spec))
 		amend_command(spec, row);
 	if (given(spec, AP_PARAM_SETTINGS))
 		ap_environment_amend(row,
