@@ -303,5 +303,13 @@ ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
 		found = ap_row_int64(row, JOB_ID) == id;
 	}
 	ap_table_close(heap, false);
-	return found || ap_row_fetch(row, AP_TABLE_JOB, id, JOB_COLUMNS);
+
+	/*
+	 * A search misses both versions of a row if its replacement commits between
+	 * the visits to the index and to the heap.  So a job that is known to have
+	 * had a row is looked for again.
+	 */
+	for (int looks = locator != 0 ? 3 : 1; looks > 0 && !found; looks--)
+		found = ap_row_fetch(row, AP_TABLE_JOB, id, JOB_COLUMNS);
+	return found;
 }
