@@ -137,8 +137,8 @@ for my $function (qw(schedule spawn))
 }
 
 sql($psql, 'ANALYZE asyncpool.job');
-like(sql($psql, "EXPLAIN SELECT * FROM asyncpool.$_ WHERE job_id = 1"),
-	qr/Index.* job_pkey/, "$_ looks a job up by index")
+like(sql($psql, "EXPLAIN ANALYZE SELECT * FROM asyncpool.$_ WHERE job_id = 1"),
+	qr/\A(?!.*Rows Removed).*Function Scan on _$_ [^\n]*loops=1\)/s, "$_ visits only the job asked for")
   for qw(job_attempts job_messages);
 
 done_testing();

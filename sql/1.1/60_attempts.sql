@@ -14,10 +14,9 @@ CREATE FUNCTION asyncpool._job_attempts(job_id bigint,
 	AS 'MODULE_PATHNAME', 'asyncpool_job_attempts' LANGUAGE C STRICT STABLE ROWS 1;
 COMMENT ON FUNCTION asyncpool._job_attempts(bigint) IS 'internal: one job''s rows of job_attempts';
 
-CREATE VIEW asyncpool.job_attempts WITH (security_barrier) AS
-	SELECT i.id AS job_id, a.*
-	FROM (SELECT id FROM asyncpool.job UNION ALL SELECT id FROM asyncpool._spawned(false)) i,
-		asyncpool._job_attempts(i.id) a;
+-- The view jobs hides other roles' jobs, and serves conditions on job_id.
+CREATE VIEW asyncpool.job_attempts AS
+	SELECT j.id AS job_id, a.* FROM asyncpool.jobs j, asyncpool._job_attempts(j.id) a;
 COMMENT ON VIEW asyncpool.job_attempts IS 'one row per attempt at a job that the caller may see';
 
 CREATE FUNCTION asyncpool._job_messages(job_id bigint,
@@ -26,10 +25,8 @@ CREATE FUNCTION asyncpool._job_messages(job_id bigint,
 	AS 'MODULE_PATHNAME', 'asyncpool_job_messages' LANGUAGE C STRICT STABLE ROWS 1;
 COMMENT ON FUNCTION asyncpool._job_messages(bigint) IS 'internal: one job''s rows of job_messages';
 
-CREATE VIEW asyncpool.job_messages WITH (security_barrier) AS
-	SELECT i.id AS job_id, m.*
-	FROM (SELECT id FROM asyncpool.job UNION ALL SELECT id FROM asyncpool._spawned(false)) i,
-		asyncpool._job_messages(i.id) m;
+CREATE VIEW asyncpool.job_messages AS
+	SELECT j.id AS job_id, m.* FROM asyncpool.jobs j, asyncpool._job_messages(j.id) m;
 COMMENT ON VIEW asyncpool.job_messages IS
 	'one row per INFO, NOTICE or WARNING of a job that the caller may see';
 
