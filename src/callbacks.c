@@ -26,13 +26,19 @@
 #include "commit/attempt.h"
 #include "journal/write.h"
 #include "operations/control.h"
+#include "operations/hold.h"
 #include "scheduler/keys.h"
+#include "scheduler/ties.h"
 #include "shared/blob.h"
 #include "shared/handover.h"
 #include "shared/segment.h"
-#include "utils/resowner.h"
-#include "waiting/sleep.h"
 #include "shared/strikes.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+#include "waiting/sleep.h"
+
+/* See note_late_commit(). */
+#define LATE_COMMIT_MS 1000
 
 static ResourceOwner publisher = NULL;
 
@@ -50,6 +56,25 @@ line_up(ApJob *job)
 		ap_row_set_int64(&row, JOB_TURN, turn);
 		ap_row_replace(&row);
 		job->payload = ap_row_locator(&row);
+	}
+}
+
+/*
+ * After a restart, a total_timeout is counted from the job's submission at the
+ * earliest.  If its commit comes much later, a state row must say so.
+ */
+static void
+note_late_commit(ApJob *job)
+{
+	if (ap_job_ties(job)->allowance != 0 && !job->recovered &&
+		job->intent == 0 &&
+		TimestampDifferenceExceeds(GetCurrentTransactionStartTimestamp(),
+								   GetCurrentTimestamp(), LATE_COMMIT_MS))
+	{
+		ap_hold_write_start(job);
+		ap_lock();
+		job->has_state_row = true;
+		ap_unlock();
 	}
 }
 
@@ -78,6 +103,8 @@ before_commit(void)
 	{
 		if (job->turn && job->state == AP_JOB_NEW)
 			line_up(job);
+		if (job->ties && job->state == AP_JOB_NEW)
+			note_late_commit(job);
 	}
 	if (ap_actions_savepoint() > 0)
 		publisher =

@@ -13,9 +13,12 @@
 #include "postgres.h"
 
 #include "admission/admit.h"
+#include "admission/parent.h"
+#include "base/clock.h"
 #include "commit/database.h"
 #include "commit/job_ids.h"
 #include "common/cryptohash.h"
+#include "common/pg_prng.h"
 #include "common/sha2.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
@@ -24,7 +27,11 @@
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
 #include "scheduler/pool.h"
+#include "scheduler/ties.h"
 #include "utils/timestamp.h"
+
+/* See link_dependencies(). */
+#define MAX_UNSHUFFLED 16
 
 /*
  * Returns a digest that stands for the job's owner and the key in the given
@@ -105,6 +112,59 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 	ap_actions_undo(savepoint);
 }
 
+/*
+ * Links the dependencies that the job's row names.  The caller must not hold
+ * the lock.
+ *
+ * A job that several of them rule out blames the one that was linked last, and
+ * is linked anew whenever that one is retried.  A long list is therefore
+ * shuffled: in whatever order its n failures are then retried one by one, that
+ * happens about log n times.
+ */
+static void
+link_dependencies(ApJob *job, const ApRow *row, bool is_new)
+{
+	const int64 *ids;
+	int count = ap_row_ids(row, JOB_DEPENDS_ON, &ids);
+
+	if (ap_state_is_final(job->state) && count > MAX_UNSHUFFLED)
+	{
+		int64 *shuffled = palloc0(sizeof(int64) * count);
+
+		for (int i = 0; i < count; i++)
+		{
+			int other = (int) pg_prng_uint64_range(&pg_global_prng_state, 0, i);
+
+			shuffled[i] = shuffled[other];
+			shuffled[other] = ids[i];
+		}
+		ids = shuffled;
+	}
+	for (int i = 0; i < count; i++)
+		link_dependency(job, ids[i], is_new);
+}
+
+/* Gives the job its ties, if it needs any.  The lock allows allocating. */
+static void
+tie_relocking(ApPass *pass, const ApAdmission *admission, bool is_new)
+{
+	const ApRow *row = admission->row;
+	ApTies *ties;
+
+	if (!ap_row_has(row, JOB_PARENT) && !ap_row_has(row, JOB_TOTAL_TIMEOUT) &&
+		!ap_row_bool(row, JOB_WAIT_FOR_CHILDREN) && !admission->work_done)
+		return;
+	ties = ap_ties_open(pass, admission->job);
+	ties->work_done = admission->work_done;
+	ties->child_may_fail = !is_new;
+	if (ap_row_has(row, JOB_TOTAL_TIMEOUT))
+		ties->allowance = ap_duration(row->values[JOB_TOTAL_TIMEOUT]);
+	ap_ties_settle(pass, admission->job);
+	if (ap_row_has(row, JOB_PARENT))
+		ap_parent_link_relocking(pass, admission->job,
+								 ap_row_int64(row, JOB_PARENT));
+}
+
 /* Hashes a key without the lock, and takes that again with room to allocate. */
 static ApKey
 digest_relocking(const ApRow *row, int column)
@@ -118,11 +178,11 @@ digest_relocking(const ApRow *row, int column)
 }
 
 /*
- * Puts a job in the pool, with the dependencies and keys that its row names,
- * and returns AP_ROOM_FOUND.  If admission->job is NULL, the job is made here,
- * NEW and held, for which the caller has reserved an action.  If the rule turns
- * the job away, this returns why, having changed nothing and kept the lock
- * throughout, so that the caller can sleep without missing a wake-up.
+ * Puts a job in the pool, with the parent, dependencies and keys that its row
+ * names, and returns AP_ROOM_FOUND.  If admission->job is NULL, the job is made
+ * here, NEW and held, for which the caller has reserved an action.  If the rule
+ * turns the job away, this returns why, having changed nothing and kept the
+ * lock throughout, so that the caller can sleep without missing a wake-up.
  *
  * The caller has taken the lock with room to allocate, and has it on return.  A
  * new job's dependencies are checked as a user's; the error for a bad one is
@@ -168,24 +228,28 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 	job->run_if = ap_job_row_run_if(row);
 	job->notifies = ap_row_has(row, JOB_NOTIFY);
 	ap_job_assign(job, ap_lane_open(pass, pool, job->role));
+	tie_relocking(pass, admission, is_new);
+	if (admission->work_done)
+		return AP_ROOM_FOUND;
 
 	if (ap_row_has(row, JOB_DEPENDS_ON))
 	{
-		const int64 *dependencies;
-		int count;
-
 		ap_unlock();
-		count = ap_row_ids(row, JOB_DEPENDS_ON, &dependencies);
 		if (admission->stop_waiting)
 			admission->stop_waiting();
-		for (int i = 0; i < count; i++)
-			link_dependency(job, dependencies[i], is_new);
+		link_dependencies(job, row, is_new);
 		ap_lock();
 	}
 	if (ap_row_has(row, JOB_SERIAL_KEY))
 		ap_serial_join(pass, job, digest_relocking(row, JOB_SERIAL_KEY),
 					   ap_row_has(row, JOB_TURN) ? ap_row_int64(row, JOB_TURN) :
 												   ap_job_id(job));
+	if (is_new && ap_job_parent(job) && (job->awaited || job->turn))
+	{
+		ap_unlock();
+		ap_parent_refuse_cycle(job, row);
+		ap_lock();
+	}
 
 	/* A job that has ever started can no longer stand for a duplicate. */
 	if (ap_row_has(row, JOB_DEDUPE_KEY) && !job->has_state_row &&

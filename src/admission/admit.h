@@ -22,7 +22,8 @@ typedef enum ApAdmitRule
 typedef struct ApAdmission
 {
 	const ApRow *row;
-	ApJob *job; /* held by this transaction; NULL to have a new one made */
+	ApJob *job;		/* held by this transaction; NULL to have a new one made */
+	bool work_done; /* its own work has committed, and is not to run again */
 
 	/* Only for a new job */
 	bool spawn;

@@ -35,6 +35,7 @@
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
 #include "scheduler/pool.h"
+#include "scheduler/ties.h"
 #include "shared/launch.h"
 #include "shared/segment.h"
 #include "utils/memutils.h"
@@ -96,10 +97,20 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 	if (ap_state_row_status(state) == AP_JOB_CUT_OFF)
 		job->cutoff = AP_CUTOFF_LOST;
 	job->payload = ap_row_locator(row);
-	ap_admit_relocking(pass, pool ? pool : ap_pool_visible(AP_DEFAULT_POOL),
-					   &(ApAdmission){row, job}, AP_ADMIT_ALWAYS);
+	ap_admit_relocking(
+		pass, pool ? pool : ap_pool_visible(AP_DEFAULT_POOL),
+		&(ApAdmission){row, job, ap_state_row_status(state) == AP_JOB_WAITING},
+		AP_ADMIT_ALWAYS);
 	if (ap_row_has(state, STATE_RETRY_AT))
 		job->run_at = ap_row_int64(state, STATE_RETRY_AT);
+
+	/*
+	 * Until a job has started, its row can only have a bound on its deadline.
+	 */
+	if (job->ties && (job->attempts > 0 || ap_row_has(state, STATE_STARTED_AT)))
+		ap_job_ties(job)->deadline_at = ap_row_int64(state, STATE_DEADLINE_AT);
+	else if (job->ties)
+		ap_job_ties(job)->earliest_at = ap_row_int64(state, STATE_DEADLINE_AT);
 	ap_serial_line_up(pass, job);
 	ap_unlock();
 }

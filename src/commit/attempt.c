@@ -35,6 +35,7 @@
 #include "journal/state.h"
 #include "journal/write.h"
 #include "mb/pg_wchar.h"
+#include "scheduler/ties.h"
 #include "scheduler/worker.h"
 #include "shared/storage.h"
 #include "storage/ipc.h"
@@ -104,6 +105,17 @@ init_state_row(const ApAttempt *attempt, ApRow *row, ApJobState state)
 	ap_state_row_init(row, attempt->id, state, attempt->number);
 	if (attempt->started_at != 0)
 		ap_row_set_int64(row, STATE_STARTED_AT, attempt->started_at);
+	if (ap_job_deadline(attempt->job) != 0)
+		ap_row_set_int64(row, STATE_DEADLINE_AT, ap_job_deadline(attempt->job));
+}
+
+/* Has the job's total_timeout passed? */
+static bool
+is_overdue(const ApAttempt *attempt)
+{
+	int64 deadline_at = ap_job_deadline(attempt->job);
+
+	return deadline_at != 0 && deadline_at <= GetCurrentTimestamp();
 }
 
 /*
@@ -154,7 +166,7 @@ void
 ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error)
 {
 	bool retry =
-		attempt->may_retry &&
+		attempt->may_retry && !is_overdue(attempt) &&
 		ap_retry_on_allows(&attempt->row, error->sqlerrcode) &&
 		attempt->number < ap_row_int32(&attempt->row, JOB_MAX_ATTEMPTS, 1);
 	ApRow *row =
@@ -301,6 +313,9 @@ ap_attempt_begin(ApAttempt *attempt, ApJob *job)
 	process->job_name[0] = '\0';
 	ap_order_begin(job->cutoff == AP_CUTOFF_NONE ? AP_ORDER_RUN :
 												   AP_ORDER_NONE);
+	if (ap_job_deadline(job) != 0)
+		process->deadline_tick =
+			ap_tick() + ap_job_deadline(job) - own_worker->job_started_at;
 }
 
 static const char *
@@ -359,6 +374,11 @@ ap_attempt_record_end(ApAttempt *attempt, ApOrder order, const ErrorData *error)
 						 .message = "job timed out",
 						 .context = error->context};
 
+	if (order != AP_ORDER_CANCEL && is_overdue(attempt))
+	{
+		order = AP_ORDER_TIME_OUT;
+		timeout.detail = "Its total_timeout passed while it ran.";
+	}
 	if (order == AP_ORDER_TIME_OUT)
 		error = &timeout;
 	attempt->phase = AP_PHASE_FAILING;
@@ -388,6 +408,31 @@ ap_attempt_record_end(ApAttempt *attempt, ApOrder order, const ErrorData *error)
 }
 
 /*
+ * Turns the success of a job that waits for its children into WAITING, unless
+ * it has none, or they have all succeeded already.  This comes as late as it
+ * can, when the job can submit no more.
+ */
+static void
+await_children(ApAttempt *attempt)
+{
+	const ApTies *ties = ap_job_ties(attempt->job);
+	bool waits;
+
+	if (attempt->ending.state != AP_JOB_OK ||
+		!ap_row_bool(&attempt->row, JOB_WAIT_FOR_CHILDREN))
+		return;
+	ap_lock();
+	waits = ties->children.count > 0 || ties->child_may_fail;
+	ap_unlock();
+	if (!waits)
+		return;
+	attempt->ending.state = AP_JOB_WAITING;
+	ap_state_row_set_status(&attempt->outcome, AP_JOB_WAITING);
+	ap_row_set_int64(&attempt->outcome, STATE_WAITING_SINCE,
+					 GetCurrentTimestamp());
+}
+
+/*
  * Writes the outcome of the process's own attempt if this commit is its last,
  * or its mark if this is the first of several.  Does nothing if there is no
  * such attempt.  Fails if the job has been told to stop, or the row cannot be
@@ -406,6 +451,8 @@ ap_attempt_before_commit(void)
 	/* The job may have caught the error that was meant to stop it. */
 	ap_order_obey(own->phase == AP_PHASE_ENDING);
 
+	if (own->phase == AP_PHASE_ENDING && own->job->ties)
+		await_children(own);
 	if (own->phase == AP_PHASE_ENDING)
 		ap_attempt_write_outcome(own);
 	else if (!own->marked && !ap_id_is_spawned(own->id))

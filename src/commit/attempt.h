@@ -27,7 +27,7 @@ typedef enum ApPhase
  */
 typedef struct ApEnding
 {
-	ApJobState state;  /* a final state, or DELAYED for a retry */
+	ApJobState state;  /* a final state, WAITING, or DELAYED for a retry */
 	bool snoozed;	   /* DELAYED, and the attempt is not spent */
 	int64 retry_at;	   /* 0 unless DELAYED */
 	uint64 commit_lsn; /* the end of the commit that recorded the outcome */
@@ -39,9 +39,9 @@ typedef struct ApAttempt
 	ApJob *job; /* NULL between jobs */
 	ApPhase phase;
 	int64 id;
-	int number;					/* 1 for the job's first attempt */
-	int64 started_at;			/* 0 if it is not known */
-	const ApProgress *progress; /* to be kept in the outcome, or NULL */
+	int number;						   /* 1 for the job's first attempt */
+	int64 started_at;				   /* 0 if it is not known */
+	const ApProgress *progress;		   /* to be kept in the outcome, or NULL */
 	const struct ApMessages *messages; /* that it has raised, or NULL */
 	int64 snooze_until; /* if not 0, its error only delays it until then */
 	bool may_retry;		/* false if another attempt would fail the same way */

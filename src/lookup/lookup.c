@@ -65,7 +65,10 @@ wait_reason(const ApPass *pass, const ApJob *job)
 	{
 		case AP_OBSTACLE_NONE:
 		case AP_OBSTACLE_CUT_OFF:
+		case AP_OBSTACLE_ENDING:
 			return NULL;
+		case AP_OBSTACLE_CHILDREN:
+			return "children";
 		case AP_OBSTACLE_HOLD:
 		case AP_OBSTACLE_RETRY:
 		case AP_OBSTACLE_PIN:
@@ -178,8 +181,8 @@ static ApJobState
 state_on_standby(ApJobInfo *info)
 {
 	ap_row_fetch(&info->row, AP_TABLE_JOB, info->id, JOB_COLUMNS);
-	if (info->state == AP_JOB_CUT_OFF)
-		return AP_JOB_CUT_OFF;
+	if (info->state == AP_JOB_CUT_OFF || info->state == AP_JOB_WAITING)
+		return info->state;
 	if (Max(ap_row_int64(&info->row, JOB_RUN_AT),
 			ap_row_int64(&info->outcome, STATE_RETRY_AT)) >
 		GetCurrentTimestamp())

@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "operations/hold.h"
 #include "scheduler/job.h"
+#include "scheduler/ties.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 
@@ -98,6 +99,53 @@ ap_hold_intend(ApJob *job, int intent)
 }
 
 /*
+ * Makes "row" the state row of a held job for the given state, with no error
+ * and no time of ending.  If the job's own work has committed, the row keeps
+ * the result of that.  The caller must not hold the lock.
+ */
+void
+ap_hold_init_state_row(const ApJob *job, ApRow *row, ApJobState state)
+{
+	static const int of_ending[] = {STATE_FINISHED_AT, STATE_CAUSE,
+									STATE_ERROR_CODE, STATE_ERROR_MESSAGE,
+									STATE_ERROR_DETAIL};
+
+	if (ap_job_work_is_done(job) &&
+		ap_row_fetch(row, AP_TABLE_STATE, ap_job_id(job), 0))
+	{
+		ap_state_row_set_status(row, state);
+		for (int i = 0; i < (int) lengthof(of_ending); i++)
+			row->nulls[of_ending[i]] = true;
+	}
+	else
+		ap_state_row_init(row, ap_job_id(job), state, job->attempts);
+	if (ap_job_deadline(job) != 0)
+		ap_row_set_int64(row, STATE_DEADLINE_AT, ap_job_deadline(job));
+	if (job->priority != job->initial_priority)
+		ap_row_set(row, STATE_PRIORITY, Int32GetDatum(job->priority));
+}
+
+/*
+ * Writes the state row of a held job that is to run, or wait for its children,
+ * with all its attempts and its whole total_timeout before it.  The caller must
+ * not hold the lock.
+ */
+void
+ap_hold_write_start(const ApJob *job)
+{
+	ApRow row;
+
+	if (ap_job_work_is_done(job))
+		ap_hold_init_state_row(job, &row, AP_JOB_WAITING);
+	else
+		ap_state_row_init(&row, ap_job_id(job), AP_JOB_BLOCKED, 0);
+	if (job->ties && ap_job_ties(job)->allowance != 0)
+		ap_row_set_int64(&row, STATE_DEADLINE_AT,
+						 GetCurrentTimestamp() + ap_job_ties(job)->allowance);
+	ap_row_replace(&row);
+}
+
+/*
  * Writes what is owed for a held job to end in the given state: its outcome,
  * unless the journal has that already, and its notification.  A spawned job
  * gets only the notification.  The caller must not hold the lock.
@@ -119,13 +167,11 @@ ap_hold_write_end(ApJob *job, ApJobState state, bool removed)
 
 	if (is_news || !ap_row_fetch(&row, AP_TABLE_STATE, id, STATE_RESULT_NAMES))
 	{
-		ap_state_row_init(&row, id, state, job->attempts);
+		ap_hold_init_state_row(job, &row, state);
 		ap_row_set_int64(&row, STATE_FINISHED_AT,
 						 was_final ? job->changed_at : GetCurrentTimestamp());
 		if (was_final && job->cause != 0)
 			ap_row_set_int64(&row, STATE_CAUSE, job->cause);
-		if (job->priority != job->initial_priority)
-			ap_row_set(&row, STATE_PRIORITY, Int32GetDatum(job->priority));
 	}
 	ap_row_set(&row, STATE_REMOVED, BoolGetDatum(removed));
 	ap_row_replace(&row);

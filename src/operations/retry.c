@@ -3,16 +3,13 @@
  * retry.c
  *	  Running failed and canceled jobs again.
  *
- * The jobs are recalled and held, with those that were canceled because of
- * them, and are given back their pools, dependencies and keys.  The commit
- * revives them.  A dependent that another failure still rules out is revived
- * too, only to be canceled again, so that it then names that other job.
+ * The jobs that retry_set.c has found and held are given back their pools,
+ * parents, dependencies and keys.  The commit revives them.  A dependent that
+ * another failure still rules out is revived too, only to be canceled again, so
+ * that it then names that other job.  A parent whose own work has committed
+ * only goes back to waiting for its children.
  *
- * A dependent that is committed while its failed dependency is held is not
- * canceled, but waits for the release; see ap_graph_retried_blocker().
- *
- * The scheduler's lock is taken in short passes, and AP_LOCK_HISTORY during the
- * search for canceled dependents.
+ * The scheduler's lock is taken in short passes.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,112 +17,24 @@
 
 #include "admission/admit.h"
 #include "admission/pool_config.h"
-#include "base/rights.h"
 #include "base/scratch.h"
 #include "commit/attempt_log.h"
 #include "commit/database.h"
-#include "commit/locks.h"
 #include "journal/state.h"
 #include "journal/subscription.h"
 #include "journal/write.h"
+#include "lookup/children.h"
 #include "lookup/lookup.h"
 #include "operations/hold.h"
 #include "operations/retry.h"
+#include "operations/retry_set.h"
 #include "scheduler/job.h"
+#include "scheduler/ties.h"
 #include "shared/storage.h"
-
-/* Jobs visited in each pass */
-#define BATCH 256
-
-static bool
-did_not_succeed(ApJobState state)
-{
-	return state == AP_JOB_FAILED || state == AP_JOB_CANCELED;
-}
-
-/*
- * Holds the job if the user may retry it, and returns whether it can be
- * retried.  If not, the caller undoes the hold.
- */
-static bool
-hold_if_retriable(ApJob *job, TransactionId xid)
-{
-	if (job->removed || job->spawn || !ap_may_control(job->role))
-		return false;
-
-	/* With an intent, its state may yet change when its holder commits. */
-	return (did_not_succeed(job->state) || job->intent != 0) &&
-		   ap_hold_take(job, xid) && did_not_succeed(ap_job_held_state(job)) &&
-		   !(job->intent & AP_INTENT_REMOVE);
-}
-
-/* Adds the victims whose cancellation is not in the journal yet. */
-static void
-find_unrecorded_victims(const ApIds *roots, ApIds *victims)
-{
-	int64 cursor = 0;
-
-	while (cursor != AP_NEVER)
-	{
-		int64 found[BATCH];
-		int count = 0;
-		ApJob *job;
-
-		ap_lock();
-		job =
-			ap_queued_job(ap_tree_seek(&ap_db->unrecorded, ap_key(cursor, 0)));
-		for (int i = 0; job && i < BATCH;
-			 i++, job = ap_queued_job(ap_tree_next(&job->queued)))
-		{
-			if (ap_ids_find(roots, job->cause) >= 0)
-				found[count++] = ap_job_id(job);
-		}
-		cursor = job ? ap_job_id(job) : AP_NEVER;
-		ap_unlock();
-
-		for (int i = 0; i < count; i++)
-			ap_ids_add(victims, found[i]);
-	}
-}
-
-/* Returns the "victims": the jobs that were canceled because of these. */
-static ApIds
-find_victims(const ApIds *roots)
-{
-	ApIds victims = {0};
-
-	/*
-	 * Wait for any cascade that is still spreading.  The lock that we then take
-	 * keeps its victims from moving from memory to the journal while we search
-	 * both.
-	 */
-	while (((volatile ApDatabase *) ap_db)->chores > 0)
-	{
-		CHECK_FOR_INTERRUPTS();
-		pg_usleep(100);
-	}
-	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
-
-	find_unrecorded_victims(roots, &victims);
-	for (int i = 0; i < roots->count; i++)
-	{
-		ApScan scan;
-		ApRow row;
-
-		ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_STATE_CAUSE);
-		ap_scan_where(&scan, STATE_CAUSE, Int64GetDatum(roots->ids[i]));
-		while (ap_scan_next(&scan, &row))
-			ap_ids_add(&victims, ap_row_int64(&row, STATE_ID));
-		ap_scan_end(&scan);
-	}
-	ap_heavy_unlock(AP_LOCK_HISTORY, NULL, InvalidOid);
-	ap_ids_sort(&victims);
-	return victims;
-}
 
 /* Puts a held job back in its pool, waiting for anyone who is dropping that. */
 static void
-readmit(ApJob *job, const ApRow *row)
+readmit(ApJob *job, const ApRow *row, bool work_done)
 {
 	const char *pool_name = ap_job_row_pool(row);
 
@@ -134,7 +43,7 @@ readmit(ApJob *job, const ApRow *row)
 		ApPass *pass = ap_lock_to_allocate();
 		ApPool *pool = ap_pool_require_or_unlock(pool_name);
 
-		if (ap_admit_relocking(pass, pool, &(ApAdmission){row, job},
+		if (ap_admit_relocking(pass, pool, &(ApAdmission){row, job, work_done},
 							   AP_ADMIT_PAST_CAPACITY) == AP_ROOM_FOUND)
 			break;
 		ap_pool_unlock_and_await_editor(pool);
@@ -189,33 +98,70 @@ stays_canceled(const ApRow *row, const ApIds *will_not_run)
 	return doomed;
 }
 
+/* Has a parent that will not be revived given the job up? */
+static bool
+stays_given_up(const ApJob *job)
+{
+	ApJob *parent;
+	int64 cause;
+	bool doomed;
+
+	ap_lock();
+	parent = ap_job_parent(job);
+	doomed = ap_child_is_doomed(job, &cause) &&
+			 !(parent->holder == ap_my_proc() &&
+			   (parent->intent & AP_INTENT_REVIVE));
+	ap_unlock();
+	return doomed;
+}
+
+/* Is one of the job's dependencies to run again? */
+static bool
+follows_retried(int64 id, const ApIds *will_run)
+{
+	const int64 *dependencies = NULL;
+	ApRow row;
+
+	ap_row_fetch(&row, AP_TABLE_JOB, id, 0);
+	for (int i = ap_row_ids(&row, JOB_DEPENDS_ON, &dependencies); i > 0; i--)
+	{
+		if (ap_ids_find(will_run, dependencies[i - 1]) >= 0)
+			return true;
+	}
+	return false;
+}
+
 /*
- * Writes the rows for one held job.  Returns false if it will not get to run;
- * if that is because its row or a dependency is missing, sets *unknown to its
- * id.
+ * Writes the rows for one held job; one that is "reset" starts over even if its
+ * work has committed.  Returns false if it will not get to run; if that is
+ * because its row or a dependency is missing, sets *unknown to its id.
  */
 static bool
-revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
+revive(int64 id, bool reset, const ApIds *held, const ApIds *will_not_run,
+	   int64 *unknown)
 {
 	ApRow row;
-	ApRow state;
 	ApJob *job;
+	bool work_done;
 	bool doomed;
 
 	ap_lock();
 	job = ap_job_find(ap_db, id);
 	ap_unlock();
 
+	work_done =
+		job->lane ? ap_job_work_is_done(job) : !reset && ap_has_waited(id);
 	if (!ap_storage_read_row(&row, id, job->payload) ||
-		(job->lane == 0 && !dependencies_are_known(job, &row)))
+		(job->lane == 0 && !work_done && !dependencies_are_known(job, &row)))
 	{
 		*unknown = id;
 		return false;
 	}
 
 	if (job->lane == 0)
-		readmit(job, &row);
-	doomed = stays_canceled(&row, will_not_run);
+		readmit(job, &row, work_done);
+	doomed = stays_given_up(job) ||
+			 (!work_done && stays_canceled(&row, will_not_run));
 	if (doomed && ap_ids_find(held, job->cause) < 0)
 		return false;
 
@@ -229,76 +175,43 @@ revive(int64 id, const ApIds *held, const ApIds *will_not_run, int64 *unknown)
 	}
 	job->payload = ap_row_locator(&row);
 	ap_attempt_log_preserve(id);
-	ap_state_row_init(&state, id, AP_JOB_BLOCKED, 0);
-	ap_row_replace(&state);
+	ap_hold_write_start(job);
 	ap_hold_intend(job, AP_INTENT_REVIVE);
 	return !doomed;
 }
 
 /*
- * Holds those of the jobs that can be retried and are not in "held" yet, and
- * adds them to it.  Returns whether there were any.
- */
-static bool
-hold_all(const ApIds *ids, bool named, TransactionId xid, ApIds *held,
-		 MemoryContext scratch)
-{
-	ApIds more = {0};
-
-	for (int i = ids->count - 1; i >= 0; i--)
-	{
-		ApSavepoint savepoint = ap_actions_savepoint();
-		MemoryContext caller;
-		ApJob *job;
-
-		if (ap_ids_find(held, ids->ids[i]) >= 0)
-			continue;
-		caller = MemoryContextSwitchTo(scratch);
-		job = ap_job_recall(ids->ids[i], named);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-		if (job && hold_if_retriable(job, xid))
-			ap_ids_add(&more, ids->ids[i]);
-		else
-			ap_actions_undo(savepoint);
-	}
-	for (int i = 0; i < more.count; i++)
-		ap_ids_add(held, more.ids[i]);
-	ap_ids_sort(held);
-	return more.count > 0;
-}
-
-/*
- * Arranges for the jobs, and those canceled because of them, to run again once
- * this transaction commits.  Returns how many will.  Waits for any other
- * transaction that holds one of them; the caller must not hold the lock.
+ * Arranges for the jobs, and those that retry_set.c adds to them, to run again
+ * once this transaction commits.  Returns how many will, not counting the
+ * run_if jobs that it only resets.  Waits for any other transaction that holds
+ * one of them; the caller must not hold the lock.
  */
 int
 ap_retry(ApIds ids)
 {
+	ApRetrySet set =
+		ap_retry_set_hold(ids, ap_hold_transaction("asyncpool.retry()"));
 	MemoryContext scratch = ap_scratch_create();
-	TransactionId xid = ap_hold_transaction("asyncpool.retry()");
-	ApIds held = {0};
+	ApIds will_run = {0};
 	ApIds will_not_run = {0};
-	ApIds victims;
 	int64 unknown = 0;
+	int count = 0;
 
-	hold_all(&ids, true, xid, &held, scratch);
-
-	/* Until a victim is held, others can commit dependents that it cancels. */
-	do
-		victims = find_victims(&held);
-	while (hold_all(&victims, false, xid, &held, scratch));
-
-	for (int i = 0; i < held.count; i++)
+	for (int i = 0; i < set.held.count; i++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		bool will_run = revive(held.ids[i], &held, &will_not_run, &unknown);
+		int64 id = set.held.ids[i];
+		bool reset = ap_ids_find(&set.resets, id) >= 0;
+		bool revived = (!reset || follows_retried(id, &will_run)) &&
+					   revive(id, reset, &set.held, &will_not_run, &unknown);
 
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
-		if (!will_run)
-			ap_ids_add(&will_not_run, held.ids[i]);
+		if (revived)
+			ap_ids_add(&will_run, id);
+		else if (!reset)
+			ap_ids_add(&will_not_run, id);
+		count += revived && !reset;
 	}
 	MemoryContextDelete(scratch);
 	if (unknown != 0)
@@ -307,5 +220,5 @@ ap_retry(ApIds ids)
 				errmsg("not retrying job %lld, nor any other whose dependencies cannot all be found",
 					   (long long) unknown),
 				errdetail("A dependency has been removed, has left the history, or awaits adopt()."));
-	return held.count - will_not_run.count;
+	return count;
 }

@@ -152,11 +152,11 @@ static int64
 plan_sleep(int64 next_tick, int64 began_at)
 {
 	ApPass *pass = ap_lock();
-	ApJob *timer = ap_queued_job(ap_tree_first(&pass->scheduler->timers));
+	int64 timer_at = ap_job_next_timer(pass->scheduler);
 	int64 sleep = Min(next_tick - pass->tick, LONGEST_SLEEP);
 
-	if (timer)
-		sleep = Min(sleep, timer->run_at - pass->now);
+	if (timer_at != AP_NEVER)
+		sleep = Min(sleep, timer_at - pass->now);
 
 	/* A cron entry that was due already waits for a maintainer, not for us. */
 	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)

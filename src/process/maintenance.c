@@ -31,6 +31,7 @@
 #include "process/refusal.h"
 #include "scheduler/job.h"
 #include "scheduler/worker.h"
+#include "upkeep/ending.h"
 #include "upkeep/enter.h"
 #include "upkeep/history.h"
 #include "utils/memutils.h"
@@ -67,7 +68,7 @@ ap_maintenance_is_due(const ApPass *pass, ApDatabase *database)
 	if (database->dropped)
 		return false;
 	if (database->suspect || database->unrecorded.count > 0 ||
-		database->cut_off.count > 0)
+		database->cut_off.count > 0 || database->ending.count > 0)
 		return true;
 	return may_write(pass, database) &&
 		   (database->parked.count > 0 || database->cron_at <= pass->now ||
@@ -189,6 +190,7 @@ do_due_work(ApAttempt *attempt, bool read_only)
 	ApPass *pass = ap_lock();
 	bool writable = !read_only && may_write(pass, ap_db);
 	bool record = ap_db->unrecorded.count > 0;
+	bool ending = ap_db->ending.count > 0;
 	bool cut_off = ap_db->cut_off.count > 0;
 	bool parked = writable && ap_db->parked.count > 0;
 	bool cron = writable && ap_db->cron_at <= pass->now;
@@ -202,6 +204,12 @@ do_due_work(ApAttempt *attempt, bool read_only)
 		ap_cron_fire_batch();
 	if (parked)
 		unpark_jobs();
+	if (ending)
+	{
+		begin();
+		ap_ending_write_batch();
+		commit();
+	}
 	if (record || prune)
 	{
 		begin();

@@ -21,6 +21,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/ties.h"
 
 #define PREFETCHED_EDGES 4
 
@@ -138,7 +139,8 @@ ap_graph_retried_blocker(const ApJob *job)
 
 /*
  * Raises an unfinished job's priority, and leaves a chore to raise those of its
- * dependencies.  Returns false if nothing changed.  The caller holds the lock.
+ * dependencies and children.  Returns false if nothing changed.  The caller
+ * holds the lock.
  */
 bool
 ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
@@ -152,6 +154,8 @@ ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
 	pass->raised++;
 	if (job->awaited && job->state != AP_JOB_NEW)
 		ap_graph_add_chores(pass, job, AP_CHORE_INHERIT);
+	if (job->ties && ap_job_ties(job)->children.count > 0)
+		ap_graph_add_chores(pass, job, AP_CHORE_DESCEND);
 
 	/* A job that waits lends its priority, and now has more to lend. */
 	if (worker && worker->state == AP_WORKER_WAITING)
@@ -161,14 +165,16 @@ ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
 }
 
 /*
- * Returns one of the jobs that must end before this one can start, or NULL.
- * The caller holds the lock.
+ * Returns one of the jobs that must end before this one can start or, if its
+ * work is done, end; or NULL.  The caller holds the lock.
  */
 ApJob *
 ap_graph_blocker(const ApJob *job)
 {
 	ApEdge *edge = ap_at(job->awaited);
 
+	if (ap_job_work_is_done(job))
+		return ap_state_is_final(job->state) ? NULL : ap_child_seek(job, 0);
 	return edge ? ap_at(edge->parent) : ap_serial_blocker(job);
 }
 
@@ -205,6 +211,8 @@ ap_graph_add_chores(ApPass *pass, ApJob *job, int chores)
 		job->notify_cursor = job->dependents;
 	if (chores & AP_CHORE_INHERIT)
 		job->inherit_cursor = job->awaited;
+	if (chores & AP_CHORE_DESCEND)
+		ap_job_ties(job)->cursor = 0;
 
 	if (!job->on_agenda)
 	{
@@ -281,7 +289,11 @@ detach_step(ApPass *pass, ApJob *job)
 	}
 
 	/* Until its own row is written, recovery needs its dependencies' rows. */
-	if (edge == NULL || job->unrecorded)
+	if (job->unrecorded)
+		return false;
+	if (job->ties)
+		ap_child_unlink(pass, job);
+	if (edge == NULL)
 		return false;
 
 	parent = ap_at(edge->parent);
@@ -325,6 +337,11 @@ ap_graph_work(ApPass *pass, int steps)
 		{
 			if (!inherit_step(pass, job))
 				job->chores &= ~AP_CHORE_INHERIT;
+		}
+		else if (job->chores & AP_CHORE_DESCEND)
+		{
+			if (!ap_parent_descend_step(pass, job))
+				job->chores &= ~AP_CHORE_DESCEND;
 		}
 		else if (job->chores & AP_CHORE_DETACH)
 		{

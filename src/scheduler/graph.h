@@ -13,6 +13,7 @@
 #define AP_CHORE_NOTIFY 0x01  /* tell its dependents how it stands */
 #define AP_CHORE_INHERIT 0x02 /* pass its priority to its dependencies */
 #define AP_CHORE_DETACH 0x04  /* drop what only an unfinished job needs */
+#define AP_CHORE_DESCEND 0x08 /* tell its children; see ties.c */
 
 extern void ap_graph_link(ApPass *pass, ApJob *parent, ApJob *child);
 extern bool ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause);

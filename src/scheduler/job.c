@@ -6,6 +6,7 @@
  *	 NEW --> waiting: BLOCKED, DELAYED, READY, PARKED, CUT_OFF
  *	 waiting --> RUNNING, CANCELED, SKIPPED
  *	 RUNNING --> OK, FAILED, CANCELED, or waiting for another attempt
+ *	 RUNNING --> WAITING, for its children --> OK, FAILED, CANCELED
  *
  * The table "transitions" has the details.
  *
@@ -30,6 +31,7 @@
 #include "scheduler/obstacle.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
+#include "scheduler/ties.h"
 
 typedef enum Home
 {
@@ -38,6 +40,7 @@ typedef enum Home
 	HOME_READY,
 	HOME_PARKED,
 	HOME_CUT_OFF,
+	HOME_ENDING,
 	HOME_UNRECORDED,
 	HOME_SET_ASIDE,
 	HOME_KEPT,
@@ -49,17 +52,19 @@ typedef enum Home
 /* For each state, the states that a job may go to from it */
 static const int transitions[AP_JOB_STATES] PG_USED_FOR_ASSERTS_ONLY = {
 	[AP_JOB_NEW] = TO(BLOCKED) | TO(CANCELED),
-	[AP_JOB_BLOCKED] =
-		TO(DELAYED) | TO(READY) | TO(CUT_OFF) | TO(CANCELED) | TO(SKIPPED),
+	[AP_JOB_BLOCKED] = TO(DELAYED) | TO(READY) | TO(CUT_OFF) | TO(WAITING) |
+					   TO(FAILED) | TO(CANCELED) | TO(SKIPPED),
 	[AP_JOB_DELAYED] = TO(BLOCKED) | TO(READY) | TO(CANCELED) | TO(SKIPPED),
 	[AP_JOB_READY] =
 		TO(BLOCKED) | TO(RUNNING) | TO(CUT_OFF) | TO(CANCELED) | TO(SKIPPED),
 	[AP_JOB_PARKED] = TO(BLOCKED) | TO(CANCELED) | TO(SKIPPED),
-	[AP_JOB_RUNNING] =
-		TO(BLOCKED) | TO(PARKED) | TO(OK) | TO(FAILED) | TO(CANCELED),
+	[AP_JOB_RUNNING] = TO(BLOCKED) | TO(PARKED) | TO(WAITING) | TO(OK) |
+					   TO(FAILED) | TO(CANCELED),
 	[AP_JOB_CUT_OFF] = TO(BLOCKED) | TO(RUNNING) | TO(CANCELED),
+	[AP_JOB_WAITING] = TO(OK) | TO(FAILED) | TO(CANCELED),
 
 	/* Only a holder that retries a job, and may then cancel it, takes these. */
+	[AP_JOB_OK] = TO(BLOCKED) | TO(CANCELED),
 	[AP_JOB_FAILED] = TO(BLOCKED) | TO(CANCELED),
 	[AP_JOB_CANCELED] = TO(BLOCKED),
 	[AP_JOB_SKIPPED] = TO(BLOCKED) | TO(CANCELED),
@@ -179,7 +184,8 @@ static bool
 is_in_use(const ApJob *job)
 {
 	return job->references > 0 || job->dependents || job->on_agenda ||
-		   job->holder != AP_NO_PROC;
+		   job->holder != AP_NO_PROC ||
+		   (job->ties && ap_job_ties(job)->children.count > 0);
 }
 
 static int64
@@ -198,6 +204,9 @@ home_of(const ApJob *job)
 			return HOME_NONE;
 		case AP_JOB_BLOCKED:
 		case AP_JOB_WAITING:
+			if (job->ties && ap_job_obstacle(job) == AP_OBSTACLE_ENDING)
+				return HOME_ENDING;
+
 			/* Every new job is BLOCKED and held for a moment. */
 			return job->holder == AP_NO_PROC ? HOME_SET_ASIDE : HOME_NONE;
 		case AP_JOB_DELAYED:
@@ -257,6 +266,8 @@ home_tree(ApPass *pass, const ApJob *job)
 			return &database->parked;
 		case HOME_CUT_OFF:
 			return &database->cut_off;
+		case HOME_ENDING:
+			return &database->ending;
 		case HOME_UNRECORDED:
 			return &database->unrecorded;
 		case HOME_SET_ASIDE:
@@ -303,7 +314,10 @@ destroy(ApPass *pass, ApJob *job)
 
 	Assert(!job->lane && !job->turn && !job->awaited && !job->satisfied &&
 		   !job->spoiled);
+	Assert(ap_job_parent(job) == NULL);
 	ap_dedupe_destroy(pass, job);
+	if (job->ties)
+		ap_delete(pass, ap_job_ties(job));
 	if (job->run)
 		ap_run_leave(pass, job);
 	if (spawn)
@@ -331,6 +345,8 @@ ap_job_settle(ApPass *pass, ApJob *job)
 	Assert(ap_lock_is_held());
 	if (job->run)
 		ap_run_track(pass, job);
+	if (job->ties)
+		ap_ties_settle(pass, job);
 	if (home != job->home ||
 		(home != HOME_NONE && !ap_key_equal(job->queued.key, key_at_home(job))))
 	{
@@ -412,6 +428,8 @@ ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state, bool recorded)
 	job->unrecorded = !recorded && (!job->spawn || job->notifies);
 	job->changed_at = pass->now;
 	job->sequence = ++pass->scheduler->counter;
+	if (job->ties)
+		ap_ties_conclude(pass, job, state);
 	ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY | AP_CHORE_DETACH);
 	ap_job_set_state(pass, job, state);
 }
@@ -431,6 +449,35 @@ rule_out(ApPass *pass, ApJob *job, ApJobState fate)
 }
 
 /*
+ * Does the part of ap_job_review() that comes before dependencies and keys, for
+ * a job with ties.  Returns whether that has decided the job's state.
+ */
+static bool
+review_ties(ApPass *pass, ApJob *job)
+{
+	bool work_done = ap_job_work_is_done(job);
+	ApObstacle obstacle;
+
+	if (work_done)
+		ap_deadline_start(pass, job);
+	ap_deadline_check(pass, job);
+	obstacle = ap_job_obstacle(job);
+	if (obstacle == AP_OBSTACLE_CUT_OFF)
+		return false;
+
+	if (obstacle != AP_OBSTACLE_HOLD && ap_child_is_doomed(job, &job->cause))
+		ap_job_conclude(pass, job, AP_JOB_CANCELED, false);
+	else if (work_done)
+		ap_job_set_state(pass, job, AP_JOB_WAITING);
+	else if (obstacle == AP_OBSTACLE_ENDING)
+		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+	else
+		return false;
+	ap_job_settle(pass, job);
+	return true;
+}
+
+/*
  * Works out anew the state of a waiting job from its holder, dependencies, keys
  * and time, which may end it.  Does nothing to a job that is new, running or
  * final.  The caller holds the lock.
@@ -441,7 +488,8 @@ ap_job_review(ApPass *pass, ApJob *job)
 	ApObstacle obstacle = ap_job_obstacle(job);
 	ApJobState fate;
 
-	if (job->state == AP_JOB_NEW || obstacle == AP_OBSTACLE_NONE)
+	if (job->state == AP_JOB_NEW || obstacle == AP_OBSTACLE_NONE ||
+		(job->ties && review_ties(pass, job)))
 		return;
 
 	if (obstacle == AP_OBSTACLE_HOLD)
@@ -462,6 +510,9 @@ ap_job_review(ApPass *pass, ApJob *job)
 	}
 	else if (job->state != AP_JOB_PARKED)
 	{
+		if (job->ties)
+			ap_deadline_start(pass, job);
+
 		/* A job that was ready before has its old place back. */
 		if (job->sequence == 0)
 		{
@@ -572,14 +623,19 @@ ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
 
 /*
  * Carries out AP_INTENT_REVIVE on a job that is still held: resets its attempts
- * and, if it has ended, makes it wait again.  The caller holds the lock.
+ * and its deadline and, if it has ended, makes it wait again.  The caller holds
+ * the lock.
  */
 void
 ap_job_revive(ApPass *pass, ApJob *job)
 {
 	Assert(job->intent & AP_INTENT_REVIVE);
-	job->attempts = 0;
+	if (!ap_job_work_is_done(job))
+		job->attempts = 0;
 	job->cutoff = AP_CUTOFF_NONE;
+	job->recovered = false;
+	if (job->ties)
+		ap_ties_revive(pass, job);
 	if (!ap_state_is_final(job->state))
 		return;
 
@@ -587,7 +643,7 @@ ap_job_revive(ApPass *pass, ApJob *job)
 	ap_job_pool(job)->stats.retried++;
 	job->cause = 0;
 	job->sequence = 0;
-	job->unrecorded = job->recovered = false;
+	job->unrecorded = false;
 	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
 	ap_serial_line_up(pass, job);
 	ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY);
@@ -609,6 +665,10 @@ carry_out_intent(ApPass *pass, ApJob *job)
 	job->unrecorded = false;
 	if (job->intent & AP_INTENT_REMOVE)
 		job->removed = true;
+	if (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL))
+		ap_job_conclude(
+			pass, job, job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK,
+			true);
 	if (!(job->intent & AP_INTENT_CANCEL))
 		return;
 
@@ -652,18 +712,32 @@ ap_job_release(ApPass *pass, ApJob *job, bool commit)
 }
 
 /*
- * Reviews the first delayed job if its time has come.  Returns false if there
- * is no such job.  The caller holds the lock.
+ * Acts on the first deadline or delayed job whose time has come.  Returns false
+ * if there is none.  The caller holds the lock.
  */
 bool
 ap_job_fire_timer(ApPass *pass)
 {
 	ApJob *job = ap_queued_job(ap_tree_first(&pass->scheduler->timers));
 
+	if (ap_deadline_fire(pass))
+		return true;
 	if (job == NULL || job->run_at > pass->now)
 		return false;
 	ap_job_review(pass, job);
 	return true;
+}
+
+/*
+ * Returns when ap_job_fire_timer() will next have something to do, or AP_NEVER.
+ * The caller holds the lock.
+ */
+int64
+ap_job_next_timer(const ApScheduler *scheduler)
+{
+	ApJob *job = ap_queued_job(ap_tree_first(&scheduler->timers));
+
+	return Min(job ? job->run_at : AP_NEVER, ap_deadline_next(scheduler));
 }
 
 /*

@@ -34,6 +34,7 @@ extern void ap_job_revive(ApPass *pass, ApJob *job);
 extern void ap_job_release(ApPass *pass, ApJob *job, bool commit);
 
 extern bool ap_job_fire_timer(ApPass *pass);
+extern int64 ap_job_next_timer(const ApScheduler *scheduler);
 extern bool ap_job_unpark(ApPass *pass, ApDatabase *database);
 
 #endif /* AP_SCHEDULER_JOB_H */

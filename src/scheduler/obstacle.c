@@ -14,11 +14,13 @@
 #include "scheduler/graph.h"
 #include "scheduler/keys.h"
 #include "scheduler/obstacle.h"
+#include "scheduler/ties.h"
 
 /*
- * Returns what keeps the job from starting; of several things, the first that
- * is tested here.  This changes nothing and reads no clock: ap_job_review()
- * clears run_at once it has passed.  The caller holds the lock.
+ * Returns what keeps the job from starting or, if its work is done, from
+ * ending; of several things, the first that is tested here.  This changes
+ * nothing and reads no clock: ap_job_review() clears run_at once it has passed.
+ * The caller holds the lock.
  */
 ApObstacle
 ap_job_obstacle(const ApJob *job)
@@ -29,6 +31,11 @@ ap_job_obstacle(const ApJob *job)
 		return AP_OBSTACLE_HOLD;
 	if (job->cutoff != AP_CUTOFF_NONE)
 		return AP_OBSTACLE_CUT_OFF;
+	if (job->ties && ap_job_ties(job)->expired)
+		return AP_OBSTACLE_ENDING;
+	if (ap_job_work_is_done(job))
+		return ap_job_ties(job)->children.count > 0 ? AP_OBSTACLE_CHILDREN :
+													  AP_OBSTACLE_ENDING;
 	if (job->awaited)
 		return AP_OBSTACLE_DEPENDENCY;
 	if (job->turn && ap_serial_blocker(job))

@@ -15,6 +15,8 @@ typedef enum ApObstacle
 	AP_OBSTACLE_NONE,		/* it is running, or has ended */
 	AP_OBSTACLE_HOLD,		/* a transaction holds it */
 	AP_OBSTACLE_CUT_OFF,	/* its last attempt has yet to be written off */
+	AP_OBSTACLE_ENDING,		/* the maintainer has yet to write its outcome */
+	AP_OBSTACLE_CHILDREN,	/* its work is done, and a child has not ended */
 	AP_OBSTACLE_DEPENDENCY, /* a dependency has not ended */
 	AP_OBSTACLE_SERIAL_KEY, /* it is another job's turn */
 	AP_OBSTACLE_RETRY,		/* a transaction may revive a failed dependency */

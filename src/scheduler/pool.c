@@ -293,16 +293,16 @@ ap_pool_has_jobs(const ApPool *pool)
 }
 
 /*
- * Returns whether the pool has no job that is due, in an attempt or awaiting a
- * retry.  Chores pending in the database may still make more jobs ready.  The
- * caller holds the lock.
+ * Returns whether the pool has no job that is due, in an attempt, awaiting a
+ * retry or about to end.  Chores pending in the database may still make more
+ * jobs ready.  The caller holds the lock.
  */
 bool
 ap_pool_is_drained(const ApPool *pool)
 {
 	return pool->jobs[AP_JOB_READY] + pool->jobs[AP_JOB_PARKED] +
 			   pool->jobs[AP_JOB_RUNNING] + pool->jobs[AP_JOB_CUT_OFF] +
-			   pool->retrying ==
+			   pool->retrying + pool->ending ==
 		   0;
 }
 

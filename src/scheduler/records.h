@@ -72,6 +72,8 @@ typedef enum ApCutoff
 #define AP_INTENT_REVIVE 0x02
 #define AP_INTENT_REMOVE 0x04
 #define AP_INTENT_RECORD 0x08
+#define AP_INTENT_SUCCEED 0x40
+#define AP_INTENT_FAIL 0x80
 
 typedef struct ApJob
 {
@@ -92,6 +94,7 @@ typedef struct ApJob
 	ApRef turn;
 	ApRef dedupe;
 	ApRef spawn;
+	ApRef ties;
 	ApRef run; /* the ApRun that counts it; a stand-in may have none */
 
 	/* Edges.  Those to dependencies are kept by how the dependency stands. */
@@ -287,6 +290,7 @@ typedef struct ApPool
 	int32 depth; /* unfinished jobs */
 	int32 jobs[AP_JOB_STATES];
 	int32 retrying;
+	int32 ending;	/* jobs that only wait for the maintainer to end them */
 	int32 assigned; /* the sum of its lanes' "jobs" and "reserved" */
 
 	ApNeed need;
@@ -389,6 +393,7 @@ typedef struct ApDatabase
 	ApRef maintainer;
 	ApTree unrecorded;
 	ApTree cut_off;
+	ApTree ending; /* see ties.c */
 	ApTree parked;
 	bool suspect; /* it, or one of its lanes, may no longer work */
 	ApList suspect_lanes;
@@ -424,6 +429,7 @@ typedef struct ApScheduler
 	ApTree databases;
 	ApTree workers;
 	ApTree timers;
+	ApTree deadlines;
 	ApTree kept;  /* finished spawned jobs, oldest first */
 	ApList trash; /* ApSpawns whose payloads the caller must free */
 	int64 kept_bytes;

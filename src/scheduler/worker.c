@@ -23,6 +23,7 @@
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
 #include "scheduler/slots.h"
+#include "scheduler/ties.h"
 #include "scheduler/worker.h"
 
 /* Before starting another process after one failed; doubles each time */
@@ -301,7 +302,8 @@ ap_worker_take(ApPass *pass, ApWorker *worker)
 
 	job = ap_queued_job(ap_tree_first(&lane->ready));
 	ap_dedupe_give_up(job);
-	if (ap_dedupe_holds_back(job))
+	if (ap_dedupe_holds_back(job) ||
+		(job->ties && ap_deadline_check(pass, job)))
 	{
 		ap_job_review(pass, job);
 		return NULL;
@@ -373,8 +375,8 @@ ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer)
 }
 
 /*
- * Ends an attempt whose outcome is recorded.  "state" is a final one, or
- * DELAYED for another attempt at "retry_at".  The caller holds the lock.
+ * Ends an attempt whose outcome is recorded.  "state" is a final one, WAITING,
+ * or DELAYED for another attempt at "retry_at".  The caller holds the lock.
  */
 void
 ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
@@ -400,6 +402,13 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 		ap_job_conclude(pass, job, state, true);
 	else if (job->removed)
 		ap_job_conclude(pass, job, AP_JOB_CANCELED, false);
+	else if (state == AP_JOB_WAITING)
+	{
+		ap_job_ties(job)->work_done = true;
+		ap_serial_leave(pass, job);
+		ap_job_set_state(pass, job, AP_JOB_WAITING);
+		ap_job_review(pass, job);
+	}
 	else
 	{
 		pool->stats.retried++;

@@ -28,6 +28,7 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
+#include "scheduler/ties.h"
 
 #define invariant(cond) require(cond, "%s() found false: %s", __func__, #cond)
 
@@ -99,6 +100,7 @@ queue_for(const ApJob *job)
 {
 	const ApDatabase *database = ap_at(job->database);
 	const ApSpawn *spawn = ap_at(job->spawn);
+	const ApTies *ties = ap_job_ties(job);
 
 	if (job->state == AP_JOB_READY)
 		return &((ApLane *) ap_at(job->lane))->ready;
@@ -108,6 +110,10 @@ queue_for(const ApJob *job)
 		return &database->parked;
 	if (job->state == AP_JOB_CUT_OFF)
 		return &database->cut_off;
+	if (ties && job->holder == AP_NO_PROC &&
+		(job->state == AP_JOB_BLOCKED || job->state == AP_JOB_WAITING) &&
+		(ties->expired || (ties->work_done && ties->children.count == 0)))
+		return &database->ending;
 	if (job->holder == AP_NO_PROC ?
 			job->state == AP_JOB_BLOCKED || job->state == AP_JOB_WAITING :
 			ap_state_is_final(job->state) && job->unrecorded)
@@ -116,7 +122,8 @@ queue_for(const ApJob *job)
 		return NULL;
 	if (job->unrecorded)
 		return &database->unrecorded;
-	if (job->references > 0 || job->dependents || job->on_agenda)
+	if (job->references > 0 || job->dependents || job->on_agenda ||
+		(ties && ties->children.count > 0))
 		return NULL;
 
 	/* Any other job that nobody uses should have been freed. */
@@ -131,6 +138,9 @@ typedef struct Balance
 	int chores;
 	int queued;
 	int assigned;
+	int children;
+	int ending;
+	int timed;
 	int64 spawned_bytes; /* of those that are kept or promised */
 } Balance;
 
@@ -162,6 +172,36 @@ check_edges(const ApJob *job, Balance *balance)
 }
 
 static void
+check_ties(const ApJob *job, Balance *balance)
+{
+	const ApTies *ties = ap_job_ties(job);
+	const ApJob *parent = ap_job_parent(job);
+	bool is_final = ap_state_is_final(job->state);
+	int unfinished = 0;
+
+	check_tree(&ties->children);
+	ap_tree_foreach(ApTies, child, &ties->children)
+	{
+		invariant(child->parent == ap_ref(job));
+		unfinished += !ap_state_is_final(((ApJob *) ap_at(child->job))->state);
+	}
+	invariant(ties->job == ap_ref(job) && ties->unfinished == unfinished);
+	invariant(
+		ties->is_ending ==
+		(!is_final && (ties->expired || (ties->work_done && unfinished == 0))));
+	invariant(ties->is_timed ?
+				  is_in_tree(&ties->by_deadline, &scheduler->deadlines) :
+				  is_final || job->state == AP_JOB_NEW ||
+					  ties->deadline_at == 0 || ties->is_ending);
+	invariant(job->state != AP_JOB_WAITING || (ties->work_done && !job->turn));
+	invariant(!parent || !is_final || job->unrecorded || job->on_agenda ||
+			  job->holder != AP_NO_PROC);
+	balance->children += (parent != NULL) - ties->children.count;
+	balance->ending += ties->is_ending;
+	balance->timed += ties->is_timed;
+}
+
+static void
 check_job(const ApJob *job, Balance *balance)
 {
 	const ApTree *queue = queue_for(job);
@@ -182,6 +222,8 @@ check_job(const ApJob *job, Balance *balance)
 	}
 
 	check_edges(job, balance);
+	if (job->ties)
+		check_ties(job, balance);
 	balance->chores += job->on_agenda;
 	balance->queued += queue != NULL;
 	balance->assigned += job->lane != 0;
@@ -247,6 +289,7 @@ check_pool(const ApPool *pool, Balance *balance)
 		urgent += lane->ready.count > 0;
 	}
 	invariant(urgent == pool->urgent.count);
+	balance->ending -= pool->ending;
 	invariant(ap_pool_find(database, pool->name) == pool);
 	invariant(pool->need == AP_NEED_NOTHING ||
 			  is_in_tree(&pool->by_need, &scheduler->needs[pool->need]));
@@ -322,11 +365,13 @@ check_database(const ApDatabase *database, Balance *balance)
 	check_runs(database);
 	check_queue(&database->unrecorded, balance);
 	check_queue(&database->cut_off, balance);
+	check_queue(&database->ending, balance);
 	check_queue(&database->parked, balance);
 	check_queue(&database->set_aside, balance);
 	ap_tree_foreach(ApPool, pool, &database->pools)
 		check_pool(pool, balance);
 	invariant(balance->edges == 0);
+	invariant(balance->children == 0 && balance->ending == 0);
 	invariant(balance->assigned == 0);
 	invariant(balance->chores == database->chores);
 }
@@ -344,6 +389,8 @@ check_scheduler(const ApScheduler *checked)
 	check_queue(&scheduler->kept, &balance);
 	check_queue(&scheduler->promised, &balance);
 	check_crew(&scheduler->crew, NULL, NULL);
+	check_tree(&scheduler->deadlines);
+	invariant(balance.timed == scheduler->deadlines.count);
 	invariant(balance.queued == 0);
 	invariant(balance.spawned_bytes ==
 			  scheduler->kept_bytes + scheduler->promised_bytes);

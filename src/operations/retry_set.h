@@ -1,0 +1,22 @@
+/*-------------------------------------------------------------------------
+ *
+ * retry_set.h
+ *	  Finding and holding the jobs that a retry revives.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef AP_OPERATIONS_RETRY_SET_H
+#define AP_OPERATIONS_RETRY_SET_H
+
+#include "base/ids.h"
+
+/* Both sets are sorted. */
+typedef struct ApRetrySet
+{
+	ApIds held;
+	ApIds resets; /* those that are held only for their run_if */
+} ApRetrySet;
+
+extern ApRetrySet ap_retry_set_hold(ApIds named, TransactionId xid);
+
+#endif /* AP_OPERATIONS_RETRY_SET_H */

@@ -1,0 +1,148 @@
+/*-------------------------------------------------------------------------
+ *
+ * ending.c
+ *	  Ending jobs whose children have ended, or whose deadlines have passed.
+ *
+ * No worker has such a job, so the maintainer holds it and writes its outcome,
+ * and the commit ends it.  That commit follows those of the children in the
+ * WAL, so no crash or failover can keep a parent's end and lose a child's.
+ *
+ * The scheduler's lock is taken for one job at a time.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "base/errors.h"
+#include "base/scratch.h"
+#include "base/settings.h"
+#include "commit/database.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "lookup/children.h"
+#include "lookup/failure.h"
+#include "operations/hold.h"
+#include "scheduler/ties.h"
+#include "upkeep/ending.h"
+#include "utils/timestamp.h"
+
+#define BATCH 1000
+
+static ApFailure
+timeout(const ApJobInfo *info, const ApTies *ties)
+{
+	const char *detail = "Its total_timeout passed before it could start.";
+
+	if (ties->work_done)
+		detail = "Its total_timeout passed while it waited for its children.";
+	else if (ap_row_has(&info->outcome, STATE_ERROR_MESSAGE))
+		detail = psprintf(
+			"Its total_timeout passed before it could be tried again. The last error was: %s",
+			ap_row_text(&info->outcome, STATE_ERROR_MESSAGE));
+	else if (ap_row_has(&info->outcome, STATE_STARTED_AT))
+		detail = "Its total_timeout passed before it could run again.";
+	return (ApFailure){pstrdup(unpack_sql_state(ERRCODE_AP_TIMED_OUT)),
+					   "job timed out", detail};
+}
+
+/* Returns the error with which a job is to end, with a NULL code for none. */
+static ApFailure
+judge(const ApJobInfo *info, const ApTies *ties)
+{
+	ApFailure failure;
+	ApJobInfo child;
+	int64 id;
+
+	if (ties->expired)
+		return timeout(info, ties);
+	id = ties->child_may_fail ? ap_first_failed_child(info->id) : 0;
+	if (id == 0 ||
+		!ap_job_inspect(id, AP_INSPECT_ROW | AP_INSPECT_OUTCOME, &child))
+		return (ApFailure){0};
+
+	/* The deadline may have canceled the children just before a restart. */
+	if (ties->deadline_at != 0 && child.finished_at >= ties->deadline_at)
+		return timeout(info, ties);
+
+	/* The parent's owner may have no right to see another role's job. */
+	failure = ap_failure_of(&child);
+	if (child.role != info->role)
+	{
+		child.row.nulls[JOB_NAME] = true;
+		failure.message = NULL;
+	}
+	return (ApFailure){
+		failure.code ? failure.code :
+					   pstrdup(unpack_sql_state(ERRCODE_AP_CANCELED)),
+		psprintf("child %s %s", ap_job_label(id, &child.row),
+				 child.state == AP_JOB_FAILED ? "failed" : "was canceled"),
+		failure.message};
+}
+
+/*
+ * Writes the outcome of a held job, whose ties were as given, and intends it.
+ */
+static void
+write_end(ApJob *job, const ApTies *ties)
+{
+	ApJobInfo info;
+	ApFailure failure;
+	ApJobState state;
+	ApRow row;
+
+	/* If its row has been deleted by hand, it must end all the same. */
+	(void) ap_job_inspect(ap_job_id(job), AP_INSPECT_ROW | AP_INSPECT_OUTCOME,
+						  &info);
+	failure = judge(&info, ties);
+	state = failure.code ? AP_JOB_FAILED : AP_JOB_OK;
+
+	ap_hold_init_state_row(job, &row, state);
+	ap_row_set_int64(&row, STATE_FINISHED_AT, GetCurrentTimestamp());
+	ap_row_set_text(&row, STATE_ERROR_CODE, failure.code);
+	ap_row_set_text(&row, STATE_ERROR_MESSAGE, failure.message);
+	ap_row_set_text(&row, STATE_ERROR_DETAIL, failure.detail);
+	ap_row_replace(&row);
+	ap_job_row_notify(&info.row, state);
+	ap_hold_intend(job, failure.code ? AP_INTENT_FAIL : AP_INTENT_SUCCEED);
+
+	if (failure.code && ap_log_failures)
+		ereport(LOG,
+				errmsg("asyncpool %s failed: %s",
+					   ap_job_label(info.id, &info.row), failure.message));
+}
+
+/*
+ * Writes the outcomes of up to a batch of the jobs that are due to end.  Only
+ * the maintainer calls this.  It must then commit, and must not hold the
+ * scheduler's lock.
+ */
+void
+ap_ending_write_batch(void)
+{
+	TransactionId xid = GetCurrentTransactionId();
+	MemoryContext scratch = ap_scratch_begin();
+
+	for (int i = 0; i < BATCH; i++)
+	{
+		ApPass *pass;
+		ApJob *job;
+		ApTies ties;
+
+		ap_actions_reserve(1);
+		pass = ap_lock();
+		job = ap_queued_job(ap_tree_first(&ap_db->ending));
+		if (job)
+		{
+			ties = *ap_job_ties(job);
+			ap_action_hold_job(pass, job, xid);
+		}
+		ap_unlock();
+		if (job == NULL)
+			break;
+
+		write_end(job, &ties);
+		MemoryContextReset(scratch);
+	}
+	ap_scratch_end(scratch);
+}
