@@ -9,13 +9,21 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "api/arguments.h"
 #include "api/spec.h"
 #include "base/compat.h"
 #include "base/errors.h"
-#include "base/settings.h"
+#include "base/rights.h"
 #include "calendar/recurrence.h"
 #include "cron/entries.h"
+#include "cron/entry_pool.h"
+#include "cron/firing.h"
+#include "cron/preload.h"
+#include "journal/layout.h"
+#include "journal/state.h"
+#include "journal/write.h"
+#include "operations/reassign.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
 #include "utils/guc.h"
@@ -27,14 +35,21 @@
 #define ARG_TIME_ZONE 4
 #define ARG_ACTIVE 5
 
+/* alter_cron() has the arguments of cron(), and then these. */
+#define ARG_OWNER (PG_NARGS() - 2)
+#define ARG_NEW_OWNER (PG_NARGS() - 1)
+
+/* Up to this many arguments, cron() is that of version 1.0. */
+#define CRON_1_0_ARGS 14
+
 static void
 advise_preloading(void)
 {
-	if (!ap_preloaded && !IsBinaryUpgrade)
+	if (!IsBinaryUpgrade && !ap_preload_is_arranged())
 		ereport(NOTICE,
 				errmsg("asyncpool is not in shared_preload_libraries"),
 				errdetail("After a restart, pending and recurring jobs resume only at this database's first asyncpool call."),
-				errhint("Everything else works without it. In production, add it before the next restart."));
+				errhint("Everything but cron entries works without it. In production, add it before the next restart."));
 }
 
 /*
@@ -68,48 +83,268 @@ enter_with_name(FunctionCallInfo fcinfo, const char *function)
 }
 
 /*
+ * Returns the role that an argument names, or the current user for a null.  An
+ * OID will do, since a role that has been dropped has no name.
+ */
+static Oid
+role_argument(FunctionCallInfo fcinfo, int argno)
+{
+	const char *name;
+	Oid role;
+
+	if (ap_arg(fcinfo, argno).isnull)
+		return GetUserId();
+	name = TextDatumGetCString(PG_GETARG_DATUM(argno));
+	role = get_role_oid(name, name[0] != '\0' &&
+								  name[strspn(name, "0123456789")] == '\0');
+	return OidIsValid(role) ? role :
+							  DatumGetObjectId(DirectFunctionCall1(
+								  oidin, CStringGetDatum(name)));
+}
+
+/* Returns a role's name for a message, or its OID if it has been dropped. */
+static const char *
+role_label(Oid role)
+{
+	const char *name = GetUserNameFromId(role, true);
+
+	return name ? name : psprintf("%u", role);
+}
+
+static void
+check_may_manage(Oid owner)
+{
+	if (!ap_may_control(owner))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for the jobs and cron entries of role \"%s\"",
+					   role_label(owner)),
+				errdetail("Only roles with the privileges of the owner may do this."));
+}
+
+/* Fails unless the current user may decide what is run as this role. */
+static void
+check_may_run_as(Oid role)
+{
+	if (!ap_can_set_role(GetUserId(), role))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("must be able to SET ROLE \"%s\"", role_label(role)));
+}
+
+/*
+ * Locks and reads an entry, if the current user may manage its owner's.  If
+ * there is none, returns false without the lock or, unless missing_ok, fails.
+ */
+static bool
+find_entry(ApRow *entry, const char *name, Oid owner, bool missing_ok)
+{
+	check_may_manage(owner);
+	(void) ap_cron_lock(entry, name, owner, true);
+	if (ap_row_has(entry, CRON_ID))
+		return true;
+	ap_cron_unlock(name, owner);
+	if (!missing_ok)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("cron entry \"%s\" does not exist", name),
+				errhint("Each role has its own entries; give owner to reach another's."));
+	return false;
+}
+
+static void
+give_time_zone(ApRow *job, const ApSchedule *schedule)
+{
+	ap_row_set_text(job, JOB_TIME_ZONE, pg_get_timezone_name(schedule->zone));
+}
+
+/*
  * cron() creates or replaces the caller's cron entry of that name.  It fails if
- * the schedule or a parameter of the job is invalid.
+ * the schedule or a parameter of the job is invalid, or if the entry would not
+ * fire after a restart.
  */
 AP_SQL_FUNCTION(asyncpool_cron)
 {
 	static bool advised = false;
 	const char *name = enter_with_name(fcinfo, "asyncpool.cron()");
 	const char *when = ap_arg_text(fcinfo, ARG_SCHEDULE, "schedule");
-	const char *time_zone = PG_ARGISNULL(ARG_TIME_ZONE) ?
-								"UTC" :
-								ap_arg_text(fcinfo, ARG_TIME_ZONE, "time_zone");
+	bool has_zone = !PG_ARGISNULL(ARG_TIME_ZONE);
+	bool active = ap_arg_bool(fcinfo, ARG_ACTIVE, true);
 	ApSchedule schedule;
 	ApSpec spec;
 	ApRow job;
 
 	ap_spec_read(&spec, fcinfo, AP_BY_CRON);
 	ap_spec_to_row(&spec, &job);
+	ap_schedule_read(
+		&schedule, when,
+		has_zone ? ap_arg_text(fcinfo, ARG_TIME_ZONE, "time_zone") : "UTC");
 
-	ap_schedule_read(&schedule, when, time_zone);
-	ap_cron_define(name, &schedule, ap_arg_bool(fcinfo, ARG_ACTIVE, true),
-				   &job);
+	/* In version 1.0 the default is 'UTC', so a zone always seems given. */
+	if (has_zone && PG_NARGS() > CRON_1_0_ARGS)
+		give_time_zone(&job, &schedule);
+
+	if (active)
+		ap_cron_check_preload();
+	ap_cron_define(name, &schedule, active, &job);
 	if (!advised)
 		advise_preloading();
 	advised = true;
 	PG_RETURN_VOID();
 }
 
-/* uncron() deletes the caller's cron entry, and fails if there is none. */
-AP_SQL_FUNCTION(asyncpool_uncron)
+/*
+ * Applies to an entry's job those of its parameters that the call gives.  They
+ * are in the same positions as for cron().
+ */
+static void
+alter_template(ApRow *job, FunctionCallInfo fcinfo, Oid owner)
 {
-	ap_cron_delete(enter_with_name(fcinfo, "asyncpool.uncron()"));
+	ApSpec spec;
+	NullableDatum *given = spec.values;
+
+	ap_spec_read(&spec, fcinfo, AP_BY_CRON);
+	if (!given[AP_PARAM_COMMAND].isnull || !given[AP_PARAM_ARGS].isnull ||
+		!given[AP_PARAM_ARGS_JSON].isnull || !given[AP_PARAM_SETTINGS].isnull)
+		check_may_run_as(owner);
+	ap_row_set(job, JOB_OWNER, ObjectIdGetDatum(owner));
+	ap_spec_amend(&spec, job);
+}
+
+/*
+ * alter_cron() changes what is given of a cron entry.  "owner" says whose entry
+ * it is; but if that role has none of the name and the caller has, it is the
+ * role to hand that one to, as "new_owner" always is.  It fails as cron() does,
+ * and if there is no such entry.
+ */
+AP_SQL_FUNCTION(asyncpool_alter_cron)
+{
+	const char *name = enter_with_name(fcinfo, "asyncpool.alter_cron()");
+	Oid owner = role_argument(fcinfo, ARG_OWNER);
+	bool has_heir = !PG_ARGISNULL(ARG_NEW_OWNER);
+	Oid heir = has_heir ? role_argument(fcinfo, ARG_NEW_OWNER) : owner;
+	bool has_zone = !PG_ARGISNULL(ARG_TIME_ZONE);
+	bool was_active;
+	bool active;
+	ApSchedule schedule;
+	ApRow entry;
+	ApRow job;
+
+	if (!find_entry(&entry, name, owner, !has_heir))
+	{
+		owner = GetUserId();
+		(void) find_entry(&entry, name, owner, false);
+	}
+	if (heir != owner)
+	{
+		check_may_manage(heir);
+		check_may_run_as(heir);
+	}
+
+	(void) ap_cron_notice_orphan(&entry);
+	was_active = ap_row_bool(&entry, CRON_ACTIVE);
+	active = ap_arg_bool(fcinfo, ARG_ACTIVE, was_active);
+	if (active && !was_active)
+	{
+		ap_role_can_run(heir, false, true);
+		ap_cron_check_preload();
+	}
+
+	ap_schedule_read(&schedule,
+					 PG_ARGISNULL(ARG_SCHEDULE) ?
+						 ap_row_text(&entry, CRON_SCHEDULE) :
+						 ap_arg_text(fcinfo, ARG_SCHEDULE, "schedule"),
+					 has_zone ?
+						 ap_arg_text(fcinfo, ARG_TIME_ZONE, "time_zone") :
+						 ap_row_text(&entry, CRON_TIME_ZONE));
+	ap_cron_set_schedule(&entry, &schedule, active);
+
+	ap_row_from_datum(&job, AP_TABLE_JOB, entry.values[CRON_TEMPLATE]);
+	alter_template(&job, fcinfo, heir);
+	if (has_zone)
+		give_time_zone(&job, &schedule);
+	ap_row_set(&entry, CRON_TEMPLATE, ap_row_to_template(&job));
+
+	if (heir != owner)
+		ap_cron_hand_over(&entry, heir, false);
+	else
+		ap_cron_write(&entry);
+	ap_cron_unlock(name, owner);
+
+	if (!PG_ARGISNULL(ap_parameters[AP_PARAM_POOL].position[AP_BY_CRON] - 1))
+		ap_cron_require_pool(ap_job_row_pool(&job));
 	PG_RETURN_VOID();
 }
 
 /*
- * cron_run() fires the caller's cron entry now, and returns the job's id.  It
- * fails if there is no such entry.
+ * uncron(name, if_exists, owner) deletes a cron entry.  It fails if there is
+ * none, unless if_exists is set.
+ */
+AP_SQL_FUNCTION(asyncpool_uncron)
+{
+	const char *name = enter_with_name(fcinfo, "asyncpool.uncron()");
+	Oid owner = role_argument(fcinfo, 2);
+	ApRow entry;
+
+	if (find_entry(&entry, name, owner, ap_arg_bool(fcinfo, 1, false)))
+	{
+		ap_row_delete(&entry);
+		ap_cron_unlock(name, owner);
+	}
+	PG_RETURN_VOID();
+}
+
+/*
+ * cron_run(name, logical_time, owner) fires a cron entry now, and returns the
+ * job's id.  It fails if there is no such entry.
  */
 AP_SQL_FUNCTION(asyncpool_cron_run)
 {
-	PG_RETURN_INT64(
-		ap_cron_fire_now(enter_with_name(fcinfo, "asyncpool.cron_run()")));
+	const char *name = enter_with_name(fcinfo, "asyncpool.cron_run()");
+	TimestampTz logical_time = ap_arg(fcinfo, 1).isnull ?
+								   GetCurrentTransactionStartTimestamp() :
+								   PG_GETARG_TIMESTAMPTZ(1);
+	Oid owner = role_argument(fcinfo, 2);
+	ApRow entry;
+	int64 id;
+
+	if (TIMESTAMP_NOT_FINITE(logical_time))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("logical_time must be finite"));
+	(void) find_entry(&entry, name, owner, false);
+	id = ap_cron_fire_now(&entry, logical_time);
+	ap_cron_unlock(name, owner);
+	PG_RETURN_INT64(id);
+}
+
+/*
+ * reassign() hands one role's cron entries and jobs to another, and returns how
+ * many there were.  It asks for the rights that REASSIGN OWNED does.
+ */
+AP_SQL_FUNCTION(asyncpool_reassign)
+{
+	Oid owner;
+	Oid heir;
+	int count;
+
+	ap_arg_require(fcinfo, 0, "old_role");
+	ap_arg_require(fcinfo, 1, "new_role");
+	PreventCommandIfReadOnly("asyncpool.reassign()");
+	ap_database_enter();
+
+	owner = role_argument(fcinfo, 0);
+	heir = role_argument(fcinfo, 1);
+	check_may_manage(owner);
+	check_may_manage(heir);
+	check_may_run_as(heir);
+	ap_role_can_run(heir, false, true);
+	if (heir == owner)
+		PG_RETURN_INT32(0);
+
+	/* Entries go first: once we have written them, they fire no more jobs. */
+	count = ap_cron_reassign(owner, heir);
+	PG_RETURN_INT32(count + ap_reassign_jobs(owner, heir));
 }
 
 /*

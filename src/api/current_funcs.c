@@ -14,8 +14,10 @@
 #include "commit/attempt.h"
 #include "commit/progress.h"
 #include "lookup/lookup.h"
+#include "lookup/run_status.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 typedef struct NamedJob
 {
@@ -53,6 +55,20 @@ AP_SQL_FUNCTION(asyncpool_current_priority)
 	if (ap_own_job() == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_INT32(((volatile ApJob *) ap_own_job())->priority);
+}
+
+/*
+ * logical_time() returns when the firing that began this job's run was due, or
+ * null if no cron entry began it, or outside a job.  Only the job that was
+ * fired has that in its row.  The others ask their run, once each.
+ */
+AP_SQL_FUNCTION(asyncpool_logical_time)
+{
+	const ApRow *row = ap_own_job() ? ap_own_job_row() : NULL;
+
+	if (row == NULL || !ap_row_has(row, JOB_LOGICAL_TIME))
+		PG_RETURN_NULL();
+	return row->values[JOB_LOGICAL_TIME];
 }
 
 static int

@@ -67,6 +67,29 @@ is_clock(const char *token)
 	return strchr(token, ':') != NULL;
 }
 
+/* Could the unit "m", which is the token at "position", stand for months? */
+static bool
+could_be_months(const char *text, const Tokens *tokens, int position)
+{
+	bool could = false;
+
+	for (const char *c = strchr(text, 'M'); c; c = strchr(c + 1, 'M'))
+		could |= !is_word(c + 1);
+
+	for (int i = 0; i < tokens->count; i++)
+	{
+		char initial = tokens->fields[i][0];
+
+		/* After hours, or just before seconds, it can only be minutes. */
+		if ((initial == 'h' && i < position) ||
+			(initial == 's' && i == position + 2))
+			return false;
+		could |= initial == 'y' ||
+				 (i > position && (initial == 'w' || initial == 'd'));
+	}
+	return could;
+}
+
 /*
  * Given a text that is valid as an interval, returns a sentence that says why
  * its writer may have meant another, or NULL if there is no reason to think so.
@@ -100,8 +123,8 @@ ap_duration_doubt(const char *text)
 		}
 		else if (is_word(next) && strchr(token + 1, '-') != NULL)
 			return psprintf("\"%s\" is not a single number.", token);
-		else if (strcmp(next, "m") == 0 && tokens.count == 2 &&
-				 strchr(text, 'M') != NULL)
+		else if (strcmp(next, "m") == 0 &&
+				 could_be_months(text, &tokens, i + 1))
 			return "\"M\" could be minutes or months.";
 		else if (is_word(next))
 			i++;

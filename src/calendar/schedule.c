@@ -207,6 +207,24 @@ after_every(const char *text)
 	return is_one_of(text, units) ? psprintf("1 %s", text) : text;
 }
 
+/* Rewrites "pt15m" and "1 hour and 30 minutes" for the server to read. */
+static const char *
+standard_interval(const char *text)
+{
+	static const char conjunction[] = " and ";
+	char *copy = pstrdup(text);
+	bool is_iso = pg_ascii_toupper(text[0]) == 'P';
+
+	for (char *c = copy; *c != '\0'; c++)
+	{
+		if (is_iso)
+			*c = (char) pg_ascii_toupper(*c);
+		else if (pg_strncasecmp(c, conjunction, strlen(conjunction)) == 0)
+			memset(c, ' ', strlen(conjunction));
+	}
+	return copy;
+}
+
 /*
  * Returns false if the text is not an interval, and raises an error if it is
  * one that cannot serve.
@@ -215,6 +233,8 @@ static bool
 read_interval(ApSchedule *schedule, const char *text)
 {
 	const Interval *interval = &schedule->interval;
+
+	text = standard_interval(text);
 
 	/*
 	 * Interval input skips punctuation and takes a bare number for seconds, so
@@ -342,18 +362,46 @@ ap_schedule_report_ambiguity(const ApSchedule *schedule, int elevel)
 }
 
 /*
- * Sends a notice if a step does not divide its field, as with every 45th
- * minute.  All crons agree on what that means, but it often surprises.
+ * Sends a notice for each part of the schedule that has a settled meaning, but
+ * one that often surprises.
  */
 void
-ap_schedule_notice_uneven_step(const ApSchedule *schedule)
+ap_schedule_notice_surprises(const ApSchedule *schedule)
 {
 	const ApCronError *doubt = &schedule->doubt;
+	const Interval *interval = &schedule->interval;
+	long int offset;
 
-	if (!schedule->is_interval && doubt->problem == AP_CRON_UNEVEN_STEP)
+	if (strstr(pg_get_timezone_name(schedule->zone), "Etc/GMT") != NULL &&
+		pg_get_timezone_offset(schedule->zone, &offset) && offset != 0)
+		ereport(NOTICE,
+				offset < 0 ?
+				errmsg("time zone \"%s\" is west of Greenwich", schedule->zone_name) :
+				errmsg("time zone \"%s\" is east of Greenwich", schedule->zone_name),
+				errdetail("The sign in its name is the opposite of that in ISO 8601."),
+				errhint_zone_name());
+
+	if (schedule->is_interval)
+	{
+		if (strchr(schedule->interval_text, ':') != NULL &&
+			interval->time != 0 && (interval->day != 0 || interval->month != 0))
+			ereport(NOTICE,
+					errmsg("schedule \"%s\" is one interval, and names no time of day",
+						   schedule->text),
+					errdetail("Its hours and minutes are added to the gap between firings."),
+					errhint("For a time of day, write cron fields, as in \"0 2 * * *\" for 02:00 each day."));
+		return;
+	}
+
+	if (doubt->problem == AP_CRON_UNEVEN_STEP)
 		ereport(NOTICE,
 				errmsg("%s \"%s\" in schedule \"%s\" does not fire at an even pace",
 					   ap_cron_fields[doubt->field].label, field_text(doubt),
 					   schedule->text),
 				errdetail_cron(schedule->text, doubt));
+	if (schedule->cron.either_day)
+		ereport(NOTICE,
+				errmsg("schedule \"%s\" fires on each day that matches either day field",
+					   schedule->text),
+				errhint("For the first Monday of each month, write \"*\" and \"mon#1\"."));
 }

@@ -33,6 +33,6 @@ extern void ap_schedule_read(ApSchedule *schedule, const char *text,
 							 const char *time_zone);
 extern void ap_schedule_report_ambiguity(const ApSchedule *schedule,
 										 int elevel);
-extern void ap_schedule_notice_uneven_step(const ApSchedule *schedule);
+extern void ap_schedule_notice_surprises(const ApSchedule *schedule);
 
 #endif /* AP_CALENDAR_SCHEDULE_H */

@@ -17,7 +17,7 @@
 #include "base/scratch.h"
 #include "commit/database.h"
 #include "cron/due.h"
-#include "cron/entries.h"
+#include "cron/firing.h"
 #include "journal/layout.h"
 #include "journal/read.h"
 #include "miscadmin.h"
@@ -133,7 +133,7 @@ try_entry(int64 id, const char *problem, MemoryContext scratch)
 		if (problem)
 			ap_cron_note_failure(id, problem);
 		else
-			due.moved |= ap_cron_fire_by_id(id);
+			due.moved |= ap_cron_fire_if_due(id);
 		CommitTransactionCommand();
 	}
 	PG_CATCH();

@@ -1,11 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * entries.c
- *	  Recurring jobs.
- *
- * A firing submits a copy of the entry's template and moves next_run_at in one
- * transaction, so a crash neither loses nor doubles it.  Memory holds only the
- * earliest time at which an entry of the database is due.
+ *	  The rows of recurring jobs.
  *
  * Whoever changes or fires an entry holds AP_LOCK_CRON on its name from reading
  * the row until writing it.  From then on the uncommitted row itself makes
@@ -19,20 +15,34 @@
  */
 #include "postgres.h"
 
-#include "admission/pool_config.h"
+#include "access/xlogdefs.h"
+#include "base/rights.h"
 #include "calendar/recurrence.h"
+#include "commit/actions.h"
 #include "commit/database.h"
 #include "commit/locks.h"
 #include "cron/entries.h"
 #include "cron/entry_pool.h"
+#include "cron/last_run.h"
 #include "journal/layout.h"
 #include "journal/state.h"
 #include "journal/write.h"
-#include "lookup/task.h"
-#include "operations/submit.h"
-#include "scheduler/pool.h"
+#include "shared/segment.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
+
+/*
+ * The scan runs backward so as to meet the live row before the dead versions,
+ * of which one transaction can leave thousands.
+ */
+static void
+init_scan(ApScan *scan, const char *name, Oid owner)
+{
+	ap_scan_init(scan, AP_TABLE_CRON, AP_INDEX_CRON_NAME);
+	scan->backward = true;
+	ap_scan_where(scan, CRON_NAME, CStringGetTextDatum(name));
+	ap_scan_where(scan, CRON_OWNER, ObjectIdGetDatum(owner));
+}
 
 /*
  * Takes the lock on an entry's name, once no other open transaction has changed
@@ -40,8 +50,8 @@
  * subscription has brought a namesake of our own entry, ours is the one found.
  * Returns false, without the lock, if it would have to wait and may not.
  */
-static bool
-lock_entry(ApRow *entry, const char *name, Oid owner, bool wait)
+bool
+ap_cron_lock(ApRow *entry, const char *name, Oid owner, bool wait)
 {
 	while (ap_heavy_lock(AP_LOCK_CRON, name, owner, wait))
 	{
@@ -49,24 +59,23 @@ lock_entry(ApRow *entry, const char *name, Oid owner, bool wait)
 		ApScan scan;
 		ApRow row;
 
-		ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_CRON_NAME);
+		init_scan(&scan, name, owner);
 		scan.uncommitted = true;
-		ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(name));
-		ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));
-
 		ap_row_init(entry, AP_TABLE_CRON);
-		while (!TransactionIdIsValid(writer) && ap_scan_next(&scan, &row))
+		while (ap_scan_next(&scan, &row))
 		{
 			writer = ap_scan_writer(&scan);
-			if (!TransactionIdIsValid(writer) &&
-				(!ap_row_has(entry, CRON_ID) || !ap_row_is_foreign(&row)))
-				ap_scan_keep(&scan, entry);
+			if (TransactionIdIsValid(writer))
+				break;
+			ap_scan_keep(&scan, entry);
+			if (!ap_row_is_foreign(entry))
+				break;
 		}
 		ap_scan_end(&scan);
 		if (!TransactionIdIsValid(writer))
 			return true;
 
-		ap_heavy_unlock(AP_LOCK_CRON, name, owner);
+		ap_cron_unlock(name, owner);
 		if (!wait)
 			break;
 		XactLockTableWait(writer, NULL, NULL, XLTW_None);
@@ -74,16 +83,30 @@ lock_entry(ApRow *entry, const char *name, Oid owner, bool wait)
 	return false;
 }
 
-/* Locks and reads the current user's entry of that name, which must exist. */
-static void
-require_entry(ApRow *entry, const char *name)
+/* Releases the lock that ap_cron_lock() took. */
+void
+ap_cron_unlock(const char *name, Oid owner)
 {
-	(void) lock_entry(entry, name, GetUserId(), true);
-	if (!ap_row_has(entry, CRON_ID))
-		ereport(ERROR,
-				errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("cron entry \"%s\" does not exist", name),
-				errhint("Each role has its own entries; use SET ROLE to reach another's."));
+	ap_heavy_unlock(AP_LOCK_CRON, name, owner);
+}
+
+/*
+ * Returns true if retention must keep the counts of this run, because an entry
+ * takes its status from them.  Never waits for a change to the entry.
+ */
+bool
+ap_cron_needs_run(const char *task, Oid owner, int64 run)
+{
+	bool needed = false;
+	ApScan scan;
+	ApRow entry;
+
+	init_scan(&scan, task, owner);
+	scan.consistent = true;
+	while (!needed && ap_scan_next(&scan, &entry))
+		needed = ap_row_int64(&entry, CRON_LAST_RUN) == run;
+	ap_scan_end(&scan);
+	return needed;
 }
 
 /*
@@ -103,22 +126,57 @@ new_id(void)
 	return id;
 }
 
-/* Writes an entry, and has the maintainer look at it after the commit. */
-static void
-rewrite(ApRow *entry)
+static bool
+has_text(const ApRow *entry, int column, const char *value)
+{
+	return ap_row_has(entry, column) &&
+		   strcmp(ap_row_text(entry, column), value) == 0;
+}
+
+/*
+ * Gives an entry a schedule, and makes it active or not, without writing it.
+ * Fails if the schedule is new and ambiguous.
+ */
+void
+ap_cron_set_schedule(ApRow *entry, const ApSchedule *schedule, bool active)
+{
+	bool repeated = has_text(entry, CRON_SCHEDULE, schedule->text) &&
+					has_text(entry, CRON_TIME_ZONE, schedule->zone_name);
+
+	/*
+	 * A deployment that repeats a definition must neither put off the firing
+	 * nor fail on a schedule that an earlier release accepted.
+	 */
+	ap_schedule_report_ambiguity(schedule, repeated ? WARNING : ERROR);
+	if (!repeated || !ap_row_has(entry, CRON_NEXT_RUN_AT))
+	{
+		TimestampTz now = GetCurrentTimestamp();
+
+		ap_row_set_int64(entry, CRON_ANCHOR_AT, now);
+		ap_row_set_int64(entry, CRON_NEXT_RUN_AT,
+						 ap_recurrence_next(schedule, now, now));
+	}
+	if (!repeated)
+		ap_schedule_notice_surprises(schedule);
+
+	ap_row_set_text(entry, CRON_SCHEDULE, schedule->text);
+	ap_row_set_text(entry, CRON_TIME_ZONE, schedule->zone_name);
+	ap_row_set(entry, CRON_ACTIVE, BoolGetDatum(active));
+	entry->nulls[CRON_NEXT_RUN_AT] = !active;
+}
+
+/*
+ * Writes an entry that the caller has locked, and has the maintainer look at it
+ * after the commit.
+ */
+void
+ap_cron_write(ApRow *entry)
 {
 	ap_row_replace(entry);
 	ap_actions_reserve(1);
 	ap_lock();
 	ap_action_note(ap_db, AP_ACTION_CRON);
 	ap_unlock();
-}
-
-static bool
-has_text(const ApRow *entry, int column, const char *value)
-{
-	return ap_row_has(entry, column) &&
-		   strcmp(ap_row_text(entry, column), value) == 0;
 }
 
 /*
@@ -132,229 +190,87 @@ ap_cron_define(const char *name, const ApSchedule *schedule, bool active,
 			   ApRow *job)
 {
 	ApRow entry;
-	bool repeated;
 
-	(void) lock_entry(&entry, name, GetUserId(), true);
-	repeated = has_text(&entry, CRON_SCHEDULE, schedule->text) &&
-			   has_text(&entry, CRON_TIME_ZONE, schedule->zone_name);
-
-	/*
-	 * A deployment that repeats a definition must neither put off the firing
-	 * nor fail on a schedule that an earlier release accepted.
-	 */
-	ap_schedule_report_ambiguity(schedule, repeated ? WARNING : ERROR);
-	if (!repeated || !ap_row_has(&entry, CRON_NEXT_RUN_AT) ||
-		ap_row_is_foreign(&entry))
-	{
-		TimestampTz now = GetCurrentTimestamp();
-
-		ap_row_set_int64(&entry, CRON_ANCHOR_AT, now);
-		ap_row_set_int64(&entry, CRON_NEXT_RUN_AT,
-						 ap_recurrence_next(schedule, now, now));
-	}
-	if (!repeated)
-		ap_schedule_notice_uneven_step(schedule);
-
+	(void) ap_cron_lock(&entry, name, GetUserId(), true);
 	if (!ap_row_has(&entry, CRON_ID))
 		ap_row_set_int64(&entry, CRON_ID, new_id());
+	else if (ap_row_is_foreign(&entry))
+		entry.nulls[CRON_NEXT_RUN_AT] = true;
+
 	ap_row_set_text(&entry, CRON_NAME, name);
 	ap_row_set(&entry, CRON_OWNER, ObjectIdGetDatum(GetUserId()));
 	ap_row_make_ours(&entry);
-	ap_row_set_text(&entry, CRON_SCHEDULE, schedule->text);
-	ap_row_set_text(&entry, CRON_TIME_ZONE, schedule->zone_name);
-	ap_row_set(&entry, CRON_ACTIVE, BoolGetDatum(active));
-	entry.nulls[CRON_NEXT_RUN_AT] = !active;
+	ap_cron_set_schedule(&entry, schedule, active);
 	ap_row_set(&entry, CRON_TEMPLATE, ap_row_to_template(job));
-	rewrite(&entry);
-	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
+	ap_cron_write(&entry);
+	ap_cron_unlock(name, GetUserId());
 
 	ap_cron_require_pool(ap_job_row_pool(job));
 }
 
 /*
- * Deletes the current user's entry of that name, or raises an error if there is
- * none.  Waits for any other transaction that has changed it.
- */
-void
-ap_cron_delete(const char *name)
-{
-	ApRow entry;
-
-	require_entry(&entry, name);
-	ap_row_delete(&entry);
-	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
-}
-
-/*
- * Looks up the job that the entry last fired, and returns false if there is
- * none.  If that job succeeded, also sets CRON_LAST_SUCCESS_AT in "entry",
- * without writing it.
+ * If the entry's owner has been dropped, makes the entry inactive and failed,
+ * without writing it, and returns true.
  */
 bool
-ap_cron_last_job(ApRow *entry, ApJobInfo *info)
+ap_cron_notice_orphan(ApRow *entry)
 {
-	if (!ap_row_has(entry, CRON_LAST_JOB_ID) ||
-		!ap_job_inspect(ap_row_int64(entry, CRON_LAST_JOB_ID), AP_INSPECT_ROW,
-						info))
+	Oid owner = ap_row_oid(entry, CRON_OWNER);
+
+	if (GetUserNameFromId(owner, true) != NULL)
 		return false;
-	if (info->state == AP_JOB_OK)
-		ap_row_set_int64(entry, CRON_LAST_SUCCESS_AT, info->finished_at);
+	ap_row_set(entry, CRON_ACTIVE, BoolGetDatum(false));
+	entry->nulls[CRON_NEXT_RUN_AT] = true;
+	ap_row_set_text(entry, CRON_LAST_ERROR,
+					psprintf("its owner, role %u, has been dropped", owner));
 	return true;
 }
 
 /*
- * Returns true if retention must keep the counts of this run, because an entry
- * takes its status from them.  Never waits for a change to the entry.
+ * Gives a locked entry to another role and writes it.  "with_runs" says that
+ * the caller hands over its runs too.  Fails if that role has an entry of the
+ * same name or cannot run jobs.  Checks no rights.  Waits for any other
+ * transaction that has changed such a namesake.
  */
-bool
-ap_cron_needs_run(const char *task, Oid owner, int64 run)
-{
-	ApScan scan;
-	ApRow entry;
-
-	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_CRON_NAME);
-	scan.consistent = scan.backward = true;
-	scan.wanted = CRON_TEMPLATE;
-	ap_scan_where(&scan, CRON_NAME, CStringGetTextDatum(task));
-	ap_scan_where(&scan, CRON_OWNER, ObjectIdGetDatum(owner));
-	return ap_scan_one(&scan, &entry) &&
-		   ap_task_run_before(task, owner, AP_NEVER) <= run;
-}
-
-/*
- * Submits the entry's job and returns its id, or 0 if the queue is full and
- * "how" allows a refusal.  The caller writes the entry.
- */
-static int64
-fire(ApRow *entry, ApSubmission *how)
+void
+ap_cron_hand_over(ApRow *entry, Oid heir, bool with_runs)
 {
 	const char *name = ap_row_text(entry, CRON_NAME);
-	Oid owner = ap_row_oid(entry, CRON_OWNER);
+	ApRow namesake;
 	ApRow job;
-	int64 id;
+
+	ap_role_can_run(heir, false, true);
+	(void) ap_cron_lock(&namesake, name, heir, true);
+	if (ap_row_has(&namesake, CRON_ID))
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("role \"%s\" already has a cron entry \"%s\"",
+					   GetUserNameFromId(heir, false), name),
+				errhint("Delete one of the two with asyncpool.uncron()."));
+
+	/* Each role numbers its own runs. */
+	(void) ap_cron_last_run(entry);
+	entry->nulls[CRON_LAST_RUN] |= !with_runs;
 
 	ap_row_from_datum(&job, AP_TABLE_JOB, entry->values[CRON_TEMPLATE]);
-	ap_row_set(&job, JOB_OWNER, ObjectIdGetDatum(owner));
-	ap_row_set_text(&job, JOB_NAME, name);
-	ap_row_set_text(&job, JOB_TASK, name);
-	how->in_new_run = true;
-	id = ap_submit(&job, how);
-	if (id != 0)
-		ap_row_set_int64(entry, CRON_LAST_JOB_ID, id);
-	return id;
+	ap_row_set(&job, JOB_OWNER, ObjectIdGetDatum(heir));
+	ap_row_set(&job, JOB_NEEDS_LOGIN, BoolGetDatum(ap_role_can_login(heir)));
+	ap_row_set(entry, CRON_TEMPLATE, ap_row_to_template(&job));
+	ap_row_set(entry, CRON_OWNER, ObjectIdGetDatum(heir));
+	ap_cron_write(entry);
+	ap_cron_unlock(name, heir);
 }
 
-/*
- * Fires the current user's entry of that name, without moving its next firing,
- * and returns the job's id.  Waits for any other transaction that has changed
- * the entry, and for room in the queue.  Fails if there is no such entry, or if
- * it is foreign.
- */
-int64
-ap_cron_fire_now(const char *name)
-{
-	ApJobInfo last;
-	ApRow entry;
-	int64 id;
-
-	require_entry(&entry, name);
-	if (ap_row_is_foreign(&entry))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cron entry \"%s\" belongs to the database that this one was copied from",
-					   name),
-				errhint("Call asyncpool.adopt() first."));
-	ap_cron_last_job(&entry, &last);
-	id = fire(&entry, &(ApSubmission){.deadline_tick = AP_NEVER});
-	rewrite(&entry);
-	ap_heavy_unlock(AP_LOCK_CRON, name, GetUserId());
-	return id;
-}
-
-/*
- * Is the run that this job began still going?  It is until that job has ended,
- * unless the job is inert, and then for as long as any other job of the run is
- * due to run or running.
- */
 static bool
-run_is_active(const ApJobInfo *last)
+is_foreign(const ApRow *entry, Oid unused)
 {
-	ApIds members;
-	bool active = !ap_state_is_final(last->state);
-
-	if (active || !ap_row_has(&last->row, JOB_TASK))
-		return active && !last->inert;
-
-	members = ap_task_members(ap_row_text(&last->row, JOB_TASK), last->role,
-							  ap_row_int64(&last->row, JOB_RUN));
-	ap_lock();
-	for (int i = 0; i < members.count && !active; i++)
-	{
-		ApJob *job = ap_job_visible(members.ids[i]);
-
-		active = job && ap_state_is_active(job->state);
-		ap_relock_if_due(true);
-	}
-	ap_unlock();
-	return active;
+	return ap_row_is_foreign(entry);
 }
 
-/* Returns the reason for which this firing must be skipped, or NULL. */
-static const char *
-obstacle(ApRow *entry)
+static bool
+is_owned_by(const ApRow *entry, Oid owner)
 {
-	ApJobInfo last;
-	const char *pool;
-	bool has_pool;
-
-	if (ap_cron_last_job(entry, &last) && run_is_active(&last))
-		return "its previous run has not finished";
-
-	pool = ap_cron_pool(entry);
-	ap_lock();
-	has_pool = ap_pool_visible(pool) != NULL;
-	ap_unlock();
-	return has_pool ? NULL : "its pool does not exist";
-}
-
-/* Returns when an entry that is due fires next.  Missed firings become one. */
-static TimestampTz
-following_firing(const ApRow *entry)
-{
-	TimestampTz due = ap_row_int64(entry, CRON_NEXT_RUN_AT);
-	TimestampTz now = GetCurrentTimestamp();
-	ApSchedule schedule;
-	TimestampTz next;
-
-	ap_schedule_read(&schedule, ap_row_text(entry, CRON_SCHEDULE),
-					 ap_row_text(entry, CRON_TIME_ZONE));
-	if (ap_row_has(entry, CRON_ANCHOR_AT))
-		return ap_recurrence_next(
-			&schedule, ap_row_int64(entry, CRON_ANCHOR_AT), Max(now, due));
-
-	/* Version 1.0 stored no anchor, and counted from the previous firing. */
-	next = ap_recurrence_next(&schedule, due, due);
-	return next > now ? next : ap_recurrence_next(&schedule, now, now);
-}
-
-/* Has the maintainer look at the entries no later than "time". */
-void
-ap_cron_revisit(int64 time)
-{
-	ApPass *pass = ap_lock();
-
-	ap_db->cron_at = Min(ap_db->cron_at, time);
-	ap_launcher_call_by(pass, time);
-	ap_unlock();
-}
-
-/* Returns when an entry is to fire here, or AP_NEVER.  Needs no lock. */
-int64
-ap_cron_due_at(const ApRow *entry)
-{
-	return ap_row_has(entry, CRON_NEXT_RUN_AT) && !ap_row_is_foreign(entry) ?
-			   ap_row_int64(entry, CRON_NEXT_RUN_AT) :
-			   AP_NEVER;
+	return ap_row_oid(entry, CRON_OWNER) == owner;
 }
 
 /*
@@ -362,7 +278,7 @@ ap_cron_due_at(const ApRow *entry)
  * templates and later columns may be missing.
  */
 static List *
-list_entries(bool (*wanted)(const ApRow *entry))
+list_entries(bool (*wanted)(const ApRow *entry, Oid role), Oid role)
 {
 	List *entries = NIL;
 	ApScan scan;
@@ -373,7 +289,7 @@ list_entries(bool (*wanted)(const ApRow *entry))
 	scan.wanted = CRON_TEMPLATE;
 	while (ap_scan_next(&scan, &entry))
 	{
-		if (wanted(&entry))
+		if (wanted(&entry, role))
 		{
 			ap_scan_keep(&scan, &entry);
 			entries = lappend(
@@ -384,97 +300,32 @@ list_entries(bool (*wanted)(const ApRow *entry))
 	return entries;
 }
 
-static bool
-is_due_else_revisit(const ApRow *entry)
-{
-	if (ap_cron_due_at(entry) <= GetCurrentTimestamp())
-		return true;
-	ap_cron_revisit(ap_cron_due_at(entry));
-	return false;
-}
-
-static int
-compare_due(const ListCell *a, const ListCell *b)
-{
-	int order = timestamp_cmp_internal(ap_cron_due_at(lfirst(a)),
-									   ap_cron_due_at(lfirst(b)));
-
-	if (order != 0)
-		return order;
-	return ap_row_int64(lfirst(a), CRON_ID) < ap_row_int64(lfirst(b), CRON_ID) ?
-			   -1 :
-			   1;
-}
-
 /*
- * Returns the entries that are due, in the order in which they fell due, and
- * notes when the next of the others will be.  The maintainer is to give each to
- * ap_cron_fire_if_due().
+ * Hands all of a role's entries over to another, and returns how many there
+ * were.  Waits and fails as ap_cron_hand_over() does.
  */
-List *
-ap_cron_due_entries(void)
+int
+ap_cron_reassign(Oid owner, Oid heir)
 {
-	List *entries;
+	List *entries = list_entries(is_owned_by, owner);
+	int count = 0;
+	ListCell *cell;
 
-	/*
-	 * Reset this before the scan, so that a change which commits during the
-	 * scan sets it again and is not missed.
-	 */
-	ap_lock();
-	ap_db->cron_at = AP_NEVER;
-	ap_unlock();
-
-	entries = list_entries(is_due_else_revisit);
-	list_sort(entries, compare_due);
-	return entries;
-}
-
-/*
- * Fires an entry if it is still due, and moves its next firing.  Never waits:
- * an entry that is busy is tried again later.  Needs a transaction of its own,
- * whose end releases the locks.
- */
-void
-ap_cron_fire_if_due(const ApRow *seen)
-{
-	const char *name = ap_row_text(seen, CRON_NAME);
-	Oid owner = ap_row_oid(seen, CRON_OWNER);
-	const char *reason;
-	ApRow entry;
-
-	/* Waiting for a user's transaction would hold up all other maintenance. */
-	if (!lock_entry(&entry, name, owner, false) ||
-		!ap_heavy_lock(AP_LOCK_TASK, name, owner, false))
+	foreach(cell, entries)
 	{
-		ap_cron_revisit(GetCurrentTimestamp() + AP_CRON_RETRY);
-		return;
-	}
-	if (!is_due_else_revisit(&entry))
-		return;
+		const char *name = ap_row_text(lfirst(cell), CRON_NAME);
+		ApRow entry;
 
-	if (GetUserNameFromId(owner, true) == NULL)
-	{
-		ereport(LOG,
-				errmsg("deleting asyncpool cron entry \"%s\", whose owner has been dropped",
-					   name));
-		ap_row_delete(&entry);
-		return;
+		(void) ap_cron_lock(&entry, name, owner, true);
+		if (ap_row_has(&entry, CRON_ID))
+		{
+			(void) ap_cron_notice_orphan(&entry);
+			ap_cron_hand_over(&entry, heir, true);
+			count++;
+		}
+		ap_cron_unlock(name, owner);
 	}
-
-	if ((reason = obstacle(&entry)) != NULL)
-		ereport(LOG,
-				errmsg("skipping a firing of asyncpool cron entry \"%s\": %s",
-					   name, reason));
-	else if (fire(&entry, &(ApSubmission){.may_refuse = true}) == 0)
-	{
-		ap_cron_revisit(GetCurrentTimestamp() + AP_CRON_RETRY);
-		return;
-	}
-	ap_row_set_int64(&entry, CRON_NEXT_RUN_AT, following_firing(&entry));
-	ap_row_replace(&entry);
-	ap_cron_revisit(ap_cron_due_at(&entry));
-	elog(DEBUG1, "asyncpool cron entry \"%s\" is next due at %s", name,
-		 timestamptz_to_str(ap_cron_due_at(&entry)));
+	return count;
 }
 
 /*
@@ -484,7 +335,7 @@ ap_cron_fire_if_due(const ApRow *seen)
 int
 ap_cron_adopt(void)
 {
-	List *foreign = list_entries(ap_row_is_foreign);
+	List *foreign = list_entries(is_foreign, InvalidOid);
 	int count = 0;
 	ListCell *cell;
 
@@ -496,7 +347,7 @@ ap_cron_adopt(void)
 		ApRow entry;
 
 		/* If we have an entry of the same name, it stays and this one goes. */
-		(void) lock_entry(&entry, name, owner, true);
+		(void) ap_cron_lock(&entry, name, owner, true);
 		if (ap_row_has(&entry, CRON_ID) && ap_row_is_foreign(&entry))
 		{
 			ap_row_make_ours(&entry);
@@ -506,7 +357,7 @@ ap_cron_adopt(void)
 		else if (ap_row_has(&entry, CRON_ID) &&
 				 ap_row_int64(&entry, CRON_ID) != ap_row_int64(seen, CRON_ID))
 			ap_row_delete(seen);
-		ap_heavy_unlock(AP_LOCK_CRON, name, owner);
+		ap_cron_unlock(name, owner);
 	}
 	return count;
 }
@@ -528,41 +379,12 @@ ap_cron_give_up_id(int64 id)
 
 	name = ap_row_text(&entry, CRON_NAME);
 	owner = ap_row_oid(&entry, CRON_OWNER);
-	(void) lock_entry(&entry, name, owner, true);
+	(void) ap_cron_lock(&entry, name, owner, true);
 	if (ap_row_int64(&entry, CRON_ID) == id)
 	{
 		ap_row_delete(&entry);
 		ap_row_set_int64(&entry, CRON_ID, new_id());
 		ap_row_insert(&entry);
 	}
-	ap_heavy_unlock(AP_LOCK_CRON, name, owner);
-}
-
-/* Fires the entry with this id if it is due.  Returns whether it exists. */
-bool
-ap_cron_fire_by_id(int64 id)
-{
-	ApRow entry;
-
-	if (!ap_row_fetch(&entry, AP_TABLE_CRON, id, CRON_TEMPLATE))
-		return false;
-	elog(DEBUG1, "asyncpool maintainer found cron entry \"%s\" due to fire",
-		 ap_row_text(&entry, CRON_NAME));
-	ap_cron_fire_if_due(&entry);
-	return true;
-}
-
-/* Records why an entry could not be fired, unless the entry is busy. */
-void
-ap_cron_note_failure(int64 id, const char *reason)
-{
-	ApRow entry;
-
-	if (!ap_row_fetch(&entry, AP_TABLE_CRON, id, CRON_TEMPLATE) ||
-		!lock_entry(&entry, ap_row_text(&entry, CRON_NAME),
-					ap_row_oid(&entry, CRON_OWNER), false) ||
-		!ap_row_has(&entry, CRON_ID))
-		return;
-	ap_row_set_text(&entry, CRON_LAST_ERROR, reason);
-	ap_row_replace(&entry);
+	ap_cron_unlock(name, owner);
 }

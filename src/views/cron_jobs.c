@@ -10,19 +10,38 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "api/spec.h"
+#include "base/scratch.h"
 #include "cron/entries.h"
+#include "cron/last_run.h"
+#include "exec/environment.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "views/output.h"
 
+static const char *
+last_status(const ApRow *entry, const ApLastRun *last)
+{
+	if (ap_row_has(entry, CRON_LAST_ERROR))
+		return ap_status_name(AP_JOB_FAILED);
+	return last->number != 0 ? ap_status_name(last->state) : NULL;
+}
+
 static void
 put_entry(ApOutput *out, ApRow *entry)
 {
-	ApJobInfo last;
-	bool has_last = ap_cron_last_job(entry, &last);
+	bool may_read = ap_may_read(ap_row_oid(entry, CRON_OWNER));
+	ApLastRun last = ap_cron_last_run(entry);
 	ApRow job;
 
+	(void) ap_cron_notice_orphan(entry);
 	ap_row_from_datum(&job, AP_TABLE_JOB, entry->values[CRON_TEMPLATE]);
+	for (int i = 0; i < AP_PARAMS && !may_read; i++)
+	{
+		if (ap_parameters[i].flags & AP_PRIVATE)
+			job.nulls[ap_parameters[i].column] = true;
+	}
+
 	ap_put_column(out, entry, CRON_NAME);
 	ap_put_role(out, ap_row_oid(entry, CRON_OWNER));
 	ap_put_column(out, entry, CRON_SCHEDULE);
@@ -31,14 +50,32 @@ put_entry(ApOutput *out, ApRow *entry)
 	ap_put_column(out, entry, CRON_ACTIVE);
 	ap_put_column(out, entry, CRON_NEXT_RUN_AT);
 	ap_put_column(out, entry, CRON_LAST_JOB_ID);
-	ap_put_text(out, has_last ? ap_status_name(last.state) : NULL);
+	ap_put_text(out, last_status(entry, &last));
 	ap_put_column(out, entry, CRON_LAST_SUCCESS_AT);
+	ap_put_nonzero(out, last.number);
+	ap_put_text(out, may_read ? ap_row_text(entry, CRON_LAST_ERROR) : NULL);
+
+	ap_put_arguments(out, &job);
+	ap_put_int32(out, ap_row_int32(&job, JOB_PRIORITY, 0));
+	ap_put_text(out, ap_job_row_pool(&job));
+	ap_put_column(out, &job, JOB_TIMEOUT);
+	ap_put_int32(out, ap_row_int32(&job, JOB_MAX_ATTEMPTS, 1));
+	ap_put_column(out, &job, JOB_RETRY_DELAY);
+	ap_put_if(out, may_read, may_read ? ap_environment_to_json(&job) : 0);
+	ap_put_column(out, &job, JOB_NOTIFY);
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		if ((ap_parameters[i].flags & AP_APPENDED_TO_JOBS) &&
+			ap_parameters[i].position[AP_BY_CRON] != 0)
+			ap_put_column(out, &job, ap_parameters[i].column);
+	}
 	ap_output_row(out);
 }
 
 /* _cron_jobs() returns a row for each cron entry that the caller may see. */
 AP_SQL_FUNCTION(asyncpool_cron_jobs)
 {
+	MemoryContext scratch = ap_scratch_create();
 	ApOutput out;
 	ApScan scan;
 	ApRow entry;
@@ -48,9 +85,14 @@ AP_SQL_FUNCTION(asyncpool_cron_jobs)
 	scan.consistent = true;
 	while (ap_scan_next(&scan, &entry))
 	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
 		if (ap_may_see(ap_row_oid(&entry, CRON_OWNER)))
 			put_entry(&out, &entry);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
 	}
 	ap_scan_end(&scan);
+	MemoryContextDelete(scratch);
 	return (Datum) 0;
 }
