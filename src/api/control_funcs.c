@@ -11,17 +11,22 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "api/target.h"
 #include "base/rights.h"
-#include "base/scratch.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
 #include "lookup/task.h"
 #include "miscadmin.h"
+#include "operations/cancel_reason.h"
 #include "operations/control.h"
 #include "operations/retry.h"
+#include "operations/run_control.h"
 #include "upkeep/adopt.h"
 #include "upkeep/enter.h"
 #include "values/arrays.h"
+
+/* The most bytes in the reason for a cancellation */
+#define MAX_REASON 1024
 
 /*
  * status() returns a job's present status, whatever the caller's snapshot.  It
@@ -36,36 +41,6 @@ AP_SQL_FUNCTION(asyncpool_status)
 	if (!ap_may_see(info.role))
 		ap_check_control(info.role, info.id);
 	PG_RETURN_TEXT_P(cstring_to_text(ap_status_name(info.state)));
-}
-
-/*
- * Removes the ids of jobs that are gone and, if a status is given, of those
- * that have another.  Returns false if all the jobs are gone.
- */
-static bool
-filter_members(ApIds *members, const char *status)
-{
-	MemoryContext scratch = ap_scratch_begin();
-	bool any = false;
-	int kept = 0;
-
-	for (int i = 0; i < members->count; i++)
-	{
-		ApJobInfo info;
-
-		CHECK_FOR_INTERRUPTS();
-		if (ap_job_inspect(members->ids[i], 0, &info))
-		{
-			any = true;
-			if (status == NULL ||
-				pg_strcasecmp(status, ap_status_name(info.state)) == 0)
-				members->ids[kept++] = info.id;
-		}
-		MemoryContextReset(scratch);
-	}
-	members->count = kept;
-	ap_scratch_end(scratch);
-	return any;
 }
 
 /*
@@ -92,18 +67,23 @@ AP_SQL_FUNCTION(asyncpool_task)
 	{
 		ApIds members = ap_task_members(name, GetUserId(), run);
 
-		if (filter_members(&members, status))
+		if (ap_task_filter(&members, status))
 			return ap_ids_pack(members.count, members.ids);
 		if (!latest)
-			ereport(ERROR,
-					errcode(ERRCODE_UNDEFINED_OBJECT),
-					errmsg("run %lld of task \"%s\" does not exist",
-						   (long long) run, name));
+			break;
 	}
-	ereport(ERROR,
-			errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("task \"%s\" does not exist", name),
-			errhint("Each role has its own tasks; use SET ROLE to reach another's."));
+	ap_report_unknown_run(name, latest ? AP_NEVER : run);
+	pg_unreachable();
+}
+
+static ApTarget
+enter_with_target(FunctionCallInfo fcinfo, int task_argno)
+{
+	ApTarget target = ap_arg_target(fcinfo, task_argno);
+
+	ap_database_enter();
+	ap_target_resolve(&target);
+	return target;
 }
 
 static ApIds
@@ -129,7 +109,17 @@ AP_SQL_FUNCTION(asyncpool_prioritize)
  */
 AP_SQL_FUNCTION(asyncpool_cancel)
 {
-	PG_RETURN_INT32(ap_cancel(enter_with_ids(fcinfo)));
+	const char *reason = NULL;
+	ApTarget target;
+
+	if (!ap_arg(fcinfo, 1).isnull)
+	{
+		ap_check_label("reason", PG_GETARG_DATUM(1), MAX_REASON);
+		reason = ap_arg_text(fcinfo, 1, "reason");
+	}
+	target = enter_with_target(fcinfo, 2);
+	PG_RETURN_INT32(target.is_run ? ap_run_cancel(&target.run, reason) :
+									ap_cancel_with_reason(target.ids, reason));
 }
 
 /*
@@ -147,7 +137,10 @@ AP_SQL_FUNCTION(asyncpool_remove)
  */
 AP_SQL_FUNCTION(asyncpool_retry)
 {
-	PG_RETURN_INT32(ap_retry(enter_with_ids(fcinfo)));
+	ApTarget target = enter_with_target(fcinfo, 1);
+
+	PG_RETURN_INT32(target.is_run ? ap_run_retry(&target.run) :
+									ap_retry(target.ids));
 }
 
 /* detach() lets scoped jobs outlive this transaction. */

@@ -11,12 +11,16 @@
 
 #include "access/xact.h"
 #include "api/arguments.h"
+#include "api/target.h"
 #include "base/clock.h"
 #include "base/errors.h"
+#include "base/scratch.h"
 #include "executor/spi.h"
 #include "journal/state.h"
+#include "lookup/headway.h"
 #include "upkeep/enter.h"
 #include "waiting/wait.h"
+#include "waiting/wait_run.h"
 
 #define REPORT_INTERVAL USECS_PER_SEC
 #define BAR_WIDTH 30
@@ -24,11 +28,62 @@
 #define ARG_IDS 0
 #define ARG_TIMEOUT 1
 #define ARG_RAISE_ERROR 2
+#define ARG_TASK 3
+
+/* A wait for either some jobs or a run */
+typedef struct Waiter
+{
+	bool for_run;
+	ApWaitSet set;
+	ApRunWait run;
+} Waiter;
+
+/* How the jobs of a Waiter stand */
+typedef struct Standing
+{
+	ApRunCounts counts;
+	ApHeadway headway;
+} Standing;
 
 static int64
 read_timeout(FunctionCallInfo fcinfo)
 {
 	return ap_read_deadline(ap_arg(fcinfo, ARG_TIMEOUT), "timeout", AP_NEVER);
+}
+
+static void
+begin(Waiter *waiter, ApTarget *target)
+{
+	ap_database_enter();
+	ap_target_resolve(target);
+	waiter->for_run = target->is_run;
+	if (waiter->for_run)
+		ap_run_wait_begin(&waiter->run, &target->run);
+	else
+		ap_wait_begin(&waiter->set, target->ids);
+}
+
+static bool
+wait_until(Waiter *waiter, int64 deadline)
+{
+	return waiter->for_run ? ap_run_wait(&waiter->run, deadline) :
+							 ap_wait_for_all(&waiter->set, deadline);
+}
+
+static void
+finish(Waiter *waiter, bool raise_error)
+{
+	if (waiter->for_run)
+	{
+		ap_run_wait_end(&waiter->run);
+		if (raise_error)
+			ap_run_raise_failure(&waiter->run.name);
+		return;
+	}
+	ap_wait_promise_results(&waiter->set);
+	if (raise_error)
+		ap_wait_raise_failure(&waiter->set);
+	ap_wait_end(&waiter->set);
 }
 
 /*
@@ -38,16 +93,13 @@ read_timeout(FunctionCallInfo fcinfo)
 AP_SQL_FUNCTION(asyncpool_wait)
 {
 	int64 deadline = read_timeout(fcinfo);
-	ApWaitSet set;
+	ApTarget target = ap_arg_target(fcinfo, ARG_TASK);
+	Waiter waiter;
 	bool ended;
 
-	ap_database_enter();
-	ap_wait_begin(&set, ap_arg_ids(fcinfo, ARG_IDS));
-	ended = ap_wait_for_all(&set, deadline);
-	ap_wait_promise_results(&set);
-	if (ended && ap_arg_bool(fcinfo, ARG_RAISE_ERROR, true))
-		ap_wait_raise_failure(&set);
-	ap_wait_end(&set);
+	begin(&waiter, &target);
+	ended = wait_until(&waiter, deadline);
+	finish(&waiter, ended && ap_arg_bool(fcinfo, ARG_RAISE_ERROR, true));
 	PG_RETURN_BOOL(ended);
 }
 
@@ -76,46 +128,77 @@ AP_SQL_FUNCTION(asyncpool_wait_any)
 	PG_RETURN_INT64(id);
 }
 
-static int
-count_ended(const int counts[AP_JOB_STATES])
+static Standing
+standing_of_run(const ApRunName *name)
 {
-	return counts[AP_JOB_OK] + counts[AP_JOB_FAILED] + counts[AP_JOB_CANCELED] +
-		   counts[AP_JOB_SKIPPED];
+	MemoryContext scratch = ap_scratch_begin();
+	ApRunStatus status;
+	Standing standing;
+
+	(void) ap_run_status(name->task, name->role, name->number, &status);
+	standing = (Standing){status.record.counts, ap_run_headway(&status)};
+	ap_scratch_end(scratch);
+	return standing;
+}
+
+static Standing
+standing_of(const Waiter *waiter)
+{
+	Standing standing = {.headway = {.share = 1, .time_left = -1}};
+	int total = waiter->for_run ? 0 : waiter->set.ids.count;
+	int counts[AP_JOB_STATES];
+	double partial;
+
+	if (waiter->for_run)
+		return standing_of_run(&waiter->run.name);
+
+	partial = ap_wait_reported_shares(&waiter->set);
+	ap_wait_census(&waiter->set, counts);
+	for (int state = 0; state < AP_JOB_STATES; state++)
+		standing.counts.jobs[ap_tally_of(state, true)] += counts[state];
+	standing.headway.reported = partial > 0;
+	if (ap_run_ended(&standing.counts) < total)
+		standing.headway.share =
+			Min(((double) ap_run_ended(&standing.counts) + partial) / total, 1);
+	return standing;
 }
 
 /*
  * Sends a progress bar as a notice.  The estimate of the time left goes by the
- * jobs that have ended in the time elapsed, before which "ended_before" had.
+ * headway made in the time elapsed, before which "share_before" was done.
  */
 static void
-report(const ApWaitSet *set, int ended_before, int64 elapsed)
+report(const Standing *standing, double share_before, int64 elapsed)
 {
-	int counts[AP_JOB_STATES];
-	int total = set->ids.count;
+	static const ApJobState shown[] = {AP_JOB_RUNNING, AP_JOB_FAILED,
+									   AP_JOB_CANCELED, AP_JOB_SKIPPED};
+	double share = standing->headway.share;
+	int64 ended = ap_run_ended(&standing->counts);
+	int64 total = ended + ap_run_unfinished(&standing->counts);
+	int64 left = ap_time_left(elapsed, share_before, share);
 	StringInfoData line;
-	int ended;
-
-	ap_wait_census(set, counts);
-	ended = count_ended(counts);
 
 	initStringInfo(&line);
 	appendStringInfoChar(&line, '[');
-	for (int64 i = 1; i <= BAR_WIDTH; i++)
-		appendStringInfoChar(
-			&line, i * total <= (int64) ended * BAR_WIDTH ? '#' : '.');
-	appendStringInfo(&line, "] %d/%d done", ended, total);
-	for (int state = 0; state < AP_JOB_STATES; state++)
+	for (int i = 1; i <= BAR_WIDTH; i++)
+		appendStringInfoChar(&line,
+							 (double) i / BAR_WIDTH <= share ? '#' : '.');
+	appendStringInfo(&line, "] %lld/%lld done", (long long) ended,
+					 (long long) total);
+	for (size_t i = 0; i < lengthof(shown); i++)
 	{
-		if (counts[state] > 0 &&
-			(state == AP_JOB_RUNNING ||
-			 (ap_state_is_final(state) && state != AP_JOB_OK)))
-			appendStringInfo(&line, ", %d %s", counts[state],
-							 ap_status_name(state));
+		int64 count = standing->counts.jobs[ap_tally_of(shown[i], true)];
+
+		if (count > 0)
+			appendStringInfo(&line, ", %lld %s", (long long) count,
+							 ap_status_name(shown[i]));
 	}
-	if (ended > ended_before && ended < total)
+	if (standing->headway.reported)
+		appendStringInfo(&line, ", %d%%", (int) (share * 100));
+	if (left < 0)
+		left = standing->headway.time_left;
+	if (left >= 0 && ended < total)
 	{
-		int64 left = (int64) ((double) elapsed * (total - ended) /
-							  (ended - ended_before));
 		int64 seconds = left / USECS_PER_SEC + 1;
 
 		appendStringInfo(&line, ", %lld:%02d:%02d left",
@@ -132,20 +215,22 @@ report(const ApWaitSet *set, int ended_before, int64 elapsed)
  * Waits for the jobs, reporting each second.  Returns false at the deadline.
  */
 static bool
-watch(ApWaitSet *set, int64 deadline)
+watch(Waiter *waiter, int64 deadline)
 {
 	int64 began = ap_tick();
-	int counts[AP_JOB_STATES];
+	double share_before = standing_of(waiter).headway.share;
 	bool ended;
 
-	ap_wait_census(set, counts);
 	do
 	{
-		ended = ap_wait_for_all(
-			set, ap_earlier(deadline, ap_tick() + REPORT_INTERVAL));
+		Standing standing;
+
+		ended = wait_until(waiter,
+						   ap_earlier(deadline, ap_tick() + REPORT_INTERVAL));
 		if (!ended && ap_tick() >= deadline)
 			return false;
-		report(set, count_ended(counts), ap_tick() - began);
+		standing = standing_of(waiter);
+		report(&standing, share_before, ap_tick() - began);
 	} while (!ended);
 	return true;
 }
@@ -158,8 +243,8 @@ AP_SQL_FUNCTION(asyncpool_watch)
 {
 	int64 deadline = read_timeout(fcinfo);
 	bool raise_error = ap_arg_bool(fcinfo, ARG_RAISE_ERROR, true);
-	ApWaitSet set;
-	ApIds ids;
+	ApTarget target;
+	Waiter waiter;
 	bool ended;
 
 	if (!fcinfo->context || !IsA(fcinfo->context, CallContext) ||
@@ -169,23 +254,19 @@ AP_SQL_FUNCTION(asyncpool_watch)
 				errmsg("asyncpool.watch() cannot run inside a transaction block"),
 				errhint("Commit first, or use asyncpool.wait()."));
 
-	/* Read the ids into SPI's memory, which here outlasts the commit. */
+	/* Read the target into SPI's memory, which here outlasts the commit. */
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
-	ids = ap_arg_ids(fcinfo, ARG_IDS);
+	target = ap_arg_target(fcinfo, ARG_TASK);
 	SPI_commit();
 
-	ap_database_enter();
-	ap_wait_begin(&set, ids);
-	ended = watch(&set, deadline);
-	ap_wait_promise_results(&set);
+	begin(&waiter, &target);
+	ended = watch(&waiter, deadline);
+	finish(&waiter, ended && raise_error);
 	if (!ended)
 		ereport(ERROR,
 				errcode(ERRCODE_AP_TIMED_OUT),
 				errmsg("timed out while watching jobs"),
 				errdetail("The jobs go on."));
-	if (raise_error)
-		ap_wait_raise_failure(&set);
-	ap_wait_end(&set);
 	SPI_finish();
 	PG_RETURN_VOID();
 }

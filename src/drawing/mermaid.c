@@ -2,7 +2,7 @@
  *
  * mermaid.c
  *	  Draws jobs as a Mermaid flowchart, colored by status, with thick arrows
- *	  along the critical path.
+ *	  along the critical path and dotted ones from parents to children.
  *
  * Mermaid reads a label as HTML, Markdown and TeX, and looks for directives
  * even inside quotes.  So every ASCII character that is not known to be
@@ -27,6 +27,7 @@ static const struct
 	{"delayed", "fill:#e1bee7,stroke:#6a1b9a"},
 	{"ready", "fill:#fff9c4,stroke:#f9a825"},
 	{"running", "fill:#bbdefb,stroke:#1565c0"},
+	{"waiting", "fill:#b2ebf2,stroke:#00838f"},
 	{"ok", "fill:#c8e6c9,stroke:#2e7d32"},
 	{"failed", "fill:#ffcdd2,stroke:#c62828"},
 	{"canceled", "fill:#ffe0b2,stroke:#ef6c00"},
@@ -95,6 +96,9 @@ append_node(StringInfo out, const ApPictureJob *job)
 static void
 append_edges(StringInfo out, const ApPictureJob *job)
 {
+	if (job->parent)
+		appendStringInfo(out, "\n  j%lld -.-> j%lld",
+						 (long long) job->parent->id, (long long) job->id);
 	for (int i = 0; i < job->ndependencies; i++)
 	{
 		const ApPictureJob *dependency = job->dependencies[i];

@@ -23,7 +23,9 @@
 #include "values/arrays.h"
 
 #include "api/arguments.h"
+#include "api/target.h"
 #include "base/rights.h"
+#include "base/scratch.h"
 #include "drawing/picture.h"
 #include "lookup/lookup.h"
 
@@ -158,7 +160,8 @@ read_job(ApPicture *picture, const ApIds *ids, HeapTuple row, TimestampTz now)
 	/* Between attempts a job has a start but no end, and gets no bar. */
 	job->started =
 		!nulls[COLUMN_STARTED_AT] &&
-		(!nulls[COLUMN_FINISHED_AT] || strcmp(job->status, "running") == 0);
+		(!nulls[COLUMN_FINISHED_AT] || strcmp(job->status, "running") == 0 ||
+		 strcmp(job->status, "waiting") == 0);
 	job->dropped = !job->started && !nulls[COLUMN_FINISHED_AT];
 	if (job->started)
 	{
@@ -201,7 +204,6 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 									MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (int i = 0; i < ids->count; i++)
 		picture->jobs[i].id = ids->ids[i];
-	ap_database_enter();
 
 	cursor = open_jobs(ids);
 	do
@@ -225,6 +227,39 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 		if (!ap_may_see(info.role))
 			ap_check_control(info.role, info.id);
 		ap_report_unknown_job(info.id);
+	}
+}
+
+/* Links each job to its parent.  The view of version 1.0 has no such column. */
+static void
+read_parents(ApPicture *picture, const ApIds *ids)
+{
+	MemoryContext scratch = ap_scratch_begin();
+
+	for (int i = picture->njobs - 1; i >= 0; i--)
+	{
+		ApPictureJob *job = &picture->jobs[i];
+		int position = -1;
+		ApRow row;
+
+		if (!ap_id_is_spawned(job->id) &&
+			ap_row_fetch(&row, AP_TABLE_JOB, job->id, JOB_ID + 1) &&
+			ap_row_has(&row, JOB_PARENT))
+			position = ap_ids_find(ids, ap_row_int64(&row, JOB_PARENT));
+		if (position >= 0 && position < i)
+		{
+			job->parent = &picture->jobs[position];
+			job->next_sibling = job->parent->first_child;
+			job->parent->first_child = job;
+		}
+		MemoryContextReset(scratch);
+	}
+	ap_scratch_end(scratch);
+
+	for (int i = 0; i < picture->njobs; i++)
+	{
+		if (picture->jobs[i].parent)
+			picture->jobs[i].depth = picture->jobs[i].parent->depth + 1;
 	}
 }
 
@@ -284,7 +319,7 @@ mark_critical_path(ApPicture *picture)
  */
 AP_SQL_FUNCTION(asyncpool_graph)
 {
-	ApIds ids = ap_arg_ids(fcinfo, 0);
+	ApTarget target = ap_arg_target(fcinfo, 2);
 	Renderer render = arg_format(fcinfo, 1);
 	ApPicture picture;
 	StringInfoData out;
@@ -292,8 +327,18 @@ AP_SQL_FUNCTION(asyncpool_graph)
 	/* A string stays in the context that it began in, so it outlives SPI. */
 	initStringInfo(&out);
 
+	ap_database_enter();
+	ap_target_resolve(&target);
+	if (target.is_run)
+	{
+		target.ids = ap_task_members(target.run.task, target.run.role,
+									 target.run.number);
+		(void) ap_task_filter(&target.ids, NULL);
+	}
+
 	SPI_connect();
-	read_jobs(&picture, &ids);
+	read_jobs(&picture, &target.ids);
+	read_parents(&picture, &target.ids);
 	mark_critical_path(&picture);
 	render(&picture, &out);
 	SPI_finish();

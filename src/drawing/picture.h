@@ -25,6 +25,12 @@ typedef struct ApPictureJob
 	int ndependencies; /* only those that are in the picture */
 	struct ApPictureJob **dependencies;
 
+	/* The job that waits for it, if that is in the picture, and the reverse */
+	struct ApPictureJob *parent;
+	struct ApPictureJob *first_child;
+	struct ApPictureJob *next_sibling;
+	int depth; /* its number of ancestors */
+
 	/* The longest chain of dependencies that ends with this job. */
 	int64 chain_duration;
 	int chain_length;

@@ -22,6 +22,8 @@
 
 #define BAR_WIDTH 30
 #define MAX_LABEL_WIDTH 32
+#define INDENT 2
+#define MAX_DEPTH 8
 #define ELLIPSIS "..."
 #define TIME_WIDTH 7
 #define TIME_SIZE 32
@@ -45,6 +47,12 @@ display_width(const char *label)
 	return width;
 }
 
+static int
+indent_of(const ApPictureJob *job)
+{
+	return Min(job->depth, MAX_DEPTH) * INDENT;
+}
+
 static Layout
 measure(const ApPicture *picture)
 {
@@ -58,7 +66,7 @@ measure(const ApPicture *picture)
 	{
 		const ApPictureJob *job = &picture->jobs[i];
 		int id_width = snprintf(NULL, 0, "%lld", (long long) job->id);
-		int label_width = display_width(job->label);
+		int label_width = indent_of(job) + display_width(job->label);
 
 		CHECK_FOR_INTERRUPTS();
 		layout.id_width = Max(layout.id_width, id_width);
@@ -143,6 +151,7 @@ append_job(StringInfo out, const Layout *layout, const ApPictureJob *job)
 	char start[TIME_SIZE] = "";
 	char duration[TIME_SIZE] = "";
 	char bar[BAR_WIDTH];
+	char *label = psprintf("%*s%s", indent_of(job), "", job->label);
 
 	snprintf(id, sizeof(id), "%lld", (long long) job->id);
 	memset(bar, ' ', BAR_WIDTH);
@@ -158,9 +167,21 @@ append_job(StringInfo out, const Layout *layout, const ApPictureJob *job)
 		format_duration(job->duration, duration);
 	}
 
-	append_columns(out, layout, id, job->label, job->status, start, duration);
+	append_columns(out, layout, id, label, job->status, start, duration);
+	pfree(label);
 	appendStringInfo(out, " %c |%.*s|", job->critical ? '*' : ' ', BAR_WIDTH,
 					 bar);
+}
+
+/* Returns the job on the line below, or NULL at the end of a family. */
+static const ApPictureJob *
+next_in_family(const ApPictureJob *job)
+{
+	if (job->first_child)
+		return job->first_child;
+	while (job && job->next_sibling == NULL)
+		job = job->parent;
+	return job ? job->next_sibling : NULL;
 }
 
 /*
@@ -178,9 +199,15 @@ ap_picture_timeline(const ApPicture *picture, StringInfo out)
 	append_columns(out, &layout, "id", "job", "status", "start", "time");
 	for (int i = 0; i < picture->njobs; i++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		appendStringInfoChar(out, '\n');
-		append_job(out, &layout, &picture->jobs[i]);
+		if (picture->jobs[i].parent)
+			continue;
+		for (const ApPictureJob *job = &picture->jobs[i]; job != NULL;
+			 job = next_in_family(job))
+		{
+			CHECK_FOR_INTERRUPTS();
+			appendStringInfoChar(out, '\n');
+			append_job(out, &layout, job);
+		}
 	}
 
 	if (last != NULL && last->chain_length > 0)

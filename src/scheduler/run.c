@@ -108,14 +108,21 @@ ap_run_create(ApPass *pass, ApDatabase *database, ApKey key,
 	return run;
 }
 
+/* Frees a record that no job has ever joined.  The caller holds the lock. */
+void
+ap_run_discard(ApPass *pass, ApDatabase *database, ApRun *run)
+{
+	Assert(run->members == 0);
+	ap_tree_remove(&database->runs, &run->node);
+	ap_delete(pass, run);
+}
+
 /* Frees a record that has no members.  The caller holds the lock. */
 void
 ap_run_drop(ApPass *pass, ApDatabase *database, ApRun *run)
 {
-	Assert(run->members == 0);
 	database->run_drops[drop_counter(run->node.key)]++;
-	ap_tree_remove(&database->runs, &run->node);
-	ap_delete(pass, run);
+	ap_run_discard(pass, database, run);
 }
 
 /*

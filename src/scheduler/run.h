@@ -34,16 +34,20 @@ typedef enum ApTally
 
 #define AP_TALLIES (AP_TALLY_SKIPPED + 1)
 
-/* What all the jobs of a run add up to.  A time of 0 is unknown. */
+/* What all the jobs of a run add up to.  An unknown time is 0. */
 typedef struct ApRunCounts
 {
 	int64 jobs[AP_TALLIES];
 	int64 scheduled; /* how many of them are or were in the journal */
 	int64 submitted_at;
 	int64 finished_at;
-	int64 logical_time;
-	int64 last_id; /* of the job that ended at finished_at */
+	int64 logical_time; /* or AP_NO_LOGICAL_TIME */
+	int64 last_id;		/* of the job that ended at finished_at */
 } ApRunCounts;
+
+/* No timestamp has this value. */
+#define AP_NO_LOGICAL_TIME (PG_INT64_MIN + 1)
+#define AP_NO_COUNTS ((ApRunCounts){.logical_time = AP_NO_LOGICAL_TIME})
 
 typedef struct ApRun
 {
@@ -67,6 +71,7 @@ extern ApRun *ap_run_find(ApDatabase *database, ApKey key);
 extern uint32 ap_run_drops(const ApDatabase *database, ApKey key);
 extern ApRun *ap_run_create(ApPass *pass, ApDatabase *database, ApKey key,
 							const ApRunCounts *counts);
+extern void ap_run_discard(ApPass *pass, ApDatabase *database, ApRun *run);
 extern void ap_run_drop(ApPass *pass, ApDatabase *database, ApRun *run);
 extern void ap_run_join(ApPass *pass, ApRun *run, ApJob *job, bool counted);
 extern void ap_run_track(ApPass *pass, ApJob *job);

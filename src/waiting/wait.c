@@ -16,6 +16,7 @@
 #include "commit/database.h"
 #include "commit/durability.h"
 #include "lookup/failure.h"
+#include "lookup/headway.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
 #include "scheduler/graph.h"
@@ -49,6 +50,16 @@ note_ended(ApWaitSet *set, int64 id, ApJobState state, int64 finished_at)
 	}
 }
 
+static void
+init_set(ApWaitSet *set, ApIds ids)
+{
+	*set = (ApWaitSet){
+		.ids = ids, .savepoint = ap_actions_savepoint(), .lent = PG_INT64_MIN};
+	set->jobs = MemoryContextAllocHuge(CurrentMemoryContext,
+									   sizeof(ApJob *) * ids.count);
+	set->sleep.check_now = ap_actions_hold_back_jobs();
+}
+
 /*
  * Sets up a wait for the jobs, whose ids are sorted, and takes a reference to
  * each one that is in memory.  Fails if one is unknown, inert or not the user's
@@ -58,12 +69,10 @@ void
 ap_wait_begin(ApWaitSet *set, ApIds ids)
 {
 	MemoryContext scratch = ap_scratch_create();
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	MemoryContext caller;
 
-	*set = (ApWaitSet){
-		.ids = ids, .savepoint = ap_actions_savepoint(), .lent = PG_INT64_MIN};
-	set->jobs = MemoryContextAllocHuge(caller, sizeof(ApJob *) * ids.count);
-	set->sleep.check_now = ap_actions_hold_back_jobs();
+	init_set(set, ids);
+	caller = MemoryContextSwitchTo(scratch);
 	for (int i = 0; i < ids.count; i++)
 	{
 		ApJobInfo info;
@@ -81,6 +90,25 @@ ap_wait_begin(ApWaitSet *set, ApIds ids)
 	set->next = set->count;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+}
+
+/*
+ * Like ap_wait_begin(), but ignores the jobs that are not in memory, and checks
+ * no rights.
+ */
+void
+ap_wait_begin_in_memory(ApWaitSet *set, ApIds ids)
+{
+	init_set(set, ids);
+	for (int i = 0; i < ids.count; i++)
+	{
+		ApJob *job = ap_job_reference(ids.ids[i], AP_ACTION_WAIT, false);
+
+		if (job)
+			set->jobs[set->count++] = job;
+		CHECK_FOR_INTERRUPTS();
+	}
+	set->next = set->count;
 }
 
 /* In a job, raises the jobs that it awaits to its own priority. */
@@ -120,15 +148,13 @@ refuse_own_holds(const ApWaitSet *set)
 }
 
 /*
- * Waits until every job has ended and that is durable.  Returns false at the
- * deadline, and may then be called again.  It sleeps for the newest job first,
- * since that tends to end last.  The caller must not hold the lock.
+ * Waits until every job has ended.  Returns false at the deadline, and may then
+ * be called again.  It sleeps for the newest job first, since that tends to end
+ * last.  The caller must not hold the lock.
  */
 bool
-ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
+ap_wait_for_ends(ApWaitSet *set, int64 deadline_tick)
 {
-	const ApIds *ids = &set->ids;
-
 	if (set->sleep.check_now)
 		refuse_own_holds(set);
 
@@ -151,6 +177,17 @@ ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
 	if (set->next > 0)
 		return false;
 	ap_sleep_end(&set->sleep);
+	return true;
+}
+
+/* Like ap_wait_for_ends(), but also waits until the ends are durable. */
+bool
+ap_wait_for_all(ApWaitSet *set, int64 deadline_tick)
+{
+	const ApIds *ids = &set->ids;
+
+	if (!ap_wait_for_ends(set, deadline_tick))
+		return false;
 	return ids->count == 0 ||
 		   ap_await_durability(!ap_id_is_spawned(ids->ids[0]),
 							   ap_id_is_spawned(ids->ids[ids->count - 1]),
@@ -230,6 +267,33 @@ ap_wait_census(const ApWaitSet *set, int counts[AP_JOB_STATES])
 		ap_relock_if_due(true);
 	}
 	ap_unlock();
+}
+
+/*
+ * Returns the sum of the shares of their work that the set's running and
+ * waiting jobs have reported as done.  The caller must not hold the lock.
+ */
+double
+ap_wait_reported_shares(const ApWaitSet *set)
+{
+	double sum = 0;
+
+	ap_lock();
+	for (int i = 0; i < set->next; i++)
+	{
+		ApJob *job = set->jobs[i];
+		double share;
+
+		ap_relock_if_due(true);
+		if (job->state != AP_JOB_RUNNING && job->state != AP_JOB_WAITING)
+			continue;
+		ap_unlock();
+		share = ap_job_share_done(ap_job_id(job), NULL);
+		sum += Max(share, 0);
+		ap_lock();
+	}
+	ap_unlock();
+	return sum;
 }
 
 /*

@@ -31,9 +31,12 @@ typedef struct ApWaitSet
 } ApWaitSet;
 
 extern void ap_wait_begin(ApWaitSet *set, ApIds ids);
+extern void ap_wait_begin_in_memory(ApWaitSet *set, ApIds ids);
+extern bool ap_wait_for_ends(ApWaitSet *set, int64 deadline_tick);
 extern bool ap_wait_for_all(ApWaitSet *set, int64 deadline_tick);
 extern int64 ap_wait_for_any(ApWaitSet *set, int64 deadline_tick);
 extern void ap_wait_census(const ApWaitSet *set, int counts[AP_JOB_STATES]);
+extern double ap_wait_reported_shares(const ApWaitSet *set);
 extern void ap_wait_raise_failure(ApWaitSet *set);
 extern void ap_wait_promise_results(const ApWaitSet *set);
 extern void ap_wait_end(ApWaitSet *set);
