@@ -25,6 +25,7 @@
  */
 #include "postgres.h"
 
+#include "base/ids.h"
 #include "base/scratch.h"
 #include "base/settings.h"
 #include "commit/attempt.h"
@@ -42,6 +43,7 @@
 #include "storage/procarray.h"
 #include "utils/array.h"
 #include "utils/fmgrprotos.h"
+#include "utils/hsearch.h"
 #include "utils/timestamp.h"
 #include "waiting/buffer_pin.h"
 #include "waiting/deadlock.h"
@@ -67,6 +69,12 @@ typedef struct Search
 	bool found_me;
 	bool impatient;
 	int64 held_back; /* a job that only our own transaction keeps waiting */
+
+	/*
+	 * Jobs that have been found stuck, so that a chain is followed only once.
+	 * They are forgotten whenever a process is found to be free.
+	 */
+	HTAB *stuck_jobs;
 } Search;
 
 /* Processes that stand in something's way */
@@ -182,32 +190,75 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 	return NULL;
 }
 
+static bool
+is_known_stuck(const Search *search, int64 id)
+{
+	return search->stuck_jobs &&
+		   hash_search(search->stuck_jobs, &id, HASH_FIND, NULL) != NULL;
+}
+
+static void
+remember_stuck(Search *search, const ApIds *ids)
+{
+	HASHCTL options = {.keysize = sizeof(int64),
+					   .entrysize = sizeof(int64),
+					   .hcxt = CurrentMemoryContext};
+
+	if (search->stuck_jobs == NULL)
+		search->stuck_jobs = hash_create("asyncpool stuck jobs", 16, &options,
+										 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	for (int i = 0; i < ids->count; i++)
+		(void) hash_search(search->stuck_jobs, &ids->ids[i], HASH_ENTER, NULL);
+}
+
 /* Follows the jobs that block this one to the end, and judges the last. */
 static bool
 job_is_stuck(Search *search, int64 id)
 {
 	Suspects suspects = no_suspects();
+	int64 *steps = palloc(sizeof(int64) * BATCH);
+	ApIds path = {0};
 	int64 next = id;
-	int64 last = id;
+	bool known = false;
+	bool circular = false;
+	bool stuck;
 
-	while (next != 0)
+	while (next != 0 && !known && !circular)
 	{
 		ApPass *pass = ap_lock();
 		ApJob *job = ap_job_find(ap_db, next);
+		int count = 0;
 
-		for (int i = 0; job && i < BATCH; i++)
+		while (job && count < BATCH &&
+			   !(known = is_known_stuck(search, ap_job_id(job))))
 		{
-			last = ap_job_id(job);
+			steps[count++] = ap_job_id(job);
 			job = find_suspects(search, pass, job, &suspects);
 		}
 		next = job ? ap_job_id(job) : 0;
 		ap_unlock();
 		CHECK_FOR_INTERRUPTS();
+
+		/*
+		 * Parents and serial keys can form a circle.  If so, a job is soon met
+		 * that was also met half as far along.
+		 */
+		for (int i = 0; i < count; i++)
+		{
+			circular |= path.count > 0 && path.ids[path.count / 2] == steps[i];
+			ap_ids_add(&path, steps[i]);
+		}
 	}
+	pfree(steps);
 
 	if (search->depth == 0 && suspects.by_our_transaction)
-		search->held_back = last;
-	return suspects_are_stuck(search, &suspects);
+		search->held_back = path.ids[path.count - 1];
+	stuck = suspects_are_stuck(search, &suspects) || known;
+	if (stuck)
+		remember_stuck(search, &path);
+	if (path.ids)
+		pfree(path.ids);
+	return stuck;
 }
 
 /* Would judging this job tell anything about whether the pool can empty? */
@@ -450,6 +501,11 @@ process_is_stuck(Search *search, int proc)
 	{
 		if (search->verdicts[other] == STUCK)
 			search->verdicts[other] = UNJUDGED;
+	}
+	if (!stuck && search->stuck_jobs)
+	{
+		hash_destroy(search->stuck_jobs);
+		search->stuck_jobs = NULL;
 	}
 	search->verdicts[proc] = stuck ? STUCK : FREE;
 	return stuck;
