@@ -11,7 +11,9 @@
  * time.  It deletes the jobs that have been removed, are older than
  * asyncpool.history_retention, or are beyond asyncpool.history_max_jobs.  A
  * "thorough" one goes to the end of the table.  Any other is only for the sake
- * of the limit on jobs, and stops once that is met.
+ * of the limit on jobs.  It goes on from where the last one stopped deleting,
+ * and stops once the limit is met.  Both spare what resumable.c asks for, and
+ * add what they delete to table run; see run_rows.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,11 +30,14 @@
 #include "journal/state.h"
 #include "journal/subscription.h"
 #include "journal/write.h"
+#include "lookup/children.h"
 #include "operations/hold.h"
 #include "scheduler/job.h"
 #include "shared/segment.h"
 #include "upkeep/arrival.h"
 #include "upkeep/history.h"
+#include "upkeep/resumable.h"
+#include "upkeep/run_rows.h"
 
 #define BATCH 1000
 
@@ -72,6 +77,11 @@ ap_history_record_batch(void)
 
 		ap_hold_write_end(job, job->state, false);
 		ap_hold_intend(job, AP_INTENT_RECORD);
+
+		/* A survey that was made since the job ended could not see its row. */
+		ap_lock();
+		ap_db->new_failure = Min(ap_db->new_failure, ap_job_id(job));
+		ap_unlock();
 	}
 }
 
@@ -122,13 +132,18 @@ static void
 begin_pruning(ApPruning *pruning)
 {
 	ApPass *pass = ap_lock();
+	int64 trim_from = pruning->trim_from;
 
 	*pruning = (ApPruning){.active = true,
 						   .thorough = needs_thorough_pruning(pass, ap_db),
 						   .oldest_at = pass->now};
 	if (pruning->thorough)
 		ap_db->has_removed = false;
+	else if (count_failures(ap_db) <= ap_history_max_jobs)
+		pruning->cursor = pruning->trim_from = trim_from;
 	ap_unlock();
+	if (pruning->thorough)
+		ap_resumable_forget();
 }
 
 static void
@@ -138,6 +153,10 @@ end_pruning(ApPruning *pruning)
 
 	ap_db->trim_tick =
 		pass->tick + (pruning->deleted > 0 ? SHORT_REST : FRUITLESS_REST);
+
+	/* Jobs behind the cursor may have ended, or aged, since it passed them. */
+	if (pruning->deleted == 0)
+		pruning->trim_from = 0;
 	if (pruning->thorough)
 	{
 		/*
@@ -146,7 +165,9 @@ end_pruning(ApPruning *pruning)
 		 */
 		ap_db->expire_tick =
 			pass->tick + Min(SHORT_REST + count_all(ap_db) * 30, LONGEST_REST);
-		ap_db->oldest_at = count_all(ap_db) > 0 ? pruning->oldest_at : AP_NEVER;
+		ap_db->oldest_at = count_all(ap_db) + ap_db->run_rows > 0 ?
+							   pruning->oldest_at :
+							   AP_NEVER;
 	}
 	pruning->active = false;
 	ap_unlock();
@@ -202,63 +223,158 @@ is_needed_by_copy(const CopyStanding *standing, int64 id)
 }
 
 /*
- * Returns true if the finished job with this state row is to be deleted, and
- * then takes it off the counts in memory.  Sets *more if there are still too
- * many jobs, so that later ones may have to go too.
+ * Reads a batch of state rows, and lists the finished jobs that neither memory
+ * nor a copy needs.  Returns whether the batch was a full one.  Sets *more if it
+ * had an unfinished job, which says nothing of the age of later ones.
  */
 static bool
-claim_for_deletion(const ApRow *row, const CopyStanding *standing, bool *more)
+find_candidates(ApPruning *pruning, const CopyStanding *standing,
+				ApFinished *jobs, int *count, bool *more)
 {
-	int64 id = ap_row_int64(row, STATE_ID);
-	ApJobState state = ap_state_row_status(row);
-	bool removed = ap_row_bool(row, STATE_REMOVED);
-	bool needed = is_needed_by_copy(standing, id);
-	ApPass *pass;
-	int64 age;
-	bool surplus;
-	bool due;
+	int seen = 0;
+	ApScan scan;
+	ApRow row;
 
-	pass = ap_lock();
-	age = pass->now - ap_row_int64(row, STATE_FINISHED_AT);
-	surplus = age >= MIN_AGE && count_all(ap_db) > ap_history_max_jobs;
-	*more |= surplus;
-	if (state == AP_JOB_FAILED || state == AP_JOB_CANCELED)
-		surplus &= count_failures(ap_db) > ap_history_max_jobs;
+	ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_PRIMARY);
+	ap_scan_from(&scan, STATE_ID, pruning->cursor);
+	for (; seen < BATCH && ap_scan_next(&scan, &row); seen++)
+	{
+		ApFinished job = ap_finished_of(&row);
+		bool needed;
 
-	due = (removed || surplus || age >= ap_history_retention()) && !needed &&
-		  ap_job_find(ap_db, id) == NULL;
-	if (due)
-		ap_db->history[state] = Max(ap_db->history[state] - 1, 0);
-	else if (removed)
-		ap_db->has_removed = true;
-	ap_unlock();
-	return due;
+		pruning->cursor = job.id + 1;
+		if (!ap_state_is_final(job.state))
+		{
+			*more = true;
+			continue;
+		}
+
+		needed = is_needed_by_copy(standing, job.id);
+		ap_lock();
+		needed |= ap_job_find(ap_db, job.id) != NULL;
+		ap_db->has_removed |= needed && job.removed;
+		*more |= needed && count_all(ap_db) > ap_history_max_jobs;
+		ap_unlock();
+		if (needed)
+			pruning->oldest_at = Min(pruning->oldest_at, job.finished_at);
+		else
+			jobs[(*count)++] = job;
+	}
+	ap_scan_end(&scan);
+	return seen == BATCH;
 }
 
-/* Deletes the jobs with these ids, which ascend. */
-static void
-delete_jobs(const int64 *ids, int count)
+/*
+ * Returns true if a candidate is to be deleted, and then takes it off the counts
+ * in memory.  Sets *more if there are still too many jobs, so that later ones
+ * may have to go too.
+ */
+static bool
+claim_for_deletion(ApPruning *pruning, const ApFinished *job, bool *more)
 {
+	bool is_failure =
+		job->state == AP_JOB_FAILED || job->state == AP_JOB_CANCELED;
+	ApPass *pass = ap_lock();
+	int64 age = pass->now - job->finished_at;
+	bool surplus = age >= MIN_AGE && count_all(ap_db) > ap_history_max_jobs;
+
+	*more |= surplus;
+	if (is_failure)
+		surplus &= count_failures(ap_db) > ap_history_max_jobs;
+	ap_unlock();
+
+	if (!job->removed && !surplus && age < ap_history_retention())
+	{
+		pruning->oldest_at = Min(pruning->oldest_at, job->finished_at);
+		return false;
+	}
+	if ((is_failure && !job->removed && ap_child_is_needed(job->id)) ||
+		ap_resumable_needs(job))
+		return false;
+
+	ap_lock();
+	ap_db->history[job->state] = Max(ap_db->history[job->state] - 1, 0);
+	ap_unlock();
+	return true;
+}
+
+/*
+ * Deletes the rows that these jobs, whose ids ascend, have in one table.  They
+ * are added to "folds", unless that is NULL.
+ */
+static void
+delete_rows(ApTable table, const ApFinished *jobs, int count, HTAB *folds)
+{
+	int id_column = table == AP_TABLE_JOB ? JOB_ID : STATE_ID;
+
 	for (int next = 0; next < count;)
 	{
 		ApScan scan;
 		ApRow row;
 
 		/* Neighbors come from one scan; across a gap it is faster to seek. */
-		ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_PRIMARY);
+		ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
 		scan.writing = true;
-		ap_scan_from(&scan, JOB_ID, ids[next]);
+		ap_scan_from(&scan, id_column, jobs[next].id);
 		do
 		{
 			if (!ap_scan_next(&scan, &row) ||
-				ap_row_int64(&row, JOB_ID) != ids[next++])
+				ap_row_int64(&row, id_column) != jobs[next++].id)
 				break;
+			if (folds)
+				ap_folds_add(folds, &row, &jobs[next - 1]);
 			ap_scan_delete(&scan);
-		} while (next < count && ids[next] == ids[next - 1] + 1);
+		} while (next < count && jobs[next].id == jobs[next - 1].id + 1);
 		if (scan.tuple == NULL)
 			next = count;
 		ap_scan_end(&scan);
 	}
+}
+
+/* Deletes these jobs, of which there are some, and all that belongs to them. */
+static void
+delete_jobs(const ApFinished *jobs, int count)
+{
+	HTAB *folds = ap_folds_create();
+	int64 ids[BATCH];
+
+	for (int i = 0; i < count; i++)
+		ids[i] = jobs[i].id;
+	delete_rows(AP_TABLE_STATE, jobs, count, NULL);
+	delete_rows(AP_TABLE_JOB, jobs, count, folds);
+	ap_attempt_log_delete(ids, count);
+	ap_folds_write(folds);
+
+	/* If the newest job is gone, a restore could give out its id again. */
+	if (ids[count - 1] > ap_job_ids_highest_stored())
+		ap_marker_note_id(ids[count - 1]);
+}
+
+/* Prunes a batch of jobs, and returns whether the trip should go on. */
+static bool
+prune_jobs(ApPruning *pruning, const CopyStanding *standing)
+{
+	ApFinished *jobs = palloc(sizeof(ApFinished) * BATCH);
+	int candidates = 0;
+	int doomed = 0;
+	bool more = false;
+	bool full = find_candidates(pruning, standing, jobs, &candidates, &more);
+
+	/* A job that fails lets go of its dependencies only after it is noted. */
+	ap_resumable_survey();
+	for (int i = 0; i < candidates; i++)
+	{
+		if (claim_for_deletion(pruning, &jobs[i], &more))
+			jobs[doomed++] = jobs[i];
+	}
+	if (doomed > 0)
+	{
+		delete_jobs(jobs, doomed);
+		pruning->deleted += doomed;
+		if (!pruning->thorough)
+			pruning->trim_from = jobs[doomed - 1].id + 1;
+	}
+	return full && (more || pruning->thorough);
 }
 
 /*
@@ -271,43 +387,20 @@ ap_history_prune_batch(void)
 {
 	ApPruning *pruning = &ap_db->pruning;
 	CopyStanding standing = copy_standing();
-	int64 doomed[BATCH];
-	int count = 0;
-	int seen = 0;
-	bool more = false;
-	ApScan scan;
-	ApRow row;
 
 	if (!pruning->active)
 		begin_pruning(pruning);
 
+	/* The first survey is a long one, and is better made without the lock. */
+	if (!pruning->sweeping)
+		ap_resumable_survey();
+
 	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
-	ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_PRIMARY);
-	scan.writing = true;
-	ap_scan_from(&scan, STATE_ID, pruning->cursor);
-	for (; seen < BATCH && ap_scan_next(&scan, &row); seen++)
-	{
-		pruning->cursor = ap_row_int64(&row, STATE_ID) + 1;
-		if (!ap_state_is_final(ap_state_row_status(&row)))
-			more = true;
-		else if (claim_for_deletion(&row, &standing, &more))
-		{
-			doomed[count++] = ap_row_int64(&row, STATE_ID);
-			ap_scan_delete(&scan);
-		}
-		else
-			pruning->oldest_at =
-				Min(pruning->oldest_at, ap_row_int64(&row, STATE_FINISHED_AT));
-	}
-	ap_scan_end(&scan);
-	delete_jobs(doomed, count);
-	ap_attempt_log_delete(doomed, count);
-
-	/* If the newest job is gone, a restore could give out its id again. */
-	if (count > 0 && doomed[count - 1] > ap_job_ids_highest_stored())
-		ap_marker_note_id(doomed[count - 1]);
-
-	pruning->deleted += count;
-	if (seen < BATCH || !(more || pruning->thorough))
-		end_pruning(pruning);
+	if (!pruning->sweeping && prune_jobs(pruning, &standing))
+		return;
+	if ((pruning->sweeping || pruning->thorough ||
+		 ap_run_rows_need_sweeping()) &&
+		ap_run_rows_sweep(pruning))
+		return;
+	end_pruning(pruning);
 }
