@@ -9,8 +9,8 @@
  * a large run always has a record: it keeps the one with which it grew, and
  * loading makes one.
  *
- * A record knows nothing of rows that a restore or a subscription writes.  It
- * is then out of date until it has no members, and can be made anew.
+ * A record knows nothing of rows that a restore, a subscription or reassign()
+ * writes.  It is then out of date until it has no members, and can be made anew.
  *
  * The extern functions take the scheduler's lock themselves.
  *
@@ -33,8 +33,7 @@
 typedef struct Census
 {
 	ApRunCounts counts; /* of the finished jobs */
-	bool has_unfinished;
-	bool has_foreign_unfinished;
+	bool has_strays; /* unfinished jobs that are not going to join a record */
 } Census;
 
 /* Reads the state rows of jobs whose ids tend to ascend. */
@@ -158,9 +157,10 @@ take_census(const ApRunName *name, Census *census)
 
 		if (!ap_state_is_final(state))
 		{
-			census->has_unfinished = true;
-			census->has_foreign_unfinished |= ap_row_is_foreign(&row);
-			census->counts.scheduled += ap_row_is_foreign(&row);
+			bool is_stray = ap_db->loaded || ap_row_is_foreign(&row);
+
+			census->has_strays |= is_stray;
+			census->counts.scheduled += is_stray;
 		}
 		else if (!ap_row_bool(&states.row, STATE_REMOVED))
 			ap_run_counts_add(&census->counts, &row, ap_tally_of(state, true),
@@ -181,11 +181,10 @@ is_out_of_date(const ApRun *run)
 /*
  * Returns the run's record, making one if there is none.  The caller holds the
  * lock, and must see to it that a new one is joined or dropped unless it is
- * large.  If the journal was read, *has_unfinished is what it showed.
+ * large.
  */
 static ApRun *
-open_relocking(ApPass *pass, const ApRunName *name, ApKey key,
-			   bool *has_unfinished)
+open_relocking(ApPass *pass, const ApRunName *name, ApKey key)
 {
 	ApRun *run;
 
@@ -208,9 +207,7 @@ open_relocking(ApPass *pass, const ApRunName *name, ApKey key,
 			ap_run_find(ap_db, key) == NULL)
 		{
 			run = ap_run_create(pass, ap_db, key, &census.counts);
-			run->epoch =
-				arriving || census.has_foreign_unfinished ? epoch - 1 : epoch;
-			*has_unfinished = census.has_unfinished;
+			run->epoch = arriving || census.has_strays ? epoch - 1 : epoch;
 			break;
 		}
 	}
@@ -227,7 +224,6 @@ ap_run_count(const ApRunName *name, ApRun *copy)
 	ApKey key = ap_run_key(name);
 	ApPass *pass = ap_lock();
 	ApRun *run = ap_run_find(ap_db, key);
-	bool has_unfinished = false;
 	bool reliable;
 
 	if (!ap_db->loaded)
@@ -238,9 +234,9 @@ ap_run_count(const ApRunName *name, ApRun *copy)
 
 	if (run && run->members == 0 && is_out_of_date(run))
 		ap_run_drop(pass, ap_db, run);
-	run = open_relocking(pass, name, key, &has_unfinished);
+	run = open_relocking(pass, name, key);
 	*copy = *run;
-	reliable = !is_out_of_date(run) && !has_unfinished;
+	reliable = !is_out_of_date(run);
 	if (run->members == 0 && run->counts.scheduled < AP_LARGE_RUN)
 		ap_run_discard(pass, ap_db, run);
 	ap_unlock();
@@ -254,7 +250,6 @@ ap_run_count(const ApRunName *name, ApRun *copy)
 void
 ap_run_enroll(ApJob *job, const ApRow *row)
 {
-	bool has_unfinished;
 	ApRunName name;
 	ApPass *pass;
 	ApRun *run;
@@ -266,7 +261,7 @@ ap_run_enroll(ApJob *job, const ApRow *row)
 	key = ap_run_key(&name);
 
 	pass = ap_lock();
-	run = open_relocking(pass, &name, key, &has_unfinished);
+	run = open_relocking(pass, &name, key);
 	ap_run_join(pass, run, job,
 				ap_state_is_final(job->state) && !job->recovered);
 	note_submission(&run->counts, row);
@@ -294,8 +289,7 @@ load_run(const ApRunName *name)
 {
 	ApKey key = ap_run_key(name);
 	ApPass *pass = ap_lock();
-	bool has_unfinished;
-	ApRun *run = open_relocking(pass, name, key, &has_unfinished);
+	ApRun *run = open_relocking(pass, name, key);
 
 	if (run->members == 0 && run->counts.scheduled < AP_LARGE_RUN)
 		ap_run_discard(pass, ap_db, run);

@@ -169,10 +169,46 @@ is_unfinished(const ApJob *job)
 		   (job->holder == ap_my_proc() && (job->intent & AP_INTENT_REVIVE));
 }
 
+static bool
+is_wanted(const ApJob *job, const ApRunName *name, bool with_run_if)
+{
+	return job->role == name->role && is_unfinished(job) &&
+		   (with_run_if || job->run_if == AP_RUN_IF_OK);
+}
+
+/* Does ap_run_add_unfinished() for a run whose record cannot be relied on. */
+static void
+add_from_journal(ApIds *ids, const ApRunName *name, const ApTree *jobs,
+				 int64 *cursor, bool with_run_if)
+{
+	ApIds members = ap_task_members(name->task, name->role, name->number);
+
+	for (int i = 0; i < members.count; i++)
+	{
+		int64 id = members.ids[i];
+		ApJob *job;
+		bool wanted;
+
+		if (id < *cursor)
+			continue;
+		ap_lock();
+		job = ap_tree_find(jobs, ap_key(id, 0));
+		wanted = job && is_wanted(job, name, with_run_if);
+		ap_unlock();
+		if (wanted)
+		{
+			ap_ids_add(ids, id);
+			*cursor = id + 1;
+		}
+	}
+	if (members.ids)
+		pfree(members.ids);
+}
+
 /*
  * Appends the ids of the run's unfinished jobs in ap_db->scheduled or
- * ap_db->spawned, from the cursor on, and moves the cursor past that tree's
- * last job.  Jobs with a run_if are left out unless "with_run_if".
+ * ap_db->spawned, from the cursor on, and moves the cursor past
+ * them.  Jobs with a run_if are left out unless "with_run_if".
  */
 void
 ap_run_add_unfinished(ApIds *ids, const ApRunName *name, const ApTree *jobs,
@@ -190,12 +226,16 @@ ap_run_add_unfinished(ApIds *ids, const ApRunName *name, const ApTree *jobs,
 		CHECK_FOR_INTERRUPTS();
 		ap_lock();
 		run = ap_run_find(ap_db, key);
-		job = run && run->members > 0 ? ap_tree_seek(jobs, ap_key(*cursor, 0)) :
-										NULL;
+		if (run == NULL || run->epoch != ap_db->run_epoch)
+		{
+			ap_unlock();
+			add_from_journal(ids, name, jobs, cursor, with_run_if);
+			return;
+		}
+		job = run->members > 0 ? ap_tree_seek(jobs, ap_key(*cursor, 0)) : NULL;
 		for (int i = 0; job && i < BATCH; i++, job = ap_tree_next(&job->by_id))
 		{
-			if (job->run == ap_ref(run) && is_unfinished(job) &&
-				(with_run_if || job->run_if == AP_RUN_IF_OK))
+			if (job->run == ap_ref(run) && is_wanted(job, name, with_run_if))
 				found[count++] = ap_job_id(job);
 			*cursor = ap_job_id(job) + 1;
 		}

@@ -22,6 +22,7 @@
 #include "journal/subscription.h"
 #include "journal/write.h"
 #include "lookup/run_count.h"
+#include "shared/segment.h"
 #include "upkeep/run_rows.h"
 #include "utils/timestamp.h"
 
