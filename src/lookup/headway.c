@@ -106,7 +106,7 @@ shares_of_running_jobs(const ApRun *record)
 	return sum;
 }
 
-/* Goes by the run's waiting jobs.  Returns false if they have nothing to say. */
+/* Goes by the run's waiting jobs.  Returns false if none can say. */
 static bool
 ask_waiting_jobs(const ApRun *record, ApHeadway *headway)
 {

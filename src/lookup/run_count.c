@@ -10,7 +10,8 @@
  * loading makes one.
  *
  * A record knows nothing of rows that a restore, a subscription or reassign()
- * writes.  It is then out of date until it has no members, and can be made anew.
+ * writes.  It is then out of date until it has no members, and can be made
+ * anew.
  *
  * The extern functions take the scheduler's lock themselves.
  *
@@ -327,7 +328,8 @@ load_large_runs(void)
 
 /*
  * Makes the records of large runs, and has table run looked at by the next
- * pruning.  The caller holds AP_LOCK_LOAD, and has restored the unfinished jobs.
+ * pruning.  The caller holds AP_LOCK_LOAD, and has restored the unfinished
+ * jobs.
  */
 void
 ap_runs_load(void)

@@ -3,10 +3,10 @@
  * cancel_reason.c
  *	  Saying who canceled a job, and why.
  *
- * A canceled job's state row ordinarily has no error; lookup/failure.c makes one
- * up.  If a reason is given, or the job had an error from an earlier attempt,
- * the row is given an error here, while the job is held.  A spawned job has no
- * such row.
+ * A canceled job's state row ordinarily has no error; lookup/failure.c makes
+ * one up.  If a reason is given, or the job had an error from an earlier
+ * attempt, the row is given an error here, while the job is held.  A spawned
+ * job has no such row.
  *
  * The scheduler's lock is taken for one job at a time.
  *

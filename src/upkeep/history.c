@@ -4,8 +4,8 @@
  *	  Finished jobs on their way into the journal, and out of it.
  *
  * Both are the maintainer's work, in small transactions under AP_LOCK_HISTORY.
- * Nothing else deletes our jobs, and no job that is in memory is deleted: that is
- * how an unfinished job keeps the rows of its dependencies.
+ * Nothing else deletes our jobs, and no job that is in memory is deleted: that
+ * is how an unfinished job keeps the rows of its dependencies.
  *
  * A "pruning" is one trip over table job_state in order of id, a batch at a
  * time.  It deletes the jobs that have been removed, are older than
@@ -224,8 +224,8 @@ is_needed_by_copy(const CopyStanding *standing, int64 id)
 
 /*
  * Reads a batch of state rows, and lists the finished jobs that neither memory
- * nor a copy needs.  Returns whether the batch was a full one.  Sets *more if it
- * had an unfinished job, which says nothing of the age of later ones.
+ * nor a copy needs.  Returns whether the batch was a full one.  Sets *more if
+ * it had an unfinished job, which says nothing of the age of later ones.
  */
 static bool
 find_candidates(ApPruning *pruning, const CopyStanding *standing,
@@ -265,9 +265,9 @@ find_candidates(ApPruning *pruning, const CopyStanding *standing,
 }
 
 /*
- * Returns true if a candidate is to be deleted, and then takes it off the counts
- * in memory.  Sets *more if there are still too many jobs, so that later ones
- * may have to go too.
+ * Returns true if a candidate is to be deleted, and then takes it off the
+ * counts in memory.  Sets *more if there are still too many jobs, so that later
+ * ones may have to go too.
  */
 static bool
 claim_for_deletion(ApPruning *pruning, const ApFinished *job, bool *more)

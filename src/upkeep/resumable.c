@@ -209,8 +209,8 @@ ap_resumable_survey(void)
 }
 
 /*
- * Returns whether a job must stay although it is due; if not, the caller deletes
- * it.  The job must have left memory before the last survey began.
+ * Returns whether a job must stay although it is due; if not, the caller
+ * deletes it.  The job must have left memory before the last survey began.
  */
 bool
 ap_resumable_needs(const ApFinished *job)

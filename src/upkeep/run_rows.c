@@ -211,7 +211,7 @@ most_rows(void)
 	return Max(ap_history_max_jobs, MIN_ROWS);
 }
 
-/* Returns whether table run is so far over its limit that it should be swept. */
+/* Returns whether table run is far enough over its limit to be swept. */
 bool
 ap_run_rows_need_sweeping(void)
 {
