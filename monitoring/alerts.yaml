@@ -53,7 +53,7 @@ groups:
         expr: asyncpool_cron_last_run_failed == 1 and asyncpool_cron_active == 1
         labels: {severity: warning}
         annotations:
-          summary: The latest run of {{ $labels.name }} failed; see last_job_id in asyncpool.cron_jobs.
+          summary: The latest run of {{ $labels.name }} failed; see that task in asyncpool.tasks and asyncpool.jobs.
 
       - alert: AsyncpoolCronOverdue
         expr: asyncpool_cron_overdue_seconds > 300 and asyncpool_cron_active == 1

@@ -78,6 +78,6 @@ asyncpool_cron:
     - name: {usage: LABEL, description: Cron entry}
     - owner: {usage: LABEL, description: Role that it belongs to}
     - active: {usage: GAUGE, description: 1 if the entry is active}
-    - last_run_failed: {usage: GAUGE, description: 1 if its latest job failed}
-    - last_success_timestamp_seconds: {usage: GAUGE, description: "When it last succeeded, or 0"}
+    - last_run_failed: {usage: GAUGE, description: 1 if any job of its latest run failed}
+    - last_success_timestamp_seconds: {usage: GAUGE, description: "When a whole run last succeeded, or 0"}
     - overdue_seconds: {usage: GAUGE, description: How long ago it should have fired}

@@ -48,7 +48,8 @@ sql(
 	SELECT asyncpool.cron('good', '@yearly', 'SELECT 1');
 	SELECT asyncpool.cron('bad', '@yearly', 'SELECT 1 / 0');
 	SELECT asyncpool.cron('off', '@yearly', 'SELECT 1', active => false);
-	SELECT asyncpool.cron_run('good'), asyncpool.cron_run('bad');
+	SELECT asyncpool.cron('deep', '@yearly', $$SELECT asyncpool.schedule('SELECT 1 / 0')$$);
+	SELECT asyncpool.cron_run('deep'), asyncpool.cron_run('good'), asyncpool.cron_run('bad');
 	SELECT asyncpool.drain()});
 
 {
@@ -81,6 +82,7 @@ my %expected = (
 	'asyncpool_server_max_memory_bytes' => 2**30,
 	'asyncpool_cron_active off' => 0,
 	'asyncpool_cron_last_run_failed bad' => 1,
+	'asyncpool_cron_last_run_failed deep' => 1,
 	'asyncpool_cron_last_run_failed good' => 0,
 	'asyncpool_cron_last_success_timestamp_seconds bad' => 0,
 	'asyncpool_cron_overdue_seconds good' => 0);
