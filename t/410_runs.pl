@@ -84,6 +84,24 @@ sql($s, "SELECT cancel($slow, 'too slow')");
 like(sql($s, "SELECT error_message FROM jobs WHERE id = $slow"), qr/: too slow$/, 'a running job gets its reason too');
 
 like(sql($s, "SELECT graph(task => 'alert')"), qr/^ *$late .*canceled.*\n *$alert .*ok/m, 'graph() draws a run');
+
+sql(
+	$s, q{
+	SELECT schedule_graph(task => 'family', jobs => '[
+		{"name": "parent", "wait_for_children": true,
+		 "command": "SELECT asyncpool.report_progress(3, 4), asyncpool.schedule(''SELECT 1'', name => ''child'', run_at => ''3000-01-01'')"},
+		{"name": "after", "command": "SELECT 1", "depends_on": ["parent"]}]')});
+becomes($s, "SELECT status FROM jobs WHERE name = 'parent'", 'waiting', 'a parent waits');
+is(sql($s, "SELECT progress FROM tasks WHERE task = 'family'"), 0.75, 'its report speaks for the run');
+like(sql($s, "SELECT graph(task => 'family')"), qr/\d  parent .*\n *\d+    child .*\n *\d+  after /, 'children are drawn under their parent');
+like(sql($s, "SELECT graph(task => 'family', format => 'mermaid')"), qr/j\d+ -\.-> j\d+/, 'or with a dotted arrow');
+
+sql($s, "CREATE ROLE leaver; CREATE ROLE heir; GRANT USAGE ON SCHEMA asyncpool TO leaver, heir; SET ROLE leaver");
+schedule($s, 'SELECT 1', "task => 'left'", "run_at => now() + '1 day'");
+sql($s, "RESET ROLE; SELECT reassign('leaver', 'heir'); SET ROLE heir");
+is(sql($s, "SELECT owner, pending FROM tasks WHERE task = 'left'"), 'heir|1', 'a job that is reassigned changes runs');
+is(sql($s, "SELECT cancel(task => 'left'); RESET ROLE"), 1, 'and is found in its new one');
+
 for my $function (qw(wait cancel retry graph))
 {
 	is(sqlstate($s, "SELECT $function(task => 'none')"), '42704', "$function: no such task");
