@@ -680,6 +680,8 @@ carry_out_intent(ApPass *pass, ApJob *job)
 		/* It was retried, then canceled. */
 		count_history(job, job->state, -1);
 		count_history(job, AP_JOB_CANCELED, 1);
+		if (job->ties)
+			ap_ties_conclude(pass, job, AP_JOB_CANCELED);
 		ap_job_set_state(pass, job, AP_JOB_CANCELED);
 	}
 }

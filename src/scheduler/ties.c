@@ -27,6 +27,7 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
+#include "scheduler/keys.h"
 #include "scheduler/pool.h"
 #include "scheduler/ties.h"
 
@@ -129,16 +130,20 @@ ap_ties_conclude(ApPass *pass, ApJob *job, ApJobState state)
 }
 
 /*
- * Gives a job with ties that is being revived its whole total_timeout again.
- * The caller holds the lock.
+ * Gives a job with ties that is being revived its whole total_timeout again,
+ * and has priorities pass down to it and from it.  The caller holds the lock.
  */
 void
 ap_ties_revive(ApPass *pass, ApJob *job)
 {
 	ApTies *ties = ap_job_ties(job);
+	ApJob *parent = ap_at(ties->parent);
 
 	ties->expired = false;
-	ties->deadline_at = 0;
+	ties->deadline_at = ties->earliest_at = 0;
+	if (parent && !ap_state_is_final(parent->state))
+		job->priority = Max(job->priority, parent->priority);
+	ap_graph_add_chores(pass, job, AP_CHORE_DESCEND);
 	ap_ties_settle(pass, job);
 }
 
@@ -285,6 +290,7 @@ ap_deadline_check(ApPass *pass, ApJob *job)
 		!only_awaits_recording(ties))
 	{
 		ties->expired = true;
+		ap_dedupe_give_up(job);
 		ap_graph_add_chores(pass, job, AP_CHORE_DESCEND);
 	}
 	return ties->expired;

@@ -12,6 +12,7 @@
  * ready in one event.  There the model checks that the core's choice is a
  * permitted one, and adopts it.  While chores are pending the core may be
  * behind the model, but never ahead; once none are, it must have caught up.
+ * It likewise adopts the moment at which a passed deadline is noticed.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,6 +20,7 @@
 
 #include "model.h"
 #include "scheduler/job.h"
+#include "scheduler/ties.h"
 
 typedef struct Job
 {
@@ -38,6 +40,9 @@ typedef struct Job
 	bool parked;
 	int attempts;
 	int64 run_at;
+	int64 deadline_at;
+	bool expired;
+	bool work_done;
 
 	int32 priority;
 	int32 ceiling; /* the most that it can have inherited by now */
@@ -85,6 +90,28 @@ dependency(const Job *job, int i)
 	return by_number[rig_number(job->spec.dependencies[i])];
 }
 
+static Job *
+parent_of(const Job *job)
+{
+	return by_number[rig_number(job->spec.parent)];
+}
+
+static bool
+is_given_up(const Job *job)
+{
+	const Job *parent = parent_of(job);
+
+	return parent && job->spec.run_if == AP_RUN_IF_OK &&
+		   (parent->expired ||
+			(parent->final && parent->end == AP_JOB_CANCELED));
+}
+
+static bool
+is_overdue(const Job *job)
+{
+	return job->deadline_at != 0 && job->deadline_at <= rig.now;
+}
+
 static bool
 is_bad(const Job *job)
 {
@@ -128,7 +155,7 @@ awaits_serial_key(const Job *job)
 	foreach_job(other)
 	{
 		if (other->spec.serial_key == job->spec.serial_key && !other->final &&
-			other->lined_up != 0 &&
+			other->lined_up != 0 && !other->work_done &&
 			((other->running && !other->writing_off) ||
 			 other->lined_up < job->lined_up))
 			return true;
@@ -147,10 +174,14 @@ state_of(const Job *job)
 		return AP_JOB_NEW;
 	if (job->running)
 		return AP_JOB_RUNNING;
+	if (job->work_done)
+		return AP_JOB_WAITING;
 	if (job->holder != AP_NO_PROC)
 		return AP_JOB_BLOCKED;
 	if (job->cut_off)
 		return AP_JOB_CUT_OFF;
+	if (job->expired)
+		return AP_JOB_BLOCKED;
 
 	found = survey(job);
 	if (job->spec.run_if == AP_RUN_IF_OK && (found.bad || found.skipped))
@@ -173,6 +204,7 @@ end_job(Job *job, ApJobState state, int64 cause)
 	job->final = true;
 	job->end = state;
 	job->cause = cause;
+	job->expired = state == AP_JOB_FAILED && is_overdue(job);
 	job->offered = job->cut_off = job->parked = false;
 }
 
@@ -218,8 +250,11 @@ match(const Event *event)
 static void
 revive(Job *job)
 {
-	job->attempts = 0;
-	job->cut_off = false;
+	job->work_done &= !job->final || job->end != AP_JOB_OK;
+	if (!job->work_done)
+		job->attempts = 0;
+	job->cut_off = job->expired = false;
+	job->deadline_at = 0;
 	if (!job->final)
 		return;
 	totals[job->spec.pool].retried++;
@@ -227,6 +262,30 @@ revive(Job *job)
 	job->cause = job->ready_since = 0;
 	job->run_at = job->spec.run_at;
 	job->priority = job->ceiling = job->spec.priority;
+
+	/* It took its parent's priority when it was held. */
+	if (parent_of(job))
+		job->ceiling = rig_job(job->id)->priority;
+}
+
+/* No parent ends before its children, or succeeds if one of them has not. */
+static void
+judge(const Job *job, bool fails)
+{
+	bool any_bad = false;
+
+	require(job->expired || job->work_done, "job %d is ended for no reason",
+			rig_number(job->id));
+	foreach_job(child)
+	{
+		if (parent_of(child) != job)
+			continue;
+		require(job->expired || child->final,
+				"job %d is ended before its child %d", rig_number(job->id),
+				rig_number(child->id));
+		any_bad |= is_bad(child) && !rig_row(child->id)->removed;
+	}
+	agree(job, "failure", fails, job->expired || any_bad);
 }
 
 static void
@@ -239,6 +298,9 @@ release(Job *job, bool commit)
 	}
 	if (commit ? job->intent & AP_INTENT_CANCEL : !job->committed)
 		end_job(job, AP_JOB_CANCELED, 0);
+	if (commit && (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL)))
+		end_job(job, job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK,
+				0);
 	job->holder = AP_NO_PROC;
 	job->intent = 0;
 }
@@ -276,7 +338,7 @@ choose(Job *job, bool started)
 					pool->config.min_workers,
 			"job %d was chosen in a stopped or full pool", rig_number(job->id));
 
-	agree(job, "leave to start", started, job->pins == 0);
+	agree(job, "leave to start", started, job->pins == 0 && !is_overdue(job));
 	job->offered = false;
 	job->running = started;
 	job->attempts += started;
@@ -289,6 +351,8 @@ end_attempt(Job *job, const Event *event)
 	job->cut_off = event->kind == EVENT_LOST;
 	if (event->kind == EVENT_FINISHED)
 		end_job(job, (ApJobState) event->value, 0);
+	else if (event->kind == EVENT_WAITING)
+		job->work_done = true;
 	else if (event->kind == EVENT_PUT_BACK)
 	{
 		job->attempts--;
@@ -350,7 +414,11 @@ apply(const Event *event)
 			agree(job, "state", job->seen, AP_JOB_CUT_OFF);
 			job->running = job->writing_off = true;
 			break;
+		case EVENT_JUDGED:
+			judge(job, event->value);
+			break;
 		case EVENT_FINISHED:
+		case EVENT_WAITING:
 		case EVENT_POSTPONED:
 		case EVENT_PUT_BACK:
 		case EVENT_LOST:
@@ -368,26 +436,75 @@ lends_priority(const Job *job)
 	return job->committed && !job->final;
 }
 
-/* Dependencies are older than their dependents, so one sweep is enough. */
+static bool
+raise_ceiling(Job *job, int32 ceiling)
+{
+	if (ceiling <= job->ceiling)
+		return false;
+	job->ceiling = ceiling;
+	return true;
+}
+
+/* Priorities pass to dependencies, which are older, and to children. */
 static void
 raise_ceilings(void)
 {
-	for (int j = job_count - 1; j >= 0; j--)
-	{
-		const Job *job = &jobs[j];
+	bool again = true;
 
-		for (int i = 0; lends_priority(job) && i < job->spec.dependency_count;
-			 i++)
-			dependency(job, i)->ceiling =
-				Max(dependency(job, i)->ceiling, job->ceiling);
+	while (again)
+	{
+		again = false;
+		for (int j = job_count - 1; j >= 0; j--)
+		{
+			Job *job = &jobs[j];
+
+			if (parent_of(job) && lends_priority(parent_of(job)))
+				again |= raise_ceiling(job, parent_of(job)->ceiling);
+			for (int i = 0;
+				 lends_priority(job) && i < job->spec.dependency_count; i++)
+			{
+				if (raise_ceiling(dependency(job, i), job->ceiling))
+					again |= dependency(job, i)->spec.waits;
+			}
+		}
 	}
+}
+
+/* Notes that a job's clock has started, or run out, once the core has. */
+static void
+adopt_deadline(Job *job)
+{
+	const ApTies *core;
+
+	if (job->final || job->spec.allowance == 0)
+		return;
+	core = rig_job(job->id) ? ap_job_ties(rig_job(job->id)) : NULL;
+	if (core == NULL || ap_state_is_final(rig_job(job->id)->state))
+		return;
+	if (job->deadline_at == 0 && core->deadline_at != 0)
+	{
+		require(job->committed && (job->work_done || job->run_at <= rig.now),
+				"the clock of job %d started early", rig_number(job->id));
+		job->deadline_at = rig.now + job->spec.allowance;
+	}
+	agree(job, "deadline", core->deadline_at, job->deadline_at);
+	require(job->deadline_at != 0 || job->seen != AP_JOB_READY,
+			"job %d is ready, but has no deadline", rig_number(job->id));
+	require(!core->expired || is_overdue(job), "job %d expired early",
+			rig_number(job->id));
+	job->expired = core->expired;
+	job->offered &= !job->expired;
 }
 
 static bool
 may_end_so(const Job *job, const JobRow *core)
 {
+	const Job *giver = is_given_up(job) ? parent_of(job) : NULL;
 	Survey found = survey(job);
 
+	if (giver && core->state == AP_JOB_CANCELED &&
+		core->cause == (giver->cause ? giver->cause : giver->id))
+		return true;
 	if (core->state == AP_JOB_SKIPPED)
 		return core->cause == 0 && (job->spec.run_if == AP_RUN_IF_FAILED ||
 									(found.skipped && !found.long_bad));
@@ -402,13 +519,15 @@ may_end_so(const Job *job, const JobRow *core)
 	return false;
 }
 
-/* Ends a job that its dependencies rule out, once the core has. */
+/*
+ * Ends a job that its dependencies or its parent rule out, once the core has.
+ */
 static void
 adopt_end(Job *job)
 {
 	JobRow core;
 
-	if (job->final || !ap_state_is_final(state_of(job)))
+	if (job->final || !(is_given_up(job) || ap_state_is_final(state_of(job))))
 		return;
 	core = rig_inspect(job->id);
 	if (!ap_state_is_final(core.state))
@@ -427,6 +546,11 @@ compare_state(Job *job, bool chores_pending)
 	/* Either news is on its way, or the launcher is. */
 	if (chores_pending && core.state == AP_JOB_BLOCKED && !job->final &&
 		job->committed && !job->running && !job->cut_off)
+		state = AP_JOB_BLOCKED;
+
+	/* A revived parent is blocked until its release. */
+	if (state == AP_JOB_WAITING && core.state == AP_JOB_BLOCKED &&
+		(job->intent & AP_INTENT_REVIVE))
 		state = AP_JOB_BLOCKED;
 
 	/* The holder of a failed dependency may be retrying it. */
@@ -465,10 +589,16 @@ compare_at_rest(Job *job)
 	{
 		const Job *parent = dependency(job, i);
 
-		if (!parent->final)
+		if (!parent->final && !job->work_done)
 			agree(parent, "priority", parent->priority,
 				  Max(parent->priority, job->priority));
 	}
+	if (parent_of(job) && lends_priority(parent_of(job)) && !job->final)
+		agree(job, "priority", job->priority,
+			  Max(job->priority, parent_of(job)->priority));
+	require(job->final || !is_given_up(job) || job->running || job->cut_off ||
+				job->holder != AP_NO_PROC,
+			"job %d outlives a parent that has given up", rig_number(job->id));
 	job->ceiling = job->priority;
 	job->settled = job->final;
 }
@@ -523,6 +653,7 @@ model_observe(const Event *event)
 	raise_ceilings();
 	foreach_job(job)
 	{
+		adopt_deadline(job);
 		adopt_end(job);
 	}
 	foreach_job(job)

@@ -6,12 +6,12 @@
  *-------------------------------------------------------------------------
  */
 #include "postgres_fe.h"
-
 #include "rig.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/pool.h"
+#include "scheduler/ties.h"
 #include "tap.h"
 
 Rig rig;
@@ -204,6 +204,10 @@ copy_outcome(JobRow *row, const ApJob *job)
 	row->cause = job->cause;
 	row->attempts = job->attempts;
 	row->removed = job->removed;
+	if (job->ties)
+		row->expired = ap_job_ties(job)->expired;
+	if (!ap_state_is_final(job->state))
+		row->work_done = ap_job_work_is_done(job);
 }
 
 void

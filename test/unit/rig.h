@@ -36,6 +36,9 @@ typedef struct JobSpec
 	bool notifies;
 	int dependency_count;
 	const int64 *dependencies;
+	int64 parent;	 /* 0 for none */
+	bool waits;		 /* for its children */
+	int64 allowance; /* its total_timeout, or 0 */
 
 	/* What it does under crew_run() */
 	char name;
@@ -52,6 +55,8 @@ typedef struct JobRow
 	int32 attempts;
 	ApJobState state;
 	bool removed;
+	bool work_done;
+	bool expired;
 } JobRow;
 
 typedef enum EventKind
@@ -71,6 +76,8 @@ typedef enum EventKind
 	EVENT_CHOSEN,	   /* by a worker; value: whether it then started */
 	EVENT_WRITING_OFF, /* the maintainer took it */
 	EVENT_FINISHED,	   /* value: the state */
+	EVENT_WAITING,	   /* its own work is done */
+	EVENT_JUDGED,	   /* by the maintainer; value: whether it is to fail */
 	EVENT_POSTPONED,   /* value: when to try again */
 	EVENT_PUT_BACK,	   /* value: whether it is parked */
 	EVENT_UNPARKED,

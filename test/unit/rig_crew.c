@@ -87,16 +87,13 @@ start_worker(void)
 bool
 crew_launch(void)
 {
-	ApJob *next;
-
 	if (!rig.launcher_latch &&
 		rig.now < Min(staffing_due, rig.scheduler.launcher_at))
 		return false;
 
 	while (ap_job_fire_timer(rig_lock(&launcher)))
 		rig_report(&launcher, EVENT_PROGRESS, 0, 0);
-	next = ap_queued_job(ap_tree_first(&rig.scheduler.timers));
-	rig.scheduler.launcher_at = next ? next->run_at : AP_NEVER;
+	rig.scheduler.launcher_at = ap_job_next_timer(&rig.scheduler);
 	unlock_for_good(&launcher);
 
 	while (start_worker())
@@ -124,9 +121,16 @@ finish(Process *process, ApWorker *worker, ApJobState state, int64 retry_at)
 {
 	ApJob *job = ap_at(worker->job);
 
+	if (state == AP_JOB_OK && rig_row(ap_job_id(job))->spec.waits)
+	{
+		state = AP_JOB_WAITING;
+		rig_row(ap_job_id(job))->work_done = true;
+	}
 	ap_worker_finish(rig_lock(process), worker, state, retry_at);
 	rig_write_row(job);
-	if (ap_state_is_final(state))
+	if (state == AP_JOB_WAITING)
+		rig_conclude(process, EVENT_WAITING, ap_job_id(job), 0);
+	else if (ap_state_is_final(state))
 		rig_conclude(process, EVENT_FINISHED, ap_job_id(job), state);
 	else
 		rig_conclude(process, EVENT_POSTPONED, ap_job_id(job), retry_at);

@@ -10,12 +10,12 @@
  *-------------------------------------------------------------------------
  */
 #include "postgres_fe.h"
-
 #include "rig_session.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
+#include "scheduler/ties.h"
 
 ApLog *ap_log;
 
@@ -23,6 +23,12 @@ static SubTransactionId
 only_subtransaction(void)
 {
 	return TopSubTransactionId;
+}
+
+/* A running job may always be too far on to stop, so the rig lets it run. */
+static void
+let_run(ApPass *pass, ApJob *job)
+{
 }
 
 /* Makes this the running session, with room for a few more actions. */
@@ -33,6 +39,7 @@ enter(Session *session)
 	ap_log->scheduler = &rig.scheduler;
 	ap_log->proc = session->process.proc;
 	ap_log->current_subtransaction = only_subtransaction;
+	ap_log->cancel_running_job = let_run;
 	if (ap_log->count + 2 > ap_log->capacity)
 	{
 		ap_log->capacity = ap_log->capacity * 2 + 16;
@@ -71,6 +78,37 @@ intend(Session *session, ApJob *job, int intent)
 	rig_conclude(&session->process, EVENT_INTENDED, ap_job_id(job), intent);
 }
 
+static ApTies *
+open_ties(Session *session, ApJob *job)
+{
+	if (job->ties == 0)
+		ap_ties_open(rig_lock(&session->process), job)->expired =
+			rig_row(ap_job_id(job))->expired;
+	return ap_job_ties(job);
+}
+
+/* Returns whether the job's own work is done; a reset starts it over. */
+static bool
+tie(Session *session, ApJob *job)
+{
+	const JobRow *row = rig_row(ap_job_id(job));
+	ApTies *ties = open_ties(session, job);
+
+	ties->work_done = row->work_done && job->state != AP_JOB_OK;
+	ties->child_may_fail = job->state != AP_JOB_NEW;
+	ties->allowance = row->spec.allowance;
+	if (row->spec.parent != 0)
+	{
+		ApSavepoint savepoint = session->log.count;
+		ApJob *parent = recall(session, row->spec.parent);
+
+		open_ties(session, parent);
+		ap_child_link(rig_lock(&session->process), parent, job);
+		ap_log_undo_step(&session->process.pass, savepoint);
+	}
+	return ties->work_done;
+}
+
 static void
 admit(Session *session, ApJob *job)
 {
@@ -83,6 +121,8 @@ admit(Session *session, ApJob *job)
 	job->run_if = spec->run_if;
 	job->notifies = spec->notifies;
 	ap_job_assign(job, ap_lane_open(pass, rig.pools[spec->pool], spec->role));
+	if ((spec->parent || spec->waits || spec->allowance) && tie(session, job))
+		return;
 
 	for (int i = 0; i < spec->dependency_count; i++)
 	{
@@ -212,7 +252,9 @@ session_retry(Session *session, int64 id)
 	ApJob *job = ap_id_is_spawned(id) ? NULL : try_to_hold(session, id);
 
 	if (job == NULL || (job->intent & AP_INTENT_REMOVE) ||
-		(ap_job_held_state(job) != AP_JOB_FAILED &&
+		!ap_state_is_final(ap_job_held_state(job)) ||
+		(rig_row(id)->spec.run_if == AP_RUN_IF_OK &&
+		 ap_job_held_state(job) != AP_JOB_FAILED &&
 		 ap_job_held_state(job) != AP_JOB_CANCELED))
 		return false;
 	if (job->lane == 0)
@@ -232,6 +274,38 @@ session_record(Session *session)
 	ap_action_hold_job(enter(session), job, 1);
 	rig_report(&session->process, EVENT_HELD, ap_job_id(job), 0);
 	intend(session, job, AP_INTENT_RECORD);
+	return true;
+}
+
+static bool
+has_failed_child(int64 parent)
+{
+	for (int64 id = parent + 1; id < rig.database->next_id; id++)
+	{
+		const JobRow *row = rig_row(id);
+
+		if (row->spec.parent == parent && !row->removed &&
+			(row->state == AP_JOB_FAILED || row->state == AP_JOB_CANCELED))
+			return true;
+	}
+	return false;
+}
+
+/* Ends one job for its children or its deadline, as the maintainer does. */
+bool
+session_end_job(Session *session)
+{
+	ApJob *job = ap_queued_job(ap_tree_first(&rig.database->ending));
+	bool fails;
+
+	if (job == NULL)
+		return false;
+	fails = ap_job_ties(job)->expired || (ap_job_ties(job)->child_may_fail &&
+										  has_failed_child(ap_job_id(job)));
+	ap_action_hold_job(enter(session), job, 1);
+	rig_report(&session->process, EVENT_HELD, ap_job_id(job), 0);
+	rig_report(&session->process, EVENT_JUDGED, ap_job_id(job), fails);
+	intend(session, job, fails ? AP_INTENT_FAIL : AP_INTENT_SUCCEED);
 	return true;
 }
 
@@ -333,7 +407,7 @@ end_transaction(Session *session)
 	if (session->log.count == 0)
 	{
 		pg_free(session->log.actions);
-		session->log = (ApLog){0};
+		session->log = (ApLog){.cancel_running_job = let_run};
 	}
 	rig_unlock(&session->process);
 }

@@ -40,6 +40,7 @@ extern void session_prioritize(Session *session, int64 id, int32 priority);
 extern bool session_cancel(Session *session, int64 id, bool remove);
 extern bool session_retry(Session *session, int64 id);
 extern bool session_record(Session *session);
+extern bool session_end_job(Session *session);
 
 extern void session_begin_commit(Session *session);
 extern void session_begin_rollback(Session *session, ApSavepoint savepoint);

@@ -39,6 +39,8 @@ typedef struct Mix
 	int spawns;
 	int failures;
 	int control;
+	int families;
+	int deadlines;
 } Mix;
 
 static pg_prng_state prng;
@@ -101,6 +103,24 @@ pick_job(const Session *session)
 	return is_visible(session, ids[i]) ? i : -1;
 }
 
+/* The parent that a job would get from one of those that are running, or 0 */
+static int64
+pick_parent(void)
+{
+	for (int first = below(CREW_SIZE), i = 0; i < CREW_SIZE; i++)
+	{
+		const ApWorker *worker = crew[(first + i) % CREW_SIZE].worker;
+
+		if (worker && worker->job)
+		{
+			int64 id = ap_job_id(ap_at(worker->job));
+
+			return rig_row(id)->spec.waits ? id : rig_row(id)->spec.parent;
+		}
+	}
+	return 0;
+}
+
 static void
 submit(Session *session)
 {
@@ -118,11 +138,22 @@ submit(Session *session)
 	spec.spawn = chance(mix.spawns);
 	spec.serial_key = !spec.spawn && chance(mix.keys) ? 1 + below(2) : 0;
 	spec.dedupe_key = !spec.spawn && chance(mix.keys) ? 1 + below(2) : 0;
+	spec.waits = !spec.spawn && chance(mix.families);
+	spec.parent = !spec.spawn && mix.families > 0 ? pick_parent() : 0;
+	if (!spec.spawn && chance(mix.deadlines))
+		spec.allowance = (1 + below(40)) * RIG_MILLISECOND;
+
+	/* A child that waits only for its siblings cannot close a cycle. */
+	if (spec.parent != 0)
+		spec.serial_key = 0;
 
 	for (int tries = 0; tries < MAX_DEPENDENCIES; tries++)
 	{
 		int i = chance(mix.dependencies) ? pick_job(session) : -1;
 
+		if (i >= 0 && spec.parent != 0 &&
+			rig_row(ids[i])->spec.parent != spec.parent)
+			continue;
 		if (i >= 0 && (spec.spawn ? rig_inspect(ids[i]).state != AP_JOB_NEW :
 									!ap_id_is_spawned(ids[i])))
 			dependencies[spec.dependency_count++] = ids[i];
@@ -180,6 +211,8 @@ use_session(Session *session)
 							   chance(50) ? 0 : below(session->log.count + 1));
 	else if (roll < 32)
 		session_record(session);
+	else if (roll < 42 && rig.database->ending.count > 0)
+		session_end_job(session);
 	else if (id_count == MAX_JOBS || chance(mix.control))
 		control(session);
 	else
@@ -274,6 +307,18 @@ end_interleaving(void)
 	}
 }
 
+/* Records and ends what the maintainer would; returns whether there was any. */
+static bool
+maintain(void)
+{
+	bool found = false;
+
+	while (session_record(&sessions[0]) || session_end_job(&sessions[0]))
+		found = true;
+	session_commit(&sessions[0]);
+	return found;
+}
+
 static void
 run_what_is_left(void)
 {
@@ -286,7 +331,10 @@ run_what_is_left(void)
 	while (rig.database->cut_off.count > 0)
 		crew_write_off(AP_JOB_FAILED, 0);
 	crew_unpark();
-	require(crew_drain(), "jobs that could run never did");
+	do
+	{
+		require(crew_drain(), "jobs that could run never did");
+	} while (maintain());
 	check_scheduler(&rig.scheduler);
 	crew_check_latches();
 	for (int i = 0; i < mix.pools; i++)
@@ -298,9 +346,6 @@ forget_everything(void)
 {
 	Session *session = &sessions[0];
 
-	while (session_record(session))
-		;
-	session_commit(session);
 	for (int i = 0; i < id_count; i++)
 	{
 		if (ap_id_is_spawned(ids[i]))
@@ -325,6 +370,8 @@ choose_mix(int seed)
 	mix.spawns = 25 * below(3);
 	mix.failures = 5 + 20 * below(3);
 	mix.control = 10 + 25 * below(3);
+	mix.families = 35 * below(3);
+	mix.deadlines = 15 * below(3);
 }
 
 static void
