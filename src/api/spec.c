@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "admission/parent.h"
 #include "api/arguments.h"
 #include "api/spec.h"
 #include "base/errors.h"
@@ -136,6 +137,12 @@ ap_spec_inherit(ApSpec *spec)
 	parent = *ap_own_job_row();
 	ap_row_set_text(&parent, JOB_POOL, ap_job_pool(job)->name);
 	ap_row_set(&parent, JOB_PRIORITY, Int32GetDatum(job->priority));
+
+	/*
+	 * What a trigger submits belongs to its table, not to whoever wrote that.
+	 */
+	if (ap_row_has(&parent, JOB_TASK) && ap_in_trigger())
+		parent.nulls[JOB_TASK] = true;
 	for (int i = 0; i < AP_PARAMS; i++)
 	{
 		int column = ap_parameters[i].column;

@@ -15,6 +15,7 @@
 
 #include "access/xact.h"
 #include "admission/admit.h"
+#include "admission/parent.h"
 #include "admission/pool_config.h"
 #include "commit/actions.h"
 #include "commit/database.h"
@@ -272,7 +273,10 @@ ap_submit(ApRow *row, const ApSubmission *how)
 	if (how->spawn)
 		ap_blobs_collect();
 	else
+	{
 		admission.xid = GetCurrentTransactionId();
+		ap_parent_choose(row);
+	}
 
 	id = unique ? enter_queue_alone(&admission, how) :
 				  enter_queue(&admission, how);

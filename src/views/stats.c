@@ -112,6 +112,7 @@ put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
 		if (ap_pool_settings[i].appended_to_view)
 			ap_put(out, ap_pool_setting_get(&ap_pool_settings[i], config));
 	}
+	ap_put_int64(out, pool->jobs[AP_JOB_WAITING]);
 	ap_output_row(out);
 }
 
