@@ -173,7 +173,8 @@ my $description = q{
 		progress_done, progress_total, error_code
 	FROM asyncpool.jobs WHERE owner = 'alice' ORDER BY id;
 	SELECT * FROM asyncpool.tasks WHERE owner = 'alice';
-	SELECT * FROM asyncpool.cron_jobs WHERE owner = 'alice';
+	SELECT name, schedule, command, active, next_run_at, last_status, pool
+	FROM asyncpool.cron_jobs WHERE owner = 'alice';
 	SELECT job_id, job_name FROM asyncpool.stat_workers
 	WHERE usename = 'alice' AND job_id IS NOT NULL ORDER BY 1};
 is(sql($monitor, $description),
@@ -198,6 +199,10 @@ is_deeply(\@leaks, [], 'no function shows it that data either');
 is((probe($bob, "SELECT asyncpool.$_('private')"))[0],
 	'42704', "$_() does not find alice's")
   for qw(task uncron cron_run);
+is((probe($bob, "SELECT asyncpool.$_"))[0], '42501', "bob is refused: $_")
+  for map({ "$_('private', owner => 'alice')" } qw(alter_cron uncron cron_run)),
+  q{reassign('alice', 'bob')}, q{reassign('bob', 'alice')};
+is((probe($bob, 'SELECT asyncpool.logical_time()'))[1], '', 'a session has no logical time');
 my $twin = sql(
 	$bob, q{
 	SELECT asyncpool.schedule('SELECT current_user AS who', task => 'private',
