@@ -89,6 +89,12 @@ extern void ap_reset_settings(void);
 							outer, NULL, private)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define ap_estimate_array_length(root, array) estimate_array_length(root, array)
+#else
+#define ap_estimate_array_length(root, array) estimate_array_length(array)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define ap_pathkey_descends(key) ((key)->pk_cmptype == COMPARE_GT)
 #else

@@ -14,6 +14,7 @@
 typedef uint32 ApStates;
 
 #define AP_STATE_BIT(state) ((ApStates) 1 << (state))
+#define AP_ALL_STATES (AP_STATE_BIT(AP_JOB_STATES) - 1)
 
 /* The most records that a search looks at in one pass */
 #define AP_LISTING_STEPS 1000
