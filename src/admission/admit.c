@@ -22,6 +22,7 @@
 #include "common/sha2.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
+#include "miscadmin.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
@@ -217,6 +218,7 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 			ap_action_create_job(pass, ap_db, id, ap_row_oid(row, JOB_OWNER),
 								 AP_JOB_NEW, admission->xid);
 		ap_room_take(admission->bytes);
+		pool->admitted_from_clients += !IsBackgroundWorker;
 
 		/* Reading the clock under the lock keeps times in the order of ids. */
 		admission->admitted_at = GetCurrentTimestamp();

@@ -131,7 +131,10 @@ typedef enum ApTable
 	X(POOL_SAMPLE_INTERVAL, "sample_interval", INTERVALOID) \
 	X(POOL_COOLDOWN, "cooldown", INTERVALOID) \
 	X(POOL_RATE_LIMIT, "rate_limit", FLOAT8OID) \
-	X(POOL_STOPPED, "stopped", BOOLOID)
+	X(POOL_STOPPED, "stopped", BOOLOID) \
+	X(POOL_YIELD_TO_CLIENTS, "yield_to_clients", BOOLOID) \
+	X(POOL_RUN_WHILE, "run_while", TEXTOID) \
+	X(POOL_RUN_WHILE_OWNER, "run_while_owner", AP_TYPE_ROLE)
 
 /* A cron entry is a recurring job; see cron/entries.c. */
 #define AP_CRON_COLUMNS(X) \

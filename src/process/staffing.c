@@ -229,7 +229,8 @@ static bool
 start(ApLaunch launch, bool maintainer)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	BackgroundWorkerHandle *handle = ap_launch_process(launch, maintainer);
+	BackgroundWorkerHandle *handle =
+		ap_launch_process(launch, maintainer ? "maintenance" : "worker");
 
 	if (handle)
 	{

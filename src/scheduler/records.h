@@ -235,6 +235,7 @@ typedef struct ApPoolConfig
 {
 	bool exists;
 	bool stopped;
+	bool yield_to_clients;
 	int32 min_workers;
 	int32 max_workers;
 	int32 capacity;
@@ -242,6 +243,8 @@ typedef struct ApPoolConfig
 	int64 sample_interval;
 	int64 cooldown;
 	double rate_limit;
+	uint32 condition_role; /* who set run_while */
+	uint32 condition;	   /* a hash of its text, or 0 if there is none */
 } ApPoolConfig;
 
 typedef struct ApPoolStats
@@ -304,6 +307,17 @@ typedef struct ApPool
 	bool found_full; /* since the last sample */
 	int64 next_start_tick; /* under the rate limit */
 	int64 attempts_ended;
+	int64 admitted_from_clients;
+
+	/* Giving way to clients; see dispatch.c. */
+	double pause_ratio; /* of pauses to the time in jobs; 0 for no pauses */
+	int64 paid_tick;	/* when the jobs so far will have had their pauses */
+	int64 resume_tick;	/* no job starts before this */
+
+	/* Its run_while; see condition.c. */
+	ApRef condition;
+	int64 true_until; /* the tick at which its verdict lapses */
+
 	uint64 room_sleepers;
 	uint64 quiet_sleepers;
 
@@ -423,12 +437,16 @@ typedef struct ApDatabase
 	uint64 submissions; /* moves whenever jobs are published */
 } ApDatabase;
 
+/* The conditions of pools wait in two lines; see condition.c. */
+#define AP_CONDITION_LINES 2
+
 typedef struct ApScheduler
 {
 	ApArena arena;
 	ApTree databases;
 	ApTree workers;
 	ApTree timers;
+	ApTree conditions[AP_CONDITION_LINES];
 	ApTree deadlines;
 	ApTree kept;  /* finished spawned jobs, oldest first */
 	ApList trash; /* ApSpawns whose payloads the caller must free */

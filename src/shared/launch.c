@@ -98,15 +98,14 @@ ap_launch_launcher_if_missing(void)
 }
 
 /*
- * Asks the postmaster for a worker or a maintainer, on behalf of the launcher.
- * Returns a palloc'd handle, or NULL if the server has no free slot.  The
- * caller must not hold the lock.
+ * Asks the postmaster for a process, on behalf of the launcher.  Its kind is
+ * "worker", "maintenance" or "checker".  Returns a palloc'd handle, or NULL if
+ * the server has no free slot.  The caller must not hold the lock.
  */
 BackgroundWorkerHandle *
-ap_launch_process(ApLaunch launch, bool maintainer)
+ap_launch_process(ApLaunch launch, const char *kind)
 {
-	BackgroundWorker worker =
-		describe(maintainer ? "maintenance" : "worker", launch);
+	BackgroundWorker worker = describe(kind, launch);
 	BackgroundWorkerHandle *handle;
 
 	worker.bgw_restart_time = BGW_NEVER_RESTART;

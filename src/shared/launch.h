@@ -10,7 +10,10 @@
 
 #include "postmaster/bgworker.h"
 
-/* What a process is told when it starts, in bgw_extra */
+/*
+ * What a process is told when it starts, in bgw_extra.  A checker has no
+ * ApWorker, and is given the number of a pool.
+ */
 typedef struct ApLaunch
 {
 	int64 number; /* of its ApWorker, or 0 if it is only to load the database */
@@ -22,7 +25,7 @@ typedef struct ApLaunch
 extern void ap_launch_launcher_at_startup(void);
 extern void ap_launch_launcher_if_missing(void);
 extern BackgroundWorkerHandle *ap_launch_process(ApLaunch launch,
-												 bool maintainer);
+												 const char *kind);
 extern ApLaunch ap_my_launch(void);
 
 #endif /* AP_SHARED_LAUNCH_H */

@@ -296,6 +296,7 @@ check_pool(const ApPool *pool, Balance *balance)
 
 	/* These hold jobs back for reasons that the rule below does not know. */
 	if (pool->config.rate_limit != 0 || pool->editor != AP_NO_PROC ||
+		pool->config.condition != 0 || pool->resume_tick != 0 ||
 		database->dropped || scheduler->soloist ||
 		pool->need == AP_NEED_SOLO_END)
 		return;
