@@ -12,8 +12,8 @@
 --
 --   SELECT * FROM example_cron.move_jobs('cron.job');
 --
--- Like pg_cron, asyncpool belongs in shared_preload_libraries if jobs are to
--- fire after a restart without anyone connecting.
+-- Like pg_cron, asyncpool belongs in shared_preload_libraries.  Until it is listed
+-- there, active jobs are left behind.
 
 \set ON_ERROR_STOP on
 CREATE EXTENSION IF NOT EXISTS asyncpool;
@@ -122,7 +122,9 @@ INSERT INTO example_cron.job (jobname, schedule, command, active) VALUES
 INSERT INTO example_cron.job (jobname, schedule, command, database) VALUES
   ('sample reports', '@daily', 'CALL build_reports()', 'warehouse');
 
+SET asyncpool.require_preload = off;   -- only for this trial
 SELECT * FROM example_cron.move_jobs('example_cron.job');
+RESET asyncpool.require_preload;
 SELECT name, schedule, time_zone, active, next_run_at FROM asyncpool.cron_jobs ORDER BY name;
 
 -- There is no need to wait for four o'clock to see it work.  The view jobs

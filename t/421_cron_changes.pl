@@ -126,6 +126,7 @@ is(sql($s, q{SELECT reassign('leaver', 'heir')}), 3, 'it counts jobs and entries
 my $heir = session($node, user => 'heir');
 is(sql($heir, q{SELECT name FROM cron_jobs}), 'kept', 'the entry has changed hands');
 is(sql($heir, q{SELECT schedule('SELECT 1', dedupe_key => 'k')}), $pending, 'so has a dedupe key');
+is(sql($s, q{SELECT owner, status FROM tasks WHERE task = 't'}), 'heir|failed', 'and a run');
 sql($s, 'UPDATE d SET n = 1');
 sql($heir, "SELECT retry($failed), alter_job($pending, run_at => now())");
 is( sql($heir, "SELECT result_json($failed), result_json($pending)"),

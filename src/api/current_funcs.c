@@ -64,11 +64,27 @@ AP_SQL_FUNCTION(asyncpool_current_priority)
  */
 AP_SQL_FUNCTION(asyncpool_logical_time)
 {
+	static int64 asked_by = 0;
+	static ApRunStatus run;
 	const ApRow *row = ap_own_job() ? ap_own_job_row() : NULL;
 
-	if (row == NULL || !ap_row_has(row, JOB_LOGICAL_TIME))
+	if (row == NULL || !ap_row_has(row, JOB_TASK))
 		PG_RETURN_NULL();
-	return row->values[JOB_LOGICAL_TIME];
+	if (ap_row_has(row, JOB_LOGICAL_TIME))
+		return row->values[JOB_LOGICAL_TIME];
+
+	if (asked_by != ap_job_id(ap_own_job()))
+	{
+		asked_by = 0;
+		if (!ap_run_status(ap_row_text(row, JOB_TASK),
+						   ap_row_oid(row, JOB_OWNER),
+						   ap_row_int64(row, JOB_RUN), &run))
+			PG_RETURN_NULL();
+		asked_by = ap_job_id(ap_own_job());
+	}
+	if (!run.has_logical_time)
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(run.logical_time);
 }
 
 static int
