@@ -96,7 +96,7 @@ is(sql($s, "SELECT progress FROM tasks WHERE task = 'family'"), 0.75, 'its repor
 like(sql($s, "SELECT graph(task => 'family')"), qr/\d  parent .*\n *\d+    child .*\n *\d+  after /, 'children are drawn under their parent');
 like(sql($s, "SELECT graph(task => 'family', format => 'mermaid')"), qr/j\d+ -\.-> j\d+/, 'or with a dotted arrow');
 
-sql($s, "CREATE ROLE leaver; CREATE ROLE heir; GRANT USAGE ON SCHEMA asyncpool TO leaver, heir; SET ROLE leaver");
+sql($s, "CREATE ROLE leaver LOGIN; CREATE ROLE heir LOGIN; GRANT USAGE ON SCHEMA asyncpool TO leaver, heir; SET ROLE leaver");
 schedule($s, 'SELECT 1', "task => 'left'", "run_at => now() + '1 day'");
 sql($s, "RESET ROLE; SELECT reassign('leaver', 'heir'); SET ROLE heir");
 is(sql($s, "SELECT owner, pending FROM tasks WHERE task = 'left'"), 'heir|1', 'a job that is reassigned changes runs');
