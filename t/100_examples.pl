@@ -162,6 +162,49 @@ $checks{multi_tenant} = sub {
 		'a tenant is shown its own jobs');
 };
 
+$checks{nightly_pipeline} = sub {
+	my $psql = start_example(@_);
+	my $in_run = q{FROM asyncpool.jobs WHERE task = 'nightly sales' AND run};
+
+	like($psql->output, qr/^nightly sales\|failed$/m, 'the entry shows a failed load');
+	is( statuses('nightly sales', 1),
+		'alert=skipped discover=ok load east=ok load north=ok load west=ok nightly sales=ok publish=ok',
+		'the inputs were discovered, and the run was resumed to its end');
+	is( $psql->query(
+			q{SELECT day, substring(problem FROM 'load north: [^;]*"(\w+)"') FROM alerts ORDER BY raised_at}),
+		"2025-03-08|ten\n2025-03-08|1O",
+		'each failure raised an alert that names it');
+	is( $psql->query(
+			qq{SELECT string_agg(name, ', ' ORDER BY name) $in_run = 1 AND name LIKE 'load %'
+			   AND finished_at > (SELECT min(raised_at) FROM alerts)}),
+		'load north',
+		'resuming repeated no other load');
+	is($psql->query(qq{SELECT count(*) $in_run = 1}), 7, 'nor the discovery');
+	is( $psql->query('SELECT day, shops, total FROM report ORDER BY day DESC'),
+		join("\n", map { sprintf '2025-03-%02d|3|%d', 8 - $_, 30 + 3 * $_ } 0 .. 7),
+		'the day and the seven before it were each published whole');
+	is( $psql->query(q{SELECT count(*) FROM asyncpool.tasks WHERE task = 'nightly sales' AND status = 'ok'}),
+		8, 'in eight runs');
+
+	# With the table locked, no load can end.
+	my $locker = session($node);
+	my $fire = q{SELECT asyncpool.cron_run('nightly sales', '2025-03-09 02:00')};
+
+	$locker->query('BEGIN; LOCK example_nightly.sales');
+	$psql->query($fire);
+	becomes($psql, qq{SELECT count(*) $in_run = 9 AND name LIKE 'load %' AND status = 'running'},
+		3, 'the loads run in parallel');
+	is($psql->query(qq{SELECT status $in_run = 9 AND name = 'publish'}),
+		'blocked', 'and publishing waits for them');
+	$psql->query(q{SELECT asyncpool.cancel(task => 'nightly sales')});
+
+	$psql->query(qq{SELECT asyncpool.alter_cron('nightly sales', total_timeout => '2 seconds'); $fire});
+	becomes($psql, qq{SELECT error_code $in_run = 10 AND name = 'nightly sales'},
+		'AP003', 'a run that misses its deadline fails');
+	becomes($psql, qq{SELECT status $in_run = 10 AND name = 'alert'}, 'ok', 'and alerts');
+	$locker->query('COMMIT');
+};
+
 $checks{from_pg_cron} = sub {
 	my $psql = start_example(@_);
 	my $entries = q{SELECT name, schedule, active FROM asyncpool.cron_jobs
