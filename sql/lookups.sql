@@ -22,12 +22,10 @@ BEGIN
   EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
   SELECT sum((node -> 'Actual Rows')::numeric + coalesce((node -> 'Rows Removed by Filter')::numeric, 0))
   INTO seen
-  FROM jsonb_path_query(plan, 'strict $.** ? (@."Function Name" == "_spawned" || @."Relation Name" == "job")') node;
+  FROM jsonb_path_query(plan, 'strict $.** ? (@."Relation Name" == "_jobs")') node;
 END
 $$;
 
--- So small a table the planner may rightly prefer to read whole.
-SET enable_seqscan = off;
 SELECT condition, names, coalesce(seen, 0) < 10 AS few
 FROM unnest(ARRAY[
   'id = %1$s', '%2$s = id', 'id = %3$s', 'id = %3$s::bigint', 'id IN (%1$s, %2$s, %1$s, NULL, %3$s)',
@@ -35,7 +33,6 @@ FROM unnest(ARRAY[
   $$id = ANY (ARRAY(SELECT unnest(task('lookups'))))$$, $$id = %2$s AND task = 'lookups'$$
 ]) condition, lookup(format(condition, :a, :b, :c)) l;
 SELECT names, seen < 100 AS few FROM lookup($$task = 'lookups'$$);
-RESET enable_seqscan;
 
 -- Conditions that say less must hide nothing.
 SELECT condition, l.names

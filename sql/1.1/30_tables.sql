@@ -20,7 +20,7 @@ ALTER TABLE asyncpool.job
 	ADD payload jsonb,
 	ADD batches jsonb;				-- the table, key and sizes of a backfill
 
-CREATE INDEX job_parent_idx ON asyncpool.job (parent) WHERE parent IS NOT NULL;
+CREATE INDEX job_parent_idx ON asyncpool.job (parent, id) WHERE parent IS NOT NULL;
 CREATE INDEX job_run_if_idx ON asyncpool.job (run_if, id) WHERE run_if IS NOT NULL;
 
 -- Not unique, since a restore or a subscription may bring the same key again.

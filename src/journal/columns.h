@@ -85,7 +85,7 @@ typedef enum ApTable
 	X(JOB_IDEMPOTENCY_KEY, "idempotency_key", TEXTOID) \
 	X(JOB_RETRY_ON, "retry_on", TEXTARRAYOID) \
 	X(JOB_META, "meta", JSONBOID) \
-	/* the ids and names of the graph that has its idempotency key, in pairs */ \
+	/* ids and names, in pairs, of the graph with its idempotency key */ \
 	X(JOB_GRAPH_ROWS, "graph_rows", TEXTARRAYOID)
 
 /* A job has no state row until something must outlive a crash. */
@@ -206,7 +206,7 @@ enum { AP_ATTEMPT_COLUMNS(AP_COLUMN_CONSTANT) ATTEMPT_COLUMNS };
 
 #define AP_MAX_COLUMNS JOB_COLUMNS
 
-/* Positions in ApTableDefinition.indexes.  Each but the first is one table's. */
+/* Positions in ApTableDefinition.indexes; only the first is every table's */
 typedef enum ApIndex
 {
 	AP_INDEX_PRIMARY = 0,
@@ -215,8 +215,12 @@ typedef enum ApIndex
 	AP_INDEX_JOB_PARENT = 2,
 	AP_INDEX_JOB_IDEMPOTENCY_KEY = 3,
 	AP_INDEX_JOB_RUN_IF = 4,
+	AP_INDEX_JOB_NAME = 5,
+	AP_INDEX_JOB_DEDUPE_KEY = 6,
+	AP_INDEX_JOB_SERIAL_KEY = 7,
 
 	AP_INDEX_STATE_CAUSE = 1,
+	AP_INDEX_STATE_STATUS = 2,
 
 	AP_INDEX_CRON_NAME = 1,
 	AP_INDEX_CRON_DUE = 2,
@@ -226,7 +230,7 @@ typedef enum ApIndex
 	AP_INDEX_ATTEMPT_JOB = 1
 } ApIndex;
 
-#define AP_INDEXES 5
+#define AP_INDEXES 8
 #define AP_MAX_INDEX_KEYS 3
 
 /*
@@ -247,6 +251,9 @@ typedef struct ApIndexDefinition
 {
 	int key_count; /* 0 if the table has no such index */
 	int keys[AP_MAX_INDEX_KEYS];
+
+	/* A partial index leaves out this value of its first key, or if 0, null. */
+	char left_out;
 } ApIndexDefinition;
 
 typedef struct ApTableDefinition

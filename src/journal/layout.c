@@ -22,6 +22,7 @@
 #include "catalog/pg_type.h"
 #include "journal/layout.h"
 #include "utils/array.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
@@ -79,15 +80,32 @@ find_columns(const ApTableDefinition *definition, Relation heap,
 	}
 }
 
-/* Is the predicate of a partial index just "attribute IS NOT NULL"? */
 static bool
-leaves_out_only_nulls(const List *predicate, AttrNumber attribute)
+is_attribute(const void *expression, AttrNumber attribute)
+{
+	return IsA(expression, Var) &&
+		   ((const Var *) expression)->varattno == attribute;
+}
+
+/*
+ * Is the predicate of a partial index just "attribute <> 'value'" or, if the
+ * value is 0, "attribute IS NOT NULL"?
+ */
+static bool
+leaves_out_only(const List *predicate, AttrNumber attribute, char value)
 {
 	const NullTest *test = linitial(predicate);
+	const OpExpr *op = linitial(predicate);
 
-	return list_length(predicate) == 1 && IsA(test, NullTest) &&
-		   test->nulltesttype == IS_NOT_NULL && IsA(test->arg, Var) &&
-		   ((Var *) test->arg)->varattno == attribute;
+	if (list_length(predicate) != 1)
+		return false;
+	if (value == 0)
+		return IsA(test, NullTest) && test->nulltesttype == IS_NOT_NULL &&
+			   is_attribute(test->arg, attribute);
+	return IsA(op, OpExpr) && op->opfuncid == F_CHARNE &&
+		   is_attribute(linitial(op->args), attribute) &&
+		   IsA(lsecond(op->args), Const) &&
+		   DatumGetChar(lsecond_node(Const, op->args)->constvalue) == value;
 }
 
 /* Is this an ordinary, complete B-tree on exactly the keys that we want? */
@@ -118,7 +136,7 @@ serves_as(Relation btree, ApIndex index, const ApTableDefinition *definition,
 			return false;
 	}
 	return predicate == NIL ||
-		   leaves_out_only_nulls(predicate, form->indkey.values[0]);
+		   leaves_out_only(predicate, form->indkey.values[0], wanted->left_out);
 }
 
 static void

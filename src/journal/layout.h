@@ -19,7 +19,7 @@ typedef struct ApLayout
 	AttrNumber attributes[AP_MAX_COLUMNS];
 
 	Oid indexes[AP_INDEXES];  /* invalid if there is no usable one */
-	bool partial[AP_INDEXES]; /* leaves out rows whose first key is null */
+	bool partial[AP_INDEXES]; /* see ApIndexDefinition.left_out */
 
 	Oid type_element; /* the element type of its AP_TYPE_TYPES column */
 

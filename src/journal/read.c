@@ -7,7 +7,7 @@
  * writes, whatever its snapshot.  They neither fix that snapshot nor take
  * predicate locks, so they do not affect a user's isolation level.  No lock
  * outlasts a read, so neither a long job nor a long wait holds up VACUUM FULL
- * or DROP EXTENSION.
+ * or DROP EXTENSION.  Only the view jobs reads with a query's snapshot.
  *
  * Everything here needs a transaction, and the caller must not hold the
  * scheduler's lock.
@@ -155,6 +155,8 @@ begin_scan(ApScan *scan)
 		snapshot = &scan->dirty;
 	else if (scan->consistent)
 		snapshot = scan->guard;
+	else if (scan->snapshot)
+		snapshot = scan->snapshot;
 	scan->scan = systable_beginscan_ordered(scan->heap, scan->btree, snapshot,
 											scan->key_count, scan->keys);
 }
@@ -257,6 +259,33 @@ ap_row_fetch(ApRow *row, ApTable table, int64 id, int wanted)
 	ap_scan_init_for_key(&scan, table, Int64GetDatum(id));
 	scan.wanted = wanted;
 	return ap_scan_one(&scan, row);
+}
+
+/*
+ * Returns true if the snapshot shows a row that has just been read, or another
+ * version of it.  The caller has kept its table locked since.
+ */
+bool
+ap_row_exists_in(const ApRow *row, Snapshot snapshot)
+{
+	Relation heap = ap_table_open(row->table, false);
+	HeapTupleData tuple = {.t_self = row->tid};
+	Buffer buffer;
+	bool found = heap_fetch(heap, snapshot, &tuple, &buffer, false);
+	ApScan scan;
+	ApRow other;
+
+	if (found)
+		ReleaseBuffer(buffer);
+	ap_table_close(heap, false);
+	if (found)
+		return true;
+
+	ap_scan_init_for_key(&scan, row->table, row->values[0]);
+	scan.snapshot = snapshot;
+	found = ap_scan_next(&scan, &other);
+	ap_scan_end(&scan);
+	return found;
 }
 
 /* Returns a row's tid as a number, to be given to ap_row_fetch_job(). */

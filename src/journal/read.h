@@ -20,11 +20,12 @@ typedef struct ApScan
 
 	/* Options */
 	bool backward;
-	bool writing;	  /* ap_scan_delete() may be applied */
-	bool uncommitted; /* also see what others have not committed */
-	bool consistent;  /* see the table as it was at the first row, so that no
+	bool writing;	   /* ap_scan_delete() may be applied */
+	bool uncommitted;  /* also see what others have not committed */
+	bool consistent;   /* see the table as it was at the first row, so that no
 					   * row is missed, or seen twice, for being replaced */
-	int wanted;		  /* if not 0, columns from here on need not be kept */
+	Snapshot snapshot; /* see what this one does, and not the present */
+	int wanted;		   /* if not 0, columns from here on need not be kept */
 
 	/* Until the scan begins, sk_attno is a column of ours. */
 	int key_count;
@@ -51,6 +52,7 @@ extern void ap_scan_end(ApScan *scan);
 
 extern bool ap_row_fetch(ApRow *row, ApTable table, int64 id, int wanted);
 extern bool ap_row_fetch_job(ApRow *row, int64 id, uint64 locator);
+extern bool ap_row_exists_in(const ApRow *row, Snapshot snapshot);
 extern Snapshot ap_guard_snapshot(void);
 extern uint64 ap_row_locator(const ApRow *row);
 

@@ -95,6 +95,13 @@ ap_status_name(ApJobState state)
 	return states[state].name;
 }
 
+/* Returns the letter that a state row stores for a state.  Needs no lock. */
+char
+ap_status_letter(ApJobState state)
+{
+	return states[state].letter;
+}
+
 /* Returns true if this is a status, in any case.  Needs no lock. */
 bool
 ap_status_name_exists(const char *name)

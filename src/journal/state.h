@@ -19,6 +19,7 @@ extern void ap_state_row_set_status(ApRow *row, ApJobState state);
 extern ApJobState ap_state_row_status(const ApRow *row);
 
 extern const char *ap_status_name(ApJobState state);
+extern char ap_status_letter(ApJobState state);
 extern bool ap_status_name_exists(const char *name);
 
 extern bool ap_job_has_final_row(int64 id);

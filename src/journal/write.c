@@ -29,6 +29,17 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+/* Does the index, if it is partial, leave out this row? */
+static inline bool
+is_left_out(const ApRow *row, const ApIndexDefinition *index)
+{
+	int key = index->keys[0];
+
+	return !ap_row_has(row, key) ||
+		   (index->left_out != 0 &&
+			DatumGetChar(row->values[key]) == index->left_out);
+}
+
 /* Adds a new row to the indexes of a table that is not customized. */
 static void
 index_row(ApRow *row, Relation heap, bool replacing)
@@ -44,7 +55,7 @@ index_row(ApRow *row, Relation heap, bool replacing)
 		Relation btree;
 
 		if (!OidIsValid(layout->indexes[index]) ||
-			(layout->partial[index] && !ap_row_has(row, definition->keys[0])))
+			(layout->partial[index] && is_left_out(row, definition)))
 			continue;
 		for (int i = 0; i < definition->key_count; i++)
 		{

@@ -22,7 +22,7 @@
 #include "values/arrays.h"
 #include "values/json.h"
 #include "values/reshape.h"
-#include "views/output.h"
+#include "views/jobs.h"
 
 /* Returns NULL for a json value that jsonb cannot hold, such as "\u0000". */
 static Jsonb *
@@ -162,9 +162,16 @@ prepare_rows(ApJobInfo *info, bool may_read)
 	info->outcome.nulls[STATE_PROGRESS_MESSAGE] = true;
 }
 
-static void
-put_job(ApOutput *out, ApJobInfo *info, bool may_read)
+/*
+ * Puts a job's columns, but for id, task and run.  "info" has its row and
+ * outcome, and is spoiled.  "shown" has AP_SHOW flags.  The caller has checked
+ * ap_may_see(), and must not hold the lock.
+ */
+void
+ap_put_job(ApOutput *out, ApJobInfo *info, int shown)
 {
+	bool may_read = ap_may_read(info->role);
+	bool shows_settings = may_read && (shown & AP_SHOW_SETTINGS);
 	const ApRow *row = &info->row;
 	const ApRow *outcome = &info->outcome;
 	int32 initial_priority = ap_row_int32(row, JOB_PRIORITY, 0);
@@ -180,7 +187,10 @@ put_job(ApOutput *out, ApJobInfo *info, bool may_read)
 	ap_put_text(out, ap_job_row_pool(row));
 	ap_put_role(out, info->role);
 	ap_put_column(out, row, JOB_COMMAND);
-	ap_put_arguments(out, row);
+	if (shown & AP_SHOW_ARGS)
+		ap_put_arguments(out, row);
+	else
+		ap_put_if(out, false, 0);
 	ap_put_text(out, ap_status_name(info->state));
 	ap_put_text(out, info->wait_reason);
 	put_blockers(out, info);
@@ -222,18 +232,18 @@ put_job(ApOutput *out, ApJobInfo *info, bool may_read)
 	ap_put_column(out, row, JOB_PARENT);
 	ap_put_column(out, row, JOB_RETRY_DELAY);
 	ap_put_column(out, row, JOB_NOTIFY);
-	ap_put_if(out, may_read, may_read ? ap_environment_to_json(row) : 0);
+	ap_put_if(out, shows_settings,
+			  shows_settings ? ap_environment_to_json(row) : 0);
 	for (int i = 0; i < AP_PARAMS; i++)
 	{
 		if (ap_parameters[i].flags & AP_APPENDED_TO_JOBS)
 			ap_put_column(out, row, ap_parameters[i].column);
 	}
-	ap_output_row(out);
 }
 
 /*
  * _job() returns as much of one job as the caller may see: no row if the job
- * does not exist or is hidden from the caller.
+ * does not exist or is hidden from the caller.  It serves the views of 1.0.
  */
 AP_SQL_FUNCTION(asyncpool_job)
 {
@@ -244,6 +254,9 @@ AP_SQL_FUNCTION(asyncpool_job)
 	if (ap_job_inspect(PG_GETARG_INT64(0), AP_INSPECT_ROW | AP_INSPECT_OUTCOME,
 					   &info) &&
 		ap_may_see(info.role))
-		put_job(&out, &info, ap_may_read(info.role));
+	{
+		ap_put_job(&out, &info, AP_SHOW_ARGS);
+		ap_output_row(&out);
+	}
 	return (Datum) 0;
 }

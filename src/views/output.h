@@ -43,6 +43,14 @@ ap_output_begin(ApOutput *out, FunctionCallInfo fcinfo)
 	out->count = 0;
 }
 
+/* Fails unless at least that many columns have been put. */
+static inline void
+ap_output_check(const ApOutput *out, int count)
+{
+	if (out->count < count)
+		elog(ERROR, "asyncpool's SQL definitions do not match its library");
+}
+
 /*
  * Adds the columns put so far to the result as a row.  An earlier version's
  * function has only the first of them, and gets those.  Fails if the function
@@ -51,8 +59,7 @@ ap_output_begin(ApOutput *out, FunctionCallInfo fcinfo)
 static inline void
 ap_output_row(ApOutput *out)
 {
-	if (out->count < out->set->setDesc->natts)
-		elog(ERROR, "asyncpool's SQL definitions do not match its library");
+	ap_output_check(out, out->set->setDesc->natts);
 	tuplestore_putvalues(out->set->setResult, out->set->setDesc, out->values,
 						 out->nulls);
 	out->count = 0;

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * spawned.c
- *	  The spawned jobs that the views jobs and tasks add to the journal's.
+ *	  The spawned jobs that the views of version 1.0 add to the journal's.
  *
  * Hundreds of thousands may be kept, so a query for some jobs must not list
  * them all.  spawned_support.c turns its conditions on id and task into our

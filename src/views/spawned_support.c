@@ -13,6 +13,9 @@
  * With 10,000 spawned jobs, finding one in the view jobs by its id takes 98,000
  * instructions with this file, and 12,000,000 without (by callgrind).
  *
+ * Only the views of version 1.0 call _spawned().  This file can go when the
+ * library no longer serves a database that is at that version.
+ *
  * Nothing here takes the lock.
  *
  *-------------------------------------------------------------------------
