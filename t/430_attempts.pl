@@ -104,6 +104,16 @@ $id = submit('SELECT 1', q{run_at => now() + '1 day'});
 sql($psql, "SELECT asyncpool.cancel($id)");
 is(attempts($id), '', 'a job that never started has none');
 
+$id = run(q{SELECT asyncpool.schedule('CALL fail(''22012'', 1)')}, 'wait_for_children => true');
+my $alert = run('SELECT 1', "depends_on => '{$id}', run_if => 'always'");
+is(job($id, 'status') . ' ' . attempts($id), 'failed 1|ok|||', "a child's failure is not its parent's attempt");
+sql($psql, "SELECT nextval('tries'); SELECT asyncpool.retry($id); SELECT asyncpool.wait($alert)");
+is(job($id, 'status') . ' ' . attempts($id), 'ok 1|ok|||', 'nor is retrying the child');
+is(attempts($alert), "1|ok|||\n2|ok|||", 'a run_if job that is reset keeps its first success');
+
+$id = run(q{SELECT asyncpool.snooze('1 hour')}, q{total_timeout => '1s'});
+is(job($id, 'status, error_code'), 'failed|AP003', 'total_timeout ends a snooze');
+
 # Snoozing
 is(sqlstate($psql, q{SELECT asyncpool.snooze('1s')}), '55000', 'snooze() needs a job');
 is(job(run("SELECT asyncpool.snooze($_)"), 'status, error_code'), 'failed|22023', "snooze($_)")

@@ -15,8 +15,8 @@
  *   job then stays in the history for as long as the displaced one does, so
  *   that the publisher's DELETE finds a row and fires our trigger.
  * - If a cron entry's id is taken, our entry gets another; no user sees these.
- * - The entries of a job's attempts follow the job.  Their keys are random, as
- *   are those of table run, so only the very same row can be in the way.
+ * - The entries of a job's attempts follow the job.  Their keys, like those of
+ *   table run, are chosen so that another database is unlikely to make them.
  * - Any other row replaces the one with its key.
  *
  * The caller must not hold the scheduler's lock, which is taken here briefly.
