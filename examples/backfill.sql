@@ -37,7 +37,7 @@ SELECT asyncpool.wait_any(asyncpool.task('backfill')) AS first_to_finish;
 SELECT asyncpool.stop('example_backfill');
 SELECT status, wait_reason, count(*)
 FROM asyncpool.jobs
-WHERE id = ANY (ARRAY(SELECT unnest(asyncpool.task('backfill'))))
+WHERE id = ANY (asyncpool.task('backfill'))
 GROUP BY status, wait_reason ORDER BY status;
 
 -- Resume.  A batch that fails does not hold up the others.
@@ -45,7 +45,7 @@ SELECT asyncpool.start('example_backfill');
 CALL asyncpool.watch(asyncpool.task('backfill'), raise_error => false);
 SELECT name, attempts, error_message
 FROM asyncpool.jobs
-WHERE id = ANY (ARRAY(SELECT unnest(asyncpool.task('backfill', status => 'failed'))))
+WHERE id = ANY (asyncpool.task('backfill', status => 'failed'))
 ORDER BY id;
 
 -- Repair the data.  retry() passes over the batches that succeeded.

@@ -282,7 +282,7 @@ my @uncovered = grep { !$covered{$_} } split /\n/, sql(
 	$admin, q{
 	SELECT proname FROM pg_proc
 	WHERE pronamespace = 'asyncpool'::regnamespace AND proname !~ '^_(role_ref|type_ref|job_template)_'
-		AND 'internal'::regtype <> prorettype
+		AND prorettype NOT IN ('internal'::regtype, 'fdw_handler'::regtype)
 	UNION
 	SELECT relname FROM pg_class
 	WHERE relnamespace = 'asyncpool'::regnamespace AND relkind = 'v'});
