@@ -22,6 +22,7 @@
 #include "common/sha2.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
+#include "lookup/run_count.h"
 #include "miscadmin.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
@@ -234,6 +235,13 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 	if (admission->work_done)
 		return AP_ROOM_FOUND;
 
+	/* A new job's run is not known yet; see ap_submit(). */
+	if (!is_new && ap_row_has(row, JOB_TASK))
+	{
+		ap_unlock();
+		ap_run_enroll(job, row);
+		ap_lock();
+	}
 	if (ap_row_has(row, JOB_DEPENDS_ON))
 	{
 		ap_unlock();

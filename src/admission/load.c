@@ -31,6 +31,7 @@
 #include "journal/origin.h"
 #include "journal/state.h"
 #include "journal/write.h"
+#include "lookup/run_count.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
@@ -252,6 +253,7 @@ ap_load(void)
 		ap_origin_note_cluster(ap_journal()->origin_seed);
 		ap_pools_load();
 		restore_jobs(false);
+		ap_runs_load();
 		has_own_entries = ap_table_has_rows(AP_TABLE_CRON, false);
 		has_foreign_entries = ap_table_has_rows(AP_TABLE_CRON, true);
 		flushed = GetFlushRecPtr(NULL);

@@ -23,6 +23,15 @@ cancellation(const ApJobInfo *info)
 	const char *label = ap_job_label(info->id, &info->row);
 	ApJobInfo root;
 
+	/* See operations/cancel_reason.c. */
+	if (ap_row_has(&info->outcome, STATE_ERROR_CODE) &&
+		ap_row_has(&info->outcome, STATE_ERROR_MESSAGE) &&
+		strcmp(ap_row_text(&info->outcome, STATE_ERROR_CODE), failure.code) == 0)
+	{
+		failure.message = ap_row_text(&info->outcome, STATE_ERROR_MESSAGE);
+		failure.detail = ap_row_text(&info->outcome, STATE_ERROR_DETAIL);
+		return failure;
+	}
 	if (info->cause == 0)
 	{
 		failure.message = psprintf("%s was canceled", label);
@@ -33,7 +42,8 @@ cancellation(const ApJobInfo *info)
 	if (ap_job_inspect(info->cause,
 					   AP_INSPECT_ROW | AP_INSPECT_OUTCOME | AP_INSPECT_REMOVED,
 					   &root) &&
-		root.state == AP_JOB_FAILED)
+		(root.state == AP_JOB_FAILED ||
+		 (root.state == AP_JOB_CANCELED && root.role == info->role)))
 		failure.detail = ap_row_text(&root.outcome, STATE_ERROR_MESSAGE);
 	failure.message =
 		psprintf("%s was canceled because %s %s", label,

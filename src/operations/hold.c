@@ -15,6 +15,7 @@
 #include "journal/state.h"
 #include "journal/write.h"
 #include "lookup/lookup.h"
+#include "lookup/run_count.h"
 #include "miscadmin.h"
 #include "operations/hold.h"
 #include "scheduler/job.h"
@@ -164,6 +165,8 @@ ap_hold_write_end(ApJob *job, ApJobState state, bool removed)
 		ap_job_row_notify(&info.row, state);
 	if (job->spawn)
 		return;
+	if (removed)
+		ap_run_enroll_stand_in(job);
 
 	if (is_news || !ap_row_fetch(&row, AP_TABLE_STATE, id, STATE_RESULT_NAMES))
 	{

@@ -22,6 +22,7 @@
 #include "commit/job_ids.h"
 #include "commit/locks.h"
 #include "journal/state.h"
+#include "lookup/run_count.h"
 #include "lookup/task.h"
 #include "miscadmin.h"
 #include "operations/hold.h"
@@ -298,6 +299,7 @@ ap_submit(ApRow *row, const ApSubmission *how)
 	ap_row_set_int64(row, JOB_ID, id);
 	ap_row_make_ours(row);
 	ap_row_set_int64(row, JOB_SUBMITTED_AT, admission.admitted_at);
+	ap_run_enroll(admission.job, row);
 	ap_storage_write_row(admission.job, row);
 	if (how->spawn)
 		publish_spawned(admission.job, row, how->scoped);

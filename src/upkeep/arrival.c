@@ -87,6 +87,7 @@ announce(int64 job_id)
 	bool in_memory = false;
 
 	ap_lock();
+	ap_db->run_epoch++;
 	if (arrivals->count++ == 0)
 		*arrivals = (ApArrivals){1, xid, PG_INT64_MAX, PG_INT64_MIN};
 	if (TransactionIdFollows(xid, arrivals->newest_xid))
