@@ -152,6 +152,8 @@ my @listings = (
 	"SELECT * FROM asyncpool._spawned(false, ARRAY[$all_ids])",
 	'SELECT id FROM asyncpool.jobs WHERE leak(task) AND leak(args::text)',
 	'SELECT run FROM asyncpool.tasks WHERE leak(task)',
+	'SELECT * FROM asyncpool._runs()',
+	q{SELECT r.* FROM asyncpool._runs() i, asyncpool._run(i.task, 'alice'::regrole, i.run) r},
 	'SELECT active FROM asyncpool.cron_jobs WHERE leak(name)',
 	'SELECT query, application_name, backend_type FROM pg_stat_activity WHERE usename = \'alice\'',
 	q{SELECT * FROM pg_stats WHERE schemaname = 'asyncpool'});
@@ -172,7 +174,7 @@ my $description = q{
 	SELECT id, name, task, run, pool, owner, command, status, priority, attempts, pid,
 		progress_done, progress_total, error_code
 	FROM asyncpool.jobs WHERE owner = 'alice' ORDER BY id;
-	SELECT * FROM asyncpool.tasks WHERE owner = 'alice';
+	SELECT to_jsonb(t) - 'time_left' FROM asyncpool.tasks t WHERE owner = 'alice';
 	SELECT name, schedule, command, active, next_run_at, last_status, pool
 	FROM asyncpool.cron_jobs WHERE owner = 'alice';
 	SELECT job_id, job_name FROM asyncpool.stat_workers
