@@ -219,7 +219,7 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 			ap_action_create_job(pass, ap_db, id, ap_row_oid(row, JOB_OWNER),
 								 AP_JOB_NEW, admission->xid);
 		ap_room_take(admission->bytes);
-		pool->admitted_from_clients += !IsBackgroundWorker;
+		pool->admitted_from_clients += MyBackendType == B_BACKEND;
 
 		/* Reading the clock under the lock keeps times in the order of ids. */
 		admission->admitted_at = GetCurrentTimestamp();
