@@ -133,6 +133,13 @@ is( sql(
 	't',
 	'most jobs succeeded, and some ended in every other way');
 
+is( sql(
+		$checker, q{
+		SELECT array_agg(DISTINCT status) @> '{ok,failed}'
+		FROM relative WHERE job IN (SELECT parent FROM relative)}),
+	't',
+	'some parents succeeded, and some failed');
+
 note "faults: ", join ', ', map { "$_ $injected{$_}" } sort keys %injected;
 note 'clients: ', $clients->summary;
 note 'jobs: ', $clients->jobs, ' acknowledged; ', sql(

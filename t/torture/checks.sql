@@ -20,7 +20,7 @@ SELECT job FROM reached;
 
 CREATE TEMPORARY TABLE listed AS
 SELECT id AS job, status, attempts, error_code FROM asyncpool.jobs
-WHERE task IS DISTINCT FROM 'spawned';
+WHERE task IS DISTINCT FROM 'spawned' AND task IS DISTINCT FROM 'family';
 ANALYZE retried, listed;
 
 CREATE TEMPORARY TABLE outcome AS
@@ -36,6 +36,14 @@ CREATE TEMPORARY TABLE lineage AS
 SELECT e.job, p.job AS parent, p.status, p.runs, p.retried
 FROM edge e JOIN outcome p ON p.job = e.parent;
 ANALYZE lineage;
+
+CREATE TEMPORARY TABLE relative AS
+SELECT id AS job, j.status, j.error_code, j.submitted_at, j.finished_at, j.total_timeout,
+	j.parent, k.parent AS expected_parent, k.job IS NOT NULL AS expected,
+	(SELECT count(*) FROM deed WHERE job = id) AS runs
+FROM asyncpool.jobs j LEFT JOIN kin k ON k.job = j.id
+WHERE task = 'family';
+ANALYZE relative;
 
 CREATE TEMPORARY TABLE verdict (number serial, rule text, offenders bigint[]);
 
@@ -56,15 +64,42 @@ INSERT INTO verdict (rule, offenders) VALUES
 ('no job that was rolled back exists or has run', ARRAY(
 	(SELECT job FROM listed UNION SELECT job FROM effect) EXCEPT SELECT job FROM plan)),
 
-('no job ran twice', ARRAY(
-	SELECT job FROM outcome WHERE runs > 1)),
+('no job ran twice, unless a retry reset it', ARRAY(
+	SELECT job FROM outcome WHERE runs > 1 AND NOT (retried AND run_if <> 'ok'))),
+
+('a family has just the jobs that were committed, each under its parent', ARRAY(
+	SELECT job FROM relative WHERE NOT expected OR parent IS DISTINCT FROM expected_parent
+	UNION ALL (SELECT job FROM kin EXCEPT SELECT job FROM relative))),
+
+('no parent is left waiting, nor any child unfinished', ARRAY(
+	SELECT job FROM relative WHERE finished_at IS NULL)),
+
+('no parent or child ran twice, or is ok without having run', ARRAY(
+	SELECT job FROM relative WHERE runs > 1 OR (status = 'ok' AND runs = 0))),
+
+('a parent is ok only after all its children are', ARRAY(
+	SELECT p.job FROM relative p JOIN relative c ON c.parent = p.job
+	WHERE p.status = 'ok' AND (c.status <> 'ok' OR c.finished_at > p.finished_at))),
+
+('a parent that has done its work fails only for a child, or its deadline', ARRAY(
+	SELECT job FROM relative WHERE status = 'failed' AND runs > 0 AND total_timeout IS NULL
+	EXCEPT SELECT parent FROM relative WHERE status IN ('failed', 'canceled'))),
+
+('a dependent of a parent sees the work of all its descendants', ARRAY(
+	SELECT job FROM deed WHERE missing > 0)),
+
+('no job times out before its deadline', ARRAY(
+	SELECT job FROM relative
+	WHERE error_code = 'AP003' AND runs = 0
+		AND (finished_at >= submitted_at + total_timeout) IS NOT TRUE)),
 
 ('no spawned job, nor a committed first half, ran twice', ARRAY(
 	SELECT job FROM at_most_once GROUP BY job HAVING count(*) > 1
 	EXCEPT SELECT job FROM retried)),
 
 ('a job is ok if and only if it had its effect', ARRAY(
-	SELECT job FROM outcome WHERE status <> 'unknown' AND (status = 'ok') <> (runs > 0))),
+	SELECT job FROM outcome WHERE status <> 'unknown' AND (status = 'ok') <> (runs > 0)
+		AND NOT (runs > 0 AND retried AND run_if <> 'ok'))),
 
 ('a job runs as its owner, with its own arguments', ARRAY(
 	SELECT job FROM effect e JOIN plan p USING (job)

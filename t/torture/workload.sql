@@ -300,6 +300,8 @@ BEGIN
 	END IF;
 END $$;
 
+\ir families.sql
+
 -- One step of a client.  The report, which reaches the test only after the
 -- commit, is "TABLE ROWS" for one of the tables that the test fills in.
 CREATE PROCEDURE act(step integer, client integer, seed float8, INOUT report text DEFAULT '')
@@ -309,6 +311,13 @@ DECLARE
 	ids		bigint[];
 BEGIN
 	PERFORM setseed(seed);
+	IF below(6) = 0 THEN
+		CALL act_on_family();
+		IF below(10) = 0 THEN
+			ROLLBACK;
+		END IF;
+		RETURN;
+	END IF;
 	dice := below(100);
 
 	IF dice < 10 THEN
