@@ -140,5 +140,9 @@ sql($psql, 'ANALYZE asyncpool.job');
 like(sql($psql, "EXPLAIN ANALYZE SELECT * FROM asyncpool.$_ WHERE job_id = 1"),
 	qr/\A(?!.*Rows Removed).*Function Scan on _$_ [^\n]*loops=1\)/s, "$_ visits only the job asked for")
   for qw(job_attempts job_messages);
+like(
+	sql($psql, "EXPLAIN ANALYZE SELECT * FROM asyncpool.jobs j JOIN asyncpool.$_ ON job_id = j.id WHERE name = 'hers'"),
+	qr/Function Scan on _$_ [^\n]*loops=2\)/, "$_ visits only the jobs that it is joined to")
+  for qw(job_attempts job_messages);
 
 done_testing();
