@@ -232,8 +232,6 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 	job->notifies = ap_row_has(row, JOB_NOTIFY);
 	ap_job_assign(job, ap_lane_open(pass, pool, job->role));
 	tie_relocking(pass, admission, is_new);
-	if (admission->work_done)
-		return AP_ROOM_FOUND;
 
 	/* A new job's run is not known yet; see ap_submit(). */
 	if (!is_new && ap_row_has(row, JOB_TASK))
@@ -242,6 +240,9 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 		ap_run_enroll(job, row);
 		ap_lock();
 	}
+	if (admission->work_done)
+		return AP_ROOM_FOUND;
+
 	if (ap_row_has(row, JOB_DEPENDS_ON))
 	{
 		ap_unlock();
