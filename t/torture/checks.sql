@@ -159,6 +159,18 @@ INSERT INTO verdict (rule, offenders) VALUES
 		WHERE o.serial_key IS NOT NULL AND attempts = 1 AND NOT retried) sequence
 	WHERE turn < previous)),
 
+('the view tasks counts each run as the view jobs does', ARRAY(
+	SELECT run FROM (SELECT * FROM asyncpool.tasks WHERE task <> 'spawned') t
+	FULL JOIN (
+		SELECT task, owner, run, count(*) AS jobs,
+			count(*) FILTER (WHERE status = 'ok') AS succeeded,
+			count(*) FILTER (WHERE status = 'failed') AS failed,
+			count(*) FILTER (WHERE status = 'canceled') AS canceled
+		FROM asyncpool.jobs WHERE task <> 'spawned' GROUP BY task, owner, run) j
+		USING (task, owner, run)
+	WHERE (t.jobs, t.succeeded, t.failed, t.canceled)
+		IS DISTINCT FROM (j.jobs, j.succeeded, j.failed, j.canceled))),
+
 ('an idempotency_key has one job, unless that was removed', ARRAY(
 	SELECT max(job) FROM keyed JOIN listed USING (job)
 	GROUP BY owner, key HAVING count(DISTINCT job) > 1)),

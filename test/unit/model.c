@@ -20,6 +20,7 @@
 
 #include "model.h"
 #include "scheduler/job.h"
+#include "scheduler/run.h"
 #include "scheduler/ties.h"
 
 typedef struct Job
@@ -643,6 +644,28 @@ compare_history(void)
 			"the database miscounts its history");
 }
 
+/* check_scheduler() recounts the unfinished jobs, which are all in memory. */
+static void
+compare_run(void)
+{
+	ApRun *run = ap_tree_first(&rig.database->runs);
+	int64 expected[AP_TALLIES] = {0};
+
+	if (run == NULL)
+		return;
+	foreach_job(job)
+	{
+		if (job->final && job->committed && !job->spec.spawn &&
+			!rig_inspect(job->id).removed)
+			expected[ap_tally_of(job->end, true)]++;
+	}
+	for (int tally = AP_TALLY_OK; tally < AP_TALLIES; tally++)
+		require(run->counts.jobs[tally] == expected[tally],
+				"the run has %lld jobs under tally %d, not %lld",
+				(long long) run->counts.jobs[tally], tally,
+				(long long) expected[tally]);
+}
+
 void
 model_observe(const Event *event)
 {
@@ -667,4 +690,5 @@ model_observe(const Event *event)
 	for (int pool = 0; pool < RIG_POOLS && rig.pools[pool]; pool++)
 		compare_pool(pool);
 	compare_history();
+	compare_run();
 }

@@ -15,6 +15,7 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
+#include "scheduler/run.h"
 #include "scheduler/ties.h"
 
 ApLog *ap_log;
@@ -70,9 +71,21 @@ recall(Session *session, int64 id)
 	return job;
 }
 
+/* If the test has made a run, every scheduled job belongs to it. */
+static void
+enroll(Session *session, ApJob *job)
+{
+	ApRun *run = ap_tree_first(&rig.database->runs);
+
+	if (run && job->run == 0 && !job->spawn)
+		ap_run_join(rig_lock(&session->process), run, job,
+					ap_state_is_final(job->state));
+}
+
 static void
 intend(Session *session, ApJob *job, int intent)
 {
+	enroll(session, job);
 	enter(session);
 	ap_action_intend(job, intent);
 	rig_conclude(&session->process, EVENT_INTENDED, ap_job_id(job), intent);
@@ -116,6 +129,7 @@ admit(Session *session, ApJob *job)
 	const JobSpec *spec = &row->spec;
 	ApPass *pass = rig_lock(&session->process);
 
+	enroll(session, job);
 	job->priority = job->initial_priority = spec->priority;
 	job->run_at = spec->run_at;
 	job->run_if = spec->run_if;

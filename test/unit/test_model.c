@@ -16,6 +16,7 @@
 #include "rig_crew.h"
 #include "rig_session.h"
 #include "scheduler/pool.h"
+#include "scheduler/run.h"
 #include "tap.h"
 
 #define SEEDS 400
@@ -391,6 +392,11 @@ run_seed(int seed)
 	for (int i = 0; i < mix.sessions; i++)
 		sessions[i] = (Session){.process.proc = i};
 	id_count = 0;
+
+	/* Being large, the run keeps its record when no job is in memory. */
+	(void) ap_run_create(&(ApPass){.scheduler = &rig.scheduler}, rig.database,
+						 ap_key(0, 1),
+						 &(ApRunCounts){.scheduled = AP_LARGE_RUN});
 	baseline = rig.scheduler.arena.used;
 	rig.observer = observe;
 
