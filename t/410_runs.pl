@@ -93,6 +93,9 @@ sql(
 		{"name": "after", "command": "SELECT 1", "depends_on": ["parent"]}]')});
 becomes($s, "SELECT status FROM jobs WHERE name = 'parent'", 'waiting', 'a parent waits');
 is(sql($s, "SELECT progress FROM tasks WHERE task = 'family'"), 0.75, 'its report speaks for the run');
+$node->restart;
+$s = session($node);
+is(sql($s, "SELECT jobs, progress FROM tasks WHERE task = 'family'"), '3|0.75', 'after a restart too');
 like(sql($s, "SELECT graph(task => 'family')"), qr/\d  parent .*\n *\d+    child .*\n *\d+  after /, 'children are drawn under their parent');
 like(sql($s, "SELECT graph(task => 'family', format => 'mermaid')"), qr/j\d+ -\.-> j\d+/, 'or with a dotted arrow');
 
