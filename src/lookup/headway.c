@@ -115,7 +115,7 @@ ask_waiting_jobs(const ApRun *record, ApHeadway *headway)
 	*headway = (ApHeadway){.reported = true, .time_left = -1};
 	for (int i = 0; i < AP_RUN_REPORTERS; i++)
 	{
-		int64 started_at;
+		int64 started_at = 0;
 		int64 left;
 		double share = record->reporters[i] == 0 ?
 						   -1 :

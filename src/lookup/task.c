@@ -77,7 +77,8 @@ ap_run_name_of(const ApRow *row)
 {
 	const RunColumns *columns = &run_columns[row->table];
 
-	return (ApRunName){ap_row_text(row, columns->task),
+	Assert(ap_row_has(row, columns->task));
+	return (ApRunName){TextDatumGetCString(row->values[columns->task]),
 					   ap_row_oid(row, columns->owner),
 					   ap_row_int64(row, columns->number)};
 }

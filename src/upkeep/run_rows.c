@@ -187,7 +187,7 @@ write_fold(const Fold *fold)
 
 /*
  * Adds the folds to table run, once their jobs have been deleted.  Version 1.0
- * has no such table, so there a run is counted anew from the jobs that remain.
+ * has no such table, so there only a run's record remembers the jobs.
  */
 void
 ap_folds_write(HTAB *folds)
