@@ -6,7 +6,8 @@
  * A transaction that changes a pool takes a heavyweight lock on its name and
  * becomes its editor: it alone sees the new settings, until its commit makes
  * them the pool's.  The heavyweight lock comes before the scheduler's lock,
- * which guards the settings in memory.
+ * which guards the settings in memory.  The text of a pool's condition is kept
+ * only in its row; memory has a hash of it.
  *
  *-------------------------------------------------------------------------
  */
@@ -24,6 +25,8 @@
 #include "journal/catalog.h"
 #include "journal/state.h"
 #include "journal/write.h"
+#include "miscadmin.h"
+#include "scheduler/condition.h"
 #include "scheduler/pool.h"
 #include "shared/segment.h"
 #include "storage/bufmgr.h"
@@ -33,13 +36,14 @@
 
 /*
  * Every setting of a pool: its column and its field; its position among the
- * arguments of create_pool() and alter_pool(); whether it is appended to
- * stat_pools; its minimum; and its default.
+ * arguments of create_pool() and alter_pool(); whether stat_pools shows it
+ * just after target_workers; its minimum; and its default.
  *
  * To add one, add its field to ApPoolConfig, its column to the list in
  * journal/columns.h, and a row at the end here.  In the update script, add the
  * column, the last argument of both functions, and the last column of
- * stat_pools.  Settings may be integers, intervals, doubles or booleans.
+ * stat_pools, which views/stats.c must then fill.  Settings may be integers,
+ * intervals, doubles or booleans; run_while is dealt with apart.
  */
 const ApPoolSetting ap_pool_settings[] = {
 	{POOL_MAX_WORKERS, FIELD(max_workers), 3, 3, false, 1, 64},
@@ -50,6 +54,7 @@ const ApPoolSetting ap_pool_settings[] = {
 	{POOL_COOLDOWN, FIELD(cooldown), 7, 7, true, 0, 200000},
 	{POOL_RATE_LIMIT, FIELD(rate_limit), 8, 8, true, 0, 0},
 	{POOL_STOPPED, FIELD(stopped), 0, 0, false, 0, false},
+	{POOL_YIELD_TO_CLIENTS, FIELD(yield_to_clients), 10, 9, false, 0, true},
 };
 
 const int ap_pool_setting_count = lengthof(ap_pool_settings);
@@ -98,6 +103,59 @@ ap_pool_setting_set(const ApPoolSetting *setting, ApPoolConfig *config,
 		*(int32 *) field = DatumGetInt32(value);
 }
 
+/* Makes the settings stand for the condition in a row of table pool. */
+static void
+read_condition(const ApRow *row, ApPoolConfig *config)
+{
+	const char *query = ap_row_text(row, POOL_RUN_WHILE);
+
+	config->condition = 0;
+	config->condition_role = InvalidOid;
+	if (query == NULL)
+		return;
+	config->condition =
+		hash_bytes((const unsigned char *) query, (int) strlen(query)) | 1;
+	if (ap_row_has(row, POOL_RUN_WHILE_OWNER))
+		config->condition_role = ap_row_oid(row, POOL_RUN_WHILE_OWNER);
+}
+
+static bool
+same_condition(const ApPoolConfig *a, const ApPoolConfig *b)
+{
+	return a->condition == b->condition &&
+		   a->condition_role == b->condition_role;
+}
+
+/* Reads the pool's row.  If it has none, returns false and a row of nulls. */
+static bool
+fetch_pool(const char *name, ApRow *row)
+{
+	ApScan scan;
+
+	ap_scan_init(&scan, AP_TABLE_POOL, AP_INDEX_PRIMARY);
+	ap_scan_where(&scan, POOL_NAME, CStringGetTextDatum(name));
+	return ap_scan_one(&scan, row);
+}
+
+/*
+ * Returns the text of the condition that the settings stand for, or NULL if
+ * they have none, or if the pool's row now has another.  Needs a transaction.
+ * The caller must not hold the lock.
+ */
+char *
+ap_pool_condition_text(const char *name, const ApPoolConfig *config)
+{
+	ApPoolConfig stored;
+	ApRow row;
+
+	if (config->condition == 0)
+		return NULL;
+	fetch_pool(name, &row);
+	read_condition(&row, &stored);
+	return same_condition(&stored, config) ? ap_row_text(&row, POOL_RUN_WHILE) :
+											 NULL;
+}
+
 /*
  * Returns the settings in a row of table pool.  A column that is null, or that
  * this database lacks, gives the default.
@@ -120,6 +178,7 @@ read_pool(const ApRow *row)
 			value = Float8GetDatum((double) setting->initial);
 		ap_pool_setting_set(setting, &config, value);
 	}
+	read_condition(row, &config);
 	return config;
 }
 
@@ -212,42 +271,55 @@ ap_pool_begin_edit(const char *name)
 	return config;
 }
 
+/* Makes the pool's new row; the arguments are ap_pool_finish_edit()'s. */
 static void
-write_pool(const char *name, const ApPoolConfig *config)
+build_row(ApRow *row, const char *name, const ApPoolConfig *config,
+		  const char *run_while)
 {
-	ApRow row;
+	if (run_while == NULL)
+		fetch_pool(name, row);
+	else
+		ap_row_init(row, AP_TABLE_POOL);
+	if (run_while != NULL && run_while[0] != '\0')
+	{
+		ap_row_set_text(row, POOL_RUN_WHILE, run_while);
+		ap_row_set(row, POOL_RUN_WHILE_OWNER, ObjectIdGetDatum(GetUserId()));
+	}
 
-	ap_row_init(&row, AP_TABLE_POOL);
-	ap_row_set_text(&row, POOL_NAME, name);
-	ap_row_delete(&row);
-	if (!config->exists)
-		return;
-
+	ap_row_set_text(row, POOL_NAME, name);
 	for (int i = 0; i < ap_pool_setting_count; i++)
-		ap_row_set(&row, ap_pool_settings[i].column,
+		ap_row_set(row, ap_pool_settings[i].column,
 				   ap_pool_setting_get(&ap_pool_settings[i], config));
-	ap_row_insert(&row);
 }
 
 /*
  * Gives a pool new settings, after ap_pool_begin_edit(): writes its row and
  * logs the action.  This creates the pool if need be, and drops it if the
- * settings say that it does not exist.  Fails if a pool to be dropped has
- * unfinished jobs.  Takes the lock.
+ * settings say that it does not exist.  "run_while" becomes its condition, to
+ * be run as the current user; NULL keeps the present one, and "" removes it.
+ * Fails if a pool to be dropped has unfinished jobs.  Takes the lock.
  */
 void
-ap_pool_finish_edit(const char *name, const ApPoolConfig *config)
+ap_pool_finish_edit(const char *name, const ApPoolConfig *config,
+					const char *run_while)
 {
+	ApPoolConfig edited = *config;
 	ApPass *pass;
 	ApPool *pool;
 	bool in_use;
+	ApRow row;
+
+	build_row(&row, name, config, run_while);
+	read_condition(&row, &edited);
 
 	ap_actions_reserve(1);
 	pass = ap_lock_to_allocate();
 	pool = ap_pool_open(pass, ap_db, name);
-	in_use = !config->exists && ap_pool_has_jobs(pool);
+	if (edited.condition != 0)
+		ap_condition_reserve(pass, pool);
+	in_use = !edited.exists && ap_pool_has_jobs(pool);
 	if (!in_use)
-		ap_action_edit_pool(pool, config);
+		ap_action_edit_pool(pool, &edited);
 	ap_unlock();
 
 	if (in_use)
@@ -256,7 +328,9 @@ ap_pool_finish_edit(const char *name, const ApPoolConfig *config)
 				errmsg("cannot drop pool \"%s\" because it has unfinished jobs",
 					   name),
 				errhint("Wait for them, or cancel them."));
-	write_pool(name, config);
+	ap_row_delete(&row);
+	if (edited.exists)
+		ap_row_insert(&row);
 }
 
 static bool
@@ -274,24 +348,24 @@ same_config(const ApPoolConfig *a, const ApPoolConfig *b)
 				   size) != 0)
 			return false;
 	}
-	return a->exists == b->exists;
+	return a->exists == b->exists && same_condition(a, b);
 }
 
-/* Makes memory agree with the pool's row, unless someone is changing both. */
-static void
-load_pool(const char *name)
+/*
+ * Makes memory agree with the pool's row, unless someone is changing both.
+ * Needs a transaction, and takes the lock.
+ */
+void
+ap_pool_load(const char *name)
 {
 	ApPoolConfig config = {0};
 	ApPass *pass;
 	ApPool *pool;
-	ApScan scan;
 	ApRow row;
 
 	if (!ap_heavy_lock(AP_LOCK_POOL, name, InvalidOid, !ap_db->loaded))
 		return;
-	ap_scan_init(&scan, AP_TABLE_POOL, AP_INDEX_PRIMARY);
-	ap_scan_where(&scan, POOL_NAME, CStringGetTextDatum(name));
-	if (ap_scan_one(&scan, &row))
+	if (fetch_pool(name, &row))
 		config = read_pool(&row);
 	else if (strcmp(name, AP_DEFAULT_POOL) == 0)
 		config = ap_pool_default_config();
@@ -299,6 +373,8 @@ load_pool(const char *name)
 	/* A pool that has lost its row goes on for the jobs that it still has. */
 	pass = ap_lock_to_allocate();
 	pool = ap_pool_open(pass, ap_db, name);
+	if (config.condition != 0)
+		ap_condition_reserve(pass, pool);
 	if (pool->editor == AP_NO_PROC && !same_config(&pool->config, &config) &&
 		(config.exists || !ap_pool_has_jobs(pool)))
 		ap_pool_configure(pass, pool, &config);
@@ -340,10 +416,10 @@ ap_pools_load(void)
 	ApScan scan;
 	ApRow row;
 
-	load_pool(AP_DEFAULT_POOL);
+	ap_pool_load(AP_DEFAULT_POOL);
 	ap_scan_init(&scan, AP_TABLE_POOL, AP_INDEX_PRIMARY);
 	while (ap_scan_next(&scan, &row))
-		load_pool(ap_row_text(&row, POOL_NAME));
+		ap_pool_load(ap_row_text(&row, POOL_NAME));
 	ap_scan_end(&scan);
 
 	/* While the database is being loaded, visit the pools in memory too. */
@@ -356,7 +432,7 @@ ap_pools_load(void)
 		cursor = pool ? pool->node.key.major + 1 : AP_NEVER;
 		strlcpy(name, pool ? pool->name : AP_DEFAULT_POOL, sizeof(name));
 		ap_unlock();
-		load_pool(name);
+		ap_pool_load(name);
 	}
 }
 

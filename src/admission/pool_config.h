@@ -32,6 +32,8 @@ extern Datum ap_pool_setting_get(const ApPoolSetting *setting,
 extern void ap_pool_setting_set(const ApPoolSetting *setting,
 								ApPoolConfig *config, Datum value);
 extern ApPoolConfig ap_pool_default_config(void);
+extern char *ap_pool_condition_text(const char *name,
+									const ApPoolConfig *config);
 
 extern ApPool *ap_pool_visible(const char *name);
 extern ApPool *ap_pool_require_or_unlock(const char *name);
@@ -39,9 +41,11 @@ extern void ap_pool_unlock_and_await_editor(const ApPool *pool);
 extern void ap_report_unknown_pool(const char *name);
 
 extern ApPoolConfig ap_pool_begin_edit(const char *name);
-extern void ap_pool_finish_edit(const char *name, const ApPoolConfig *config);
+extern void ap_pool_finish_edit(const char *name, const ApPoolConfig *config,
+								const char *run_while);
 
 extern void ap_pools_reset_stats(const char *name);
+extern void ap_pool_load(const char *name);
 extern void ap_pools_load(void);
 extern void ap_pools_follow_primary(void);
 

@@ -15,10 +15,14 @@
 
 #include "admission/pool_config.h"
 #include "api/arguments.h"
+#include "base/errors.h"
+#include "base/rights.h"
 #include "catalog/pg_type.h"
 #include "cron/entry_pool.h"
+#include "exec/syntax.h"
 #include "journal/state.h"
 #include "miscadmin.h"
+#include "parser/parser.h"
 #include "upkeep/enter.h"
 #include "waiting/wait.h"
 
@@ -28,6 +32,10 @@
 /* The other arguments are settings; see admission/pool_config.c. */
 #define ARG_NAME 0
 #define ARG_IF_NOT_EXISTS 8
+#define ARG_CREATE_RUN_WHILE 10
+#define ARG_ALTER_RUN_WHILE 9
+
+#define MAX_CONDITION_BYTES 65536
 
 /*
  * Makes this transaction the pool's editor, and returns the pool's settings.
@@ -106,18 +114,55 @@ read_settings(FunctionCallInfo fcinfo, bool creating, ApPoolConfig *config)
 }
 
 /*
+ * Returns the argument run_while, or "otherwise" if it is null.  Fails if it is
+ * neither empty nor one query, or if the current user could not run it.
+ */
+static const char *
+read_run_while(FunctionCallInfo fcinfo, int argno, const char *otherwise)
+{
+	const char *query;
+	List *statements;
+	int parameters;
+
+	if (ap_arg(fcinfo, argno).isnull)
+		return otherwise;
+	query = ap_arg_text(fcinfo, argno, "run_while");
+	if (query[0] == '\0')
+		return query;
+
+	ap_check_size("run_while", (int64) strlen(query), MAX_CONDITION_BYTES);
+	parameters = ap_check_command(query);
+	statements = raw_parser(query, RAW_PARSE_DEFAULT);
+	if (parameters > 0 || list_length(statements) != 1 ||
+		!IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("run_while must be one query, without parameters"),
+				errhint("Write a SELECT that gives one boolean."));
+
+	if (!ap_role_can_run(GetUserId(), true, false))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot set run_while as role \"%s\", which cannot connect to this database",
+					   GetUserNameFromId(GetUserId(), false)),
+				errhint("The query runs in a session of the role that sets it. Give the role LOGIN and CONNECT; it needs no password."));
+	return query;
+}
+
+/*
  * create_pool() creates a pool.  It fails if a setting is invalid, or if the
  * pool exists and if_not_exists is not set.
  */
 AP_SQL_FUNCTION(asyncpool_create_pool)
 {
 	const char *name = ap_arg_text(fcinfo, ARG_NAME, "name");
+	const char *run_while = read_run_while(fcinfo, ARG_CREATE_RUN_WHILE, "");
 	ApPoolConfig config = ap_pool_default_config();
 
 	ap_check_label("name", PG_GETARG_DATUM(ARG_NAME), AP_POOL_NAME_SIZE - 1);
 	read_settings(fcinfo, true, &config);
 	if (!begin_edit("asyncpool.create_pool()", name, false).exists)
-		ap_pool_finish_edit(name, &config);
+		ap_pool_finish_edit(name, &config, run_while);
 	else if (ap_arg_bool(fcinfo, ARG_IF_NOT_EXISTS, false))
 		ereport(NOTICE,
 				errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -136,10 +181,11 @@ AP_SQL_FUNCTION(asyncpool_create_pool)
 AP_SQL_FUNCTION(asyncpool_alter_pool)
 {
 	const char *name = ap_arg_text(fcinfo, ARG_NAME, "name");
+	const char *run_while = read_run_while(fcinfo, ARG_ALTER_RUN_WHILE, NULL);
 	ApPoolConfig config = begin_edit("asyncpool.alter_pool()", name, true);
 
 	read_settings(fcinfo, false, &config);
-	ap_pool_finish_edit(name, &config);
+	ap_pool_finish_edit(name, &config, run_while);
 	PG_RETURN_VOID();
 }
 
@@ -158,7 +204,7 @@ AP_SQL_FUNCTION(asyncpool_drop_pool)
 				errmsg("cannot drop the default pool"));
 	if (begin_edit("asyncpool.drop_pool()", name, !if_exists).exists)
 	{
-		ap_pool_finish_edit(name, &(ApPoolConfig){0});
+		ap_pool_finish_edit(name, &(ApPoolConfig){0}, "");
 		ap_cron_check_pool_unused(name);
 	}
 	else
@@ -172,7 +218,7 @@ set_stopped(const char *function, const char *name, bool stopped)
 	ApPoolConfig config = begin_edit(function, name, true);
 
 	config.stopped = stopped;
-	ap_pool_finish_edit(name, &config);
+	ap_pool_finish_edit(name, &config, NULL);
 }
 
 /*

@@ -20,6 +20,7 @@
 #include "base/clock.h"
 #include "miscadmin.h"
 #include "process/gauges.h"
+#include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 #include "shared/segment.h"
@@ -230,8 +231,10 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 static int64
 sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 {
-	bool has_work = pool->jobs[AP_JOB_RUNNING] > 0 ||
-					(pool->jobs[AP_JOB_READY] > 0 && !ap_pool_is_stopped(pool));
+	bool has_work =
+		pool->jobs[AP_JOB_RUNNING] > 0 ||
+		(pool->jobs[AP_JOB_READY] > 0 && !ap_pool_is_stopped(pool) &&
+		 !ap_condition_holds_back(pool, pass->tick));
 	int64 interval;
 
 	if (pool->shrank && ap_crew_available(&pool->crew) < pool->target)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * staffing.c
- *	  Starting workers and maintainers where they are needed.
+ *	  Starting workers, maintainers and checkers where they are needed.
  *
  * A child frees its own record when it exits.  The launcher keeps a handle for
  * each, only to learn of one that never started, and of when the postmaster
@@ -25,6 +25,7 @@
 #include "commit/database.h"
 #include "process/maintenance.h"
 #include "process/staffing.h"
+#include "scheduler/condition.h"
 #include "scheduler/pool.h"
 #include "scheduler/slots.h"
 #include "scheduler/worker.h"
@@ -42,12 +43,32 @@
 #define EXISTENCE_INTERVAL USECS_PER_MINUTE
 #define COMPLAINT_INTERVAL (10 * USECS_PER_MINUTE)
 
+/* How long a checker may take to connect and answer before it is terminated */
+#define CHECKER_PATIENCE (3 * AP_CONDITION_TIME_LIMIT)
+
+typedef enum ChildKind
+{
+	CHILD_WORKER,
+	CHILD_MAINTAINER,
+	CHILD_CHECKER
+} ChildKind;
+
 typedef struct Child
 {
 	BackgroundWorkerHandle *handle;
-	int64 number;
-	bool maintainer;
+	int64 number; /* as in ApLaunch */
+	ChildKind kind;
 } Child;
+
+/* The checker for one line of conditions */
+typedef struct Checker
+{
+	const Child *child; /* NULL if there is none now */
+	int64 started_tick;
+	int64 next_tick; /* none is started before this */
+} Checker;
+
+static Checker checkers[AP_CONDITION_LINES];
 
 /* In TopMemoryContext */
 static List *children = NIL;
@@ -176,6 +197,31 @@ abandon(int64 number, bool blame)
 	ap_unlock();
 }
 
+/* Notes that a checker has stopped, perhaps without giving a verdict. */
+static void
+forget_checker(const Child *child)
+{
+	static const ApCause lost = {ERRCODE_INTERNAL_ERROR,
+								 "the process that was to run the query died"};
+	Checker *checker = checkers;
+	ApPass *pass;
+	ApPool *pool;
+
+	while (checker->child != child)
+		checker++;
+	checker->child = NULL;
+
+	pass = ap_lock();
+	pool = ap_condition_find(pass, child->number, checker->started_tick);
+	if (pool)
+		ap_condition_report_loss(pass, pool, &lost);
+
+	/* Leave a scarce slot to the workers for as long as the checker had it. */
+	if (pass->scheduler->out_of_slots)
+		checker->next_tick = 2 * pass->tick - checker->started_tick;
+	ap_unlock();
+}
+
 /* Forgets the children that have stopped. */
 static void
 reap(void)
@@ -189,8 +235,11 @@ reap(void)
 
 		if (GetBackgroundWorkerPid(child->handle, &pid) != BGWH_STOPPED)
 			continue;
-		abandon(child->number, true);
-		maintainers -= child->maintainer;
+		if (child->kind == CHILD_CHECKER)
+			forget_checker(child);
+		else
+			abandon(child->number, true);
+		maintainers -= child->kind == CHILD_MAINTAINER;
 		refused_until = 0;
 		pfree(child->handle);
 		pfree(child);
@@ -224,33 +273,34 @@ note_refusal(void)
 	}
 }
 
-/* Asks the postmaster for a process; returns false if it has no slot. */
-static bool
-start(ApLaunch launch, bool maintainer)
+/* Asks the postmaster for a process; returns NULL if it has no slot. */
+static const Child *
+start(ApLaunch launch, ChildKind kind)
 {
+	static const char *const types[] = {"worker", "maintenance", "checker"};
+	static const char *const names[] = {"worker", "maintainer", "checker"};
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	BackgroundWorkerHandle *handle =
-		ap_launch_process(launch, maintainer ? "maintenance" : "worker");
+	BackgroundWorkerHandle *handle = ap_launch_process(launch, types[kind]);
+	Child *child = NULL;
 
 	if (handle)
 	{
-		Child *child = palloc(sizeof(Child));
-
-		*child = (Child){handle, launch.number, maintainer};
+		child = palloc(sizeof(Child));
+		*child = (Child){handle, launch.number, kind};
 		children = lappend(children, child);
-		maintainers += maintainer;
+		maintainers += kind == CHILD_MAINTAINER;
 	}
 	MemoryContextSwitchTo(caller);
 
 	elog(DEBUG1, "asyncpool launcher %s a %s for database %u, role %u",
-		 handle ? "is starting" : "was refused a slot for",
-		 maintainer ? "maintainer" : "worker", launch.database, launch.role);
+		 handle ? "is starting" : "was refused a slot for", names[kind],
+		 launch.database, launch.role);
 	if (handle == NULL)
 	{
 		abandon(launch.number, false);
 		note_refusal();
 	}
-	return handle != NULL;
+	return child;
 }
 
 static ApLaunch
@@ -313,18 +363,63 @@ start_maintainer(int64 *next_tick, bool *lacks_slot)
 		return false;
 
 	if (database)
-		start(launch, true);
-	else if (start((ApLaunch){.database = linitial_oid(undiscovered)}, true))
+		start(launch, CHILD_MAINTAINER);
+	else if (start((ApLaunch){.database = linitial_oid(undiscovered)},
+				   CHILD_MAINTAINER))
 		undiscovered = list_delete_first(undiscovered);
 	return true;
 }
 
 /*
- * Makes one round of slots.c, and tries to start the worker that it chooses.
- * Returns false if it chose none.
+ * Starts a checker for a line of conditions if one is due, or terminates one
+ * that is overdue.  Brings *next_tick forward to when to look again.  Returns
+ * true if a checker is needed but the postmaster has just refused us.
  */
 static bool
-start_worker(bool maintainer_lacks_slot)
+staff_line(int line, int64 *next_tick)
+{
+	Checker *checker = &checkers[line];
+	int64 tick = ap_tick();
+	ApLaunch launch = {0};
+	int64 due_tick;
+	ApPass *pass;
+	ApPool *pool;
+
+	if (checker->child)
+	{
+		if (tick >= checker->started_tick + CHECKER_PATIENCE)
+			TerminateBackgroundWorker(checker->child->handle);
+		return false;
+	}
+
+	pass = ap_lock();
+	tick = pass->tick;
+	pool = ap_condition_next(pass, line, &due_tick);
+	if (pool)
+		launch = (ApLaunch){pool->node.key.major,
+							ap_database_oid(ap_at(pool->database)),
+							pool->config.condition_role};
+	ap_unlock();
+
+	due_tick = Max(due_tick, checker->next_tick);
+	if (pool == NULL || due_tick > tick)
+	{
+		*next_tick = Min(*next_tick, due_tick);
+		return false;
+	}
+	checker->started_tick = tick;
+	if (tick >= refused_until)
+		checker->child = start(launch, CHILD_CHECKER);
+	return checker->child == NULL;
+}
+
+/*
+ * Makes one round of slots.c, and tries to start the worker that it chooses.
+ * Returns false if it chose none.  "other_lacks_slot" says that a maintainer or
+ * a checker is waiting for a slot.
+ */
+static bool
+start_worker(bool other_lacks_slot)
 {
 	ApPass *pass = ap_lock_to_allocate();
 	int surplus = pass->scheduler->crew.total - ap_max_workers();
@@ -334,7 +429,7 @@ start_worker(bool maintainer_lacks_slot)
 	int dismissed;
 
 	ap_slots_begin_round(pass);
-	for (int owed = Max(surplus, 0) + maintainer_lacks_slot; owed > 0; owed--)
+	for (int owed = Max(surplus, 0) + other_lacks_slot; owed > 0; owed--)
 		ap_slots_reclaim(pass, 0);
 	worker = ap_slots_assign(pass, pass->tick < refused_until ? 0 : -surplus);
 	if (worker)
@@ -349,7 +444,7 @@ start_worker(bool maintainer_lacks_slot)
 			"asyncpool launcher dismissed %d of the idle workers, to make room",
 			dismissed);
 	if (worker)
-		start(launch, false);
+		start(launch, CHILD_WORKER);
 	return worker != NULL;
 }
 
@@ -399,6 +494,8 @@ ap_staffing_start_processes(void)
 	check_databases_exist();
 	while (start_maintainer(&next_tick, &lacks_slot))
 		;
+	for (int line = 0; line < AP_CONDITION_LINES; line++)
+		lacks_slot |= staff_line(line, &next_tick);
 	while (start_worker(lacks_slot))
 		;
 

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * staffing.h
- *	  Starting workers and maintainers where they are needed.
+ *	  Starting workers, maintainers and checkers where they are needed.
  *
  *-------------------------------------------------------------------------
  */

@@ -18,6 +18,9 @@
  */
 #include "c.h"
 
+#include <math.h>
+
+#include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 #include "scheduler/worker.h"
@@ -30,6 +33,13 @@
 
 /* A rate-limited pool may catch up this much, for the launcher's lateness. */
 #define RATE_SLACK 5000
+
+/*
+ * A pool that gives way to clients saves up its pauses until they are worth a
+ * wake-up, and cuts a long job's short, so that it never seems to have stopped.
+ */
+#define SHORTEST_PAUSE 10000
+#define LONGEST_PAUSE 2000000
 
 /* Lanes that one dispatch looks at; the others move up as these are served. */
 #define MAX_LANES 256
@@ -127,13 +137,14 @@ start_interval(const ApPool *pool)
 
 /*
  * Returns how many jobs the pool may start at this moment, whatever its size:
- * none if it is stopped or dropped, and otherwise what its rate limit allows.
- * The caller holds the lock.
+ * none if it is stopped, dropped, pausing or held back by its condition, and
+ * otherwise what its rate limit allows.  The caller holds the lock.
  */
 int
 ap_pool_starts_allowed(const ApPool *pool, int64 tick)
 {
-	if (ap_pool_is_stopped(pool) ||
+	if (ap_pool_is_stopped(pool) || ap_condition_holds_back(pool, tick) ||
+		tick < pool->resume_tick ||
 		((ApDatabase *) ap_at(pool->database))->dropped)
 		return 0;
 	if (pool->config.rate_limit == 0)
@@ -154,6 +165,43 @@ ap_pool_count_start(ApPool *pool, int64 tick)
 	if (pool->config.rate_limit != 0)
 		pool->next_start_tick = Max(pool->next_start_tick, tick - RATE_SLACK) +
 								start_interval(pool);
+}
+
+/*
+ * Counts the end of an attempt that began at the given tick, and begins a pause
+ * if the pool owes one.  Time for which it has been idle anyway counts as a
+ * pause.  The caller holds the lock.
+ */
+void
+ap_pool_count_end(ApPass *pass, ApPool *pool, int64 began_tick)
+{
+	int64 length = pass->tick - began_tick;
+
+	pool->attempts_ended++;
+	pool->stats.exec_time += length;
+	if (pool->pause_ratio == 0)
+		return;
+
+	pool->paid_tick = Min(Max(pool->paid_tick, began_tick) + length +
+							  (int64) ceil((double) length * pool->pause_ratio),
+						  pass->tick + LONGEST_PAUSE);
+	if (pool->paid_tick >= pass->tick + SHORTEST_PAUSE)
+		pool->resume_tick = pool->paid_tick;
+}
+
+/*
+ * Has the pool pause between jobs for "ratio" times as long as they take.  Zero
+ * also ends the present pause.  The caller holds the lock.
+ */
+void
+ap_pool_set_pauses(ApPass *pass, ApPool *pool, double ratio)
+{
+	pool->pause_ratio = ratio;
+	if (ratio == 0 && pool->paid_tick != 0)
+	{
+		pool->paid_tick = pool->resume_tick = 0;
+		ap_pool_touch(pass, pool);
+	}
 }
 
 /*
@@ -258,9 +306,11 @@ ap_pool_dispatch(ApPass *pass, ApPool *pool)
 
 	if (starts == 0)
 	{
+		int64 start_tick = Max(pool->next_start_tick, pool->resume_tick);
+
 		if (pool->urgent.count > 0 && !ap_pool_is_stopped(pool) &&
-			pool->next_start_tick > pass->tick)
-			retry_tick = pool->next_start_tick;
+			start_tick > pass->tick)
+			retry_tick = start_tick;
 	}
 	else if (pool->urgent.count > 0 && ap_solo_is_on(pass))
 		need = AP_NEED_SOLO_END;

@@ -61,6 +61,8 @@ extern bool ap_lane_keeps_place(ApPass *pass, ApLane *lane, ApWorker *worker);
 
 extern int ap_pool_starts_allowed(const ApPool *pool, int64 tick);
 extern void ap_pool_count_start(ApPool *pool, int64 tick);
+extern void ap_pool_count_end(ApPass *pass, ApPool *pool, int64 began_tick);
+extern void ap_pool_set_pauses(ApPass *pass, ApPool *pool, double ratio);
 extern void ap_pool_touch(ApPass *pass, ApPool *pool);
 extern ApLane *ap_pool_dispatch(ApPass *pass, ApPool *pool);
 extern void ap_dispatch(ApPass *pass);

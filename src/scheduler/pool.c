@@ -18,6 +18,7 @@
 #endif
 
 #include "common/hashfn.h"
+#include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
@@ -125,6 +126,7 @@ tidy_pool(ApPass *pass, ApDatabase *database, ApPool *pool)
 	{
 		ap_tree_remove(&database->pools, &pool->node);
 		ap_tree_remove(&database->pool_names, &pool->by_name);
+		ap_condition_free(pass, pool);
 		ap_delete(pass, pool);
 	}
 }
@@ -237,12 +239,16 @@ ap_pool_config(const ApPool *pool, int proc)
 
 /*
  * Puts a configuration into effect, and wakes every process that waits.  If it
- * says that the pool does not exist, resets the statistics.  The caller holds
+ * says that the pool does not exist, resets the statistics.  If it has a
+ * condition, ap_condition_reserve() must have been called.  The caller holds
  * the lock.
  */
 void
 ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 {
+	bool new_condition = config->condition != pool->config.condition ||
+						 config->condition_role != pool->config.condition_role;
+
 	if (!config->exists)
 	{
 		pool->stats = (ApPoolStats){.reset_at = pass->now};
@@ -251,6 +257,8 @@ ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 	if (config->rate_limit != pool->config.rate_limit)
 		pool->next_start_tick = 0;
 	pool->config = *config;
+	if (new_condition)
+		ap_condition_restart(pass, pool);
 	ap_pool_set_target(pass, pool, Max(pool->target, config->min_workers));
 
 	/* Anything that anyone waits for may have changed. */
