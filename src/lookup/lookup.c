@@ -21,6 +21,7 @@
 #include "journal/read.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
+#include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
@@ -86,6 +87,10 @@ wait_reason(const ApPass *pass, const ApJob *job)
 	}
 	if (ap_pool_is_stopped(ap_job_pool(job)))
 		return "pool_stopped";
+	if (ap_condition_holds_back(ap_job_pool(job), pass->tick))
+		return "condition";
+	if (pass->tick < ap_job_pool(job)->resume_tick)
+		return "yielding";
 	if (ap_pool_starts_allowed(ap_job_pool(job), pass->tick) == 0)
 		return "rate_limit";
 	if (ap_shared->launcher_pid == 0 ||

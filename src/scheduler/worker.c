@@ -392,8 +392,7 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 		lane->start_failures = lane->examinations = 0;
 	}
 	worker->jobs_run++;
-	pool->attempts_ended++;
-	pool->stats.exec_time += pass->tick - worker->job_started_tick;
+	ap_pool_count_end(pass, pool, worker->job_started_tick);
 	worker->was_brief = pass->tick - worker->job_started_tick < AP_BRIEF_JOB;
 	job->cutoff = AP_CUTOFF_NONE;
 	job->has_state_row = true;

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "mb/pg_wchar.h"
+#include "scheduler/condition.h"
 #include "scheduler/pool.h"
 #include "shared/blob.h"
 #include "shared/segment.h"
@@ -73,8 +74,39 @@ milliseconds(int64 duration)
 	return Float8GetDatum((double) duration / 1000);
 }
 
+/*
+ * Puts the columns on a pool's condition.  Its text is guarded as a job's
+ * command is, and its error as a job's error.
+ */
 static void
-put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
+put_condition(ApOutput *out, const ApPool *pool, const ApVerdict *verdict)
+{
+	const char *const hidden = "<insufficient privilege>";
+	const ApPoolConfig *config = ap_pool_config(pool, ap_my_proc());
+	const char *query = ap_pool_condition_text(pool->name, config);
+	const char *error = verdict->error.message;
+
+	/* The verdict is not on a condition that this transaction has just set. */
+	bool given = verdict->given && config->condition == pool->config.condition;
+
+	/* The message may have been cut in the middle of a character. */
+	error =
+		pnstrdup(error, pg_encoding_verifymbstr(GetDatabaseEncoding(), error,
+												(int) strlen(error)));
+	if (!ap_may_see(config->condition_role) && query)
+		query = hidden;
+	if (!ap_may_read(config->condition_role))
+		error = hidden;
+
+	ap_put_text(out, query);
+	ap_put_role(out, config->condition_role);
+	ap_put_if(out, given, BoolGetDatum(verdict->is_true));
+	ap_put_text(out, given && verdict->error.code != 0 ? error : NULL);
+}
+
+static void
+put_pool(ApOutput *out, const ApPool *pool, int64 ready_for,
+		 const ApVerdict *verdict)
 {
 	const ApPoolConfig *config = ap_pool_config(pool, ap_my_proc());
 	const ApPoolStats *stats = &pool->stats;
@@ -113,6 +145,8 @@ put_pool(ApOutput *out, const ApPool *pool, int64 ready_for)
 			ap_put(out, ap_pool_setting_get(&ap_pool_settings[i], config));
 	}
 	ap_put_int64(out, pool->jobs[AP_JOB_WAITING]);
+	ap_put(out, BoolGetDatum(config->yield_to_clients));
+	put_condition(out, pool, verdict);
 	ap_output_row(out);
 }
 
@@ -131,17 +165,21 @@ AP_SQL_FUNCTION(asyncpool_stat_pools)
 		ApPool *pool = ap_tree_seek(&ap_db->pools, ap_key(cursor, 0));
 		int64 oldest_at = pool ? oldest_ready_at_relocking(pool) : AP_NEVER;
 		int64 ready_for = pass->now - Min(oldest_at, pass->now);
+		ApVerdict verdict;
 		ApPool copy;
 
 		if (pool)
+		{
 			copy = *pool;
+			verdict = ap_condition_verdict(pool, pass->tick);
+		}
 		ap_unlock();
 		if (pool == NULL)
 			return (Datum) 0;
 
 		cursor = copy.node.key.major + 1;
 		if (ap_pool_config(&copy, ap_my_proc())->exists)
-			put_pool(&out, &copy, ready_for);
+			put_pool(&out, &copy, ready_for, &verdict);
 	}
 }
 
