@@ -40,6 +40,16 @@ extern void ap_reset_settings(void);
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #endif
 
+/* Does this transaction have a lock that reading or writing a table takes? */
+#if PG_VERSION_NUM >= 170000
+#define ap_has_used_table(tag) LockHeldByMe(tag, AccessShareLock, true)
+#else
+#define ap_has_used_table(tag) \
+	(LockHeldByMe(tag, AccessShareLock) || LockHeldByMe(tag, RowShareLock) || \
+	 LockHeldByMe(tag, RowExclusiveLock) || \
+	 LockHeldByMe(tag, AccessExclusiveLock))
+#endif
+
 /* The relation file that a BufferTag names */
 #if PG_VERSION_NUM >= 160000
 #define ap_buffer_tag_file(tag) BufTagGetRelFileLocator(tag)

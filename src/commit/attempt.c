@@ -30,6 +30,7 @@
 #include "commit/attempt_log.h"
 #include "commit/database.h"
 #include "commit/outcome.h"
+#include "commit/remote.h"
 #include "commit/retry_on.h"
 #include "common/pg_prng.h"
 #include "journal/state.h"
@@ -461,8 +462,12 @@ ap_attempt_before_commit(void)
 		write_state_row(own, &mark);
 	}
 
-	/* A spawned job is never run again, so its commit must wait as usual. */
-	if (own->phase == AP_PHASE_ENDING && !ap_id_is_spawned(own->id))
+	/*
+	 * A spawned job is never run again, and one that another server has a part
+	 * in must not be, so their commits wait as usual.
+	 */
+	if (own->phase == AP_PHASE_ENDING && !ap_id_is_spawned(own->id) &&
+		!ap_may_involve_other_servers())
 	{
 		saved_synchronous_commit = synchronous_commit;
 		synchronous_commit = SYNCHRONOUS_COMMIT_OFF;
