@@ -157,6 +157,11 @@ ap_job_move(ApPass *pass, ApJob *job, ApLane *lane)
 
 	Assert(job->holder != AP_NO_PROC);
 	tally(job, -1);
+	if (job->ties && ap_job_ties(job)->is_ending)
+	{
+		pool->ending--;
+		ap_lane_pool(lane)->ending++;
+	}
 	old->jobs--;
 	pool->assigned--;
 	job->lane = 0;
