@@ -95,6 +95,7 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 	job->changed_at = ap_row_int64(row, JOB_SUBMITTED_AT);
 	job->has_state_row = ap_row_has(state, STATE_ID);
 	job->attempts = ap_row_int32(state, STATE_ATTEMPTS, 0);
+	job->snoozed = job->attempts == 0 && ap_row_has(state, STATE_STARTED_AT);
 	if (ap_state_row_status(state) == AP_JOB_CUT_OFF)
 		job->cutoff = AP_CUTOFF_LOST;
 	job->payload = ap_row_locator(row);
@@ -108,7 +109,7 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 	/*
 	 * Until a job has started, its row can only have a bound on its deadline.
 	 */
-	if (job->ties && (job->attempts > 0 || ap_row_has(state, STATE_STARTED_AT)))
+	if (job->ties && ap_job_has_started(job))
 		ap_job_ties(job)->deadline_at = ap_row_int64(state, STATE_DEADLINE_AT);
 	else if (job->ties)
 		ap_job_ties(job)->earliest_at = ap_row_int64(state, STATE_DEADLINE_AT);

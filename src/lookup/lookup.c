@@ -79,7 +79,7 @@ wait_reason(const ApPass *pass, const ApJob *job)
 		case AP_OBSTACLE_SERIAL_KEY:
 			return "serial_key";
 		case AP_OBSTACLE_TIME:
-			return job->attempts > 0 ? "retry" : "run_at";
+			return ap_job_has_started(job) ? "retry" : "run_at";
 		case AP_OBSTACLE_READ_ONLY:
 			return "read_only";
 		case AP_OBSTACLE_POOL:
@@ -114,6 +114,7 @@ describe(const ApPass *pass, const ApJob *job, ApJobInfo *info)
 	info->cause = job->cause;
 	info->finished_at = ap_state_is_final(job->state) ? job->changed_at : 0;
 	info->attempts = job->attempts;
+	info->has_started = ap_job_has_started(job);
 	info->priority = job->priority;
 	info->waiters = job->waiters;
 	info->wait_reason = wait_reason(pass, job);
@@ -178,6 +179,8 @@ inspect_journal(int flags, ApJobInfo *info)
 	info->cause = ap_row_int64(&info->outcome, STATE_CAUSE);
 	info->finished_at = ap_row_int64(&info->outcome, STATE_FINISHED_AT);
 	info->attempts = ap_row_int32(&info->outcome, STATE_ATTEMPTS, 0);
+	info->has_started =
+		info->attempts > 0 || ap_row_has(&info->outcome, STATE_STARTED_AT);
 	return !info->removed || (flags & AP_INSPECT_REMOVED);
 }
 

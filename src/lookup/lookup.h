@@ -29,6 +29,7 @@ typedef struct ApJobInfo
 	int64 cause;
 	int64 finished_at;
 	int attempts;
+	bool has_started; /* it has made an attempt, or snoozed */
 
 	/* Only for jobs in memory */
 	int32 priority;

@@ -52,7 +52,7 @@ count_one_by_one(const ApRunName *name, ApRunStatus *status)
 			ap_run_counts_add(counts, &info.row,
 							  info.state == AP_JOB_NEW ?
 								  AP_TALLY_BLOCKED :
-								  ap_tally_of(info.state, info.attempts > 0),
+								  ap_tally_of(info.state, info.has_started),
 							  info.finished_at);
 			inert += info.inert;
 			if (info.inert)

@@ -127,7 +127,7 @@ tally(ApJob *job, int change)
 	pool->jobs[job->state] += change;
 	((ApDatabase *) ap_at_nonnull(job->database))
 		->unfinished[job->spawn != 0][job->state] += change;
-	if (job->state == AP_JOB_DELAYED && job->attempts > 0)
+	if (job->state == AP_JOB_DELAYED && ap_job_has_started(job))
 		pool->retrying += change;
 }
 
@@ -638,7 +638,7 @@ ap_job_revive(ApPass *pass, ApJob *job)
 	if (!ap_job_work_is_done(job))
 		job->attempts = 0;
 	job->cutoff = AP_CUTOFF_NONE;
-	job->recovered = false;
+	job->recovered = job->snoozed = false;
 	if (job->ties)
 		ap_ties_revive(pass, job);
 	if (!ap_state_is_final(job->state))

@@ -130,6 +130,7 @@ typedef struct ApJob
 	bool recovered : 1;	 /* read from the journal, not submitted */
 	bool has_state_row : 1;
 	bool notifies : 1;
+	bool snoozed : 1; /* since it was submitted or revived */
 	bool scoped : 1;
 } ApJob;
 
@@ -565,6 +566,16 @@ static inline int64
 ap_job_id(const ApJob *job)
 {
 	return job->by_id.key.major;
+}
+
+/*
+ * Returns whether a job has run since it was submitted or revived, if only to
+ * snooze.  The caller holds the lock.
+ */
+static inline bool
+ap_job_has_started(const ApJob *job)
+{
+	return job->attempts > 0 || job->snoozed;
 }
 
 /* Returns the job whose "queued" node this is, or NULL for NULL. */

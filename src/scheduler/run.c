@@ -174,8 +174,7 @@ void
 ap_run_track(ApPass *pass, ApJob *job)
 {
 	ApRun *run = ap_at_nonnull(job->run);
-	ApTally tally =
-		ap_tally_of(job->state, job->attempts > 0 || job->has_state_row);
+	ApTally tally = ap_tally_of(job->state, ap_job_has_started(job));
 
 	if (job->removed)
 		tally = AP_TALLY_NONE;

@@ -429,6 +429,7 @@ ap_worker_snooze(ApPass *pass, ApWorker *worker, int64 until)
 	int64 retried = pool->stats.retried;
 
 	job->attempts--;
+	job->snoozed = true;
 	ap_worker_finish(pass, worker, AP_JOB_DELAYED, until);
 	pool->stats.retried = retried;
 }

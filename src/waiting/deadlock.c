@@ -185,7 +185,7 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 	else if (obstacle == AP_OBSTACLE_POOL)
 		suspect_workers(pass, ap_job_pool(job), suspects);
 	else if (obstacle == AP_OBSTACLE_TIME && search->impatient &&
-			 job->attempts == 0 && job->run_at > pass->now + FAR_OFF)
+			 !ap_job_has_started(job) && job->run_at > pass->now + FAR_OFF)
 		suspect(suspects, ap_my_proc());
 	return NULL;
 }
