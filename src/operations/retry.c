@@ -27,6 +27,7 @@
 #include "lookup/lookup.h"
 #include "operations/hold.h"
 #include "operations/retry.h"
+#include "operations/retry_cycle.h"
 #include "operations/retry_set.h"
 #include "scheduler/job.h"
 #include "scheduler/ties.h"
@@ -183,8 +184,9 @@ revive(int64 id, bool reset, const ApIds *held, const ApIds *will_not_run,
 /*
  * Arranges for the jobs, and those that retry_set.c adds to them, to run again
  * once this transaction commits.  Returns how many will, not counting the
- * run_if jobs that it only resets.  Waits for any other transaction that holds
- * one of them; the caller must not hold the lock.
+ * run_if jobs that it only resets.  Fails if they would close a cycle.  Waits
+ * for any other transaction that holds one of them; the caller must not hold
+ * the lock.
  */
 int
 ap_retry(ApIds ids)
@@ -214,6 +216,7 @@ ap_retry(ApIds ids)
 		count += revived && !reset;
 	}
 	MemoryContextDelete(scratch);
+	ap_retry_refuse_cycle(&will_run, &will_not_run);
 	if (unknown != 0)
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
