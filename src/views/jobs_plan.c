@@ -73,6 +73,7 @@ typedef struct Strategy
 	List *terms;
 	List
 		*rechecked; /* the conditions that rows must still be checked against */
+	List *trusted;	/* the others: lists of ids */
 	double jobs;	/* how many it is likely to look at */
 	double rows;	/* and how many of them to pass */
 } Strategy;
@@ -311,7 +312,10 @@ strategy_for(const Table *table, const List *conditions)
 			strategy.jobs = Min(strategy.jobs, jobs_left_by(table, terms));
 
 		if (lists_ids(terms))
+		{
 			id_terms = list_concat(id_terms, terms);
+			strategy.trusted = lappend(strategy.trusted, condition->clause);
+		}
 		else
 		{
 			strategy.terms = list_concat(strategy.terms, terms);
@@ -491,8 +495,10 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, Oid oid, ForeignPath *path,
 		private = lappend_int(lappend_int(private, term->use), term->column);
 		values = lappend(values, copyObjectImpl(term->value));
 	}
+
+	/* EvalPlanQual brings back a row without a search, so it must check all. */
 	return make_foreignscan(targets, strategy.rechecked, rel->relid, values,
-							private, NIL, NIL, outer_plan);
+							private, NIL, strategy.trusted, outer_plan);
 }
 
 /*
