@@ -139,11 +139,26 @@ init_scan(ApScan *scan, const ApSearch *search, const Stream *stream)
 		scan->snapshot = search->criteria->snapshot;
 }
 
+/*
+ * Is a stream's key one that only some of those who see a job may read?  The
+ * view would filter the job out, but EXPLAIN would count it, and so confirm a
+ * guess at the key.
+ */
+static bool
+has_private_key(const Stream *stream)
+{
+	return stream->index == AP_INDEX_JOB_DEDUPE_KEY ||
+		   stream->index == AP_INDEX_JOB_SERIAL_KEY ||
+		   stream->index == AP_INDEX_JOB_IDEMPOTENCY_KEY;
+}
+
 static void
-add_row(ApSearch *search, ApIds *positions, const ApRow *row)
+add_row(ApSearch *search, const Stream *stream, ApIds *positions,
+		const ApRow *row)
 {
 	if (row->table != AP_TABLE_JOB ||
-		may_see(search, ap_row_oid(row, JOB_OWNER)))
+		(has_private_key(stream) ? ap_may_read(ap_row_oid(row, JOB_OWNER)) :
+								   may_see(search, ap_row_oid(row, JOB_OWNER))))
 		ap_ids_add(positions, flip(search, ap_row_int64(row, 0)));
 }
 
@@ -159,7 +174,7 @@ read_index(ApSearch *search, Stream *stream, Position from)
 	scan.backward = search->descending;
 
 	while (stream->batch.count < BATCH && ap_scan_next(&scan, &row))
-		add_row(search, &stream->batch, &row);
+		add_row(search, stream, &stream->batch, &row);
 	ap_scan_end(&scan);
 	stream->resume =
 		stream->batch.count < BATCH ? END : stream->batch.ids[BATCH - 1] + 1;
@@ -323,7 +338,7 @@ collect(ApSearch *search, ApIds *positions, int column, Datum key)
 	if (column == JOB_TASK && search->criteria->run != 0)
 		ap_scan_where(&scan, JOB_RUN, Int64GetDatum(search->criteria->run));
 	while (ap_scan_next(&scan, &row))
-		add_row(search, positions, &row);
+		add_row(search, stream, positions, &row);
 	ap_scan_end(&scan);
 }
 
