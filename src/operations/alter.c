@@ -21,6 +21,7 @@
 #include "journal/subscription.h"
 #include "journal/write.h"
 #include "lookup/lookup.h"
+#include "lookup/run_count.h"
 #include "miscadmin.h"
 #include "operations/alter.h"
 #include "operations/hold.h"
@@ -115,6 +116,13 @@ ap_alter_held(ApJob *job, ApRow *row, int parts)
 {
 	if (ap_row_is_foreign(row))
 		ap_refuse_if_subscribed();
+
+	/*
+	 * A count of the job's run could miss a row that is being replaced.  A
+	 * change of owner puts all counts out of date anyway.
+	 */
+	if (job->lane == 0 && !(parts & AP_ALTER_OWNER))
+		ap_run_enroll_stand_in(job);
 	if (parts != 0 || job->lane == 0)
 		log_change(job, row, parts);
 	if ((parts & (AP_ALTER_RUN_AT | AP_ALTER_PRIORITY)) &&
