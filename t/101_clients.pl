@@ -5,10 +5,9 @@
 use strict;
 use warnings FATAL => 'all';
 
-use AsyncpoolPrograms qw(output_of start_daemon);
+use AsyncpoolPrograms qw(output_of start_pgbouncer);
 use AsyncpoolTest qw(:all);
 use JSON::PP qw(decode_json);
-use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
 
 my %clients = (
@@ -41,30 +40,7 @@ sql(
 
 # Every transaction gets a new server connection, so nothing can come to
 # depend on the session that submitted a job.
-sub start_pgbouncer
-{
-	my $port = PostgreSQL::Test::Cluster::get_free_port();
-	my $folder = $node->basedir;
-	my $server_port = $node->port;
-
-	append_to_file("$folder/users.txt", qq{"app" ""\n});
-	append_to_file("$folder/pgbouncer.ini", <<~"END");
-		[databases]
-		postgres = host=127.0.0.1 port=$server_port
-		[pgbouncer]
-		listen_addr = 127.0.0.1
-		listen_port = $port
-		unix_socket_dir =
-		auth_type = trust
-		auth_file = $folder/users.txt
-		pool_mode = transaction
-		server_lifetime = 0
-		END
-	start_daemon($port, 'pgbouncer', "$folder/pgbouncer.ini");
-	return $port;
-}
-
-my %urls = (direct => $node->port, PgBouncer => start_pgbouncer());
+my %urls = (direct => $node->port, PgBouncer => start_pgbouncer($node, 'server_lifetime = 0'));
 $_ = "postgresql://app\@127.0.0.1:$_/postgres" for values %urls;
 
 my @pids = split /\n/,

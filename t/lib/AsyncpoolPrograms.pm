@@ -11,11 +11,12 @@ use Carp;
 use File::Basename qw(basename);
 use IO::Socket::INET;
 use IPC::Run;
-use PostgreSQL::Test::Utils ();
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(append_to_file);
 
 use parent 'Exporter';
 
-our @EXPORT_OK = qw(output_of start_daemon);
+our @EXPORT_OK = qw(output_of start_daemon start_pgbouncer);
 
 my @daemons;
 
@@ -47,6 +48,32 @@ sub start_daemon
 			  or croak PostgreSQL::Test::Utils::slurp_file($log);
 			return IO::Socket::INET->new("127.0.0.1:$port");
 		});
+}
+
+# start_pgbouncer(NODE, SETTING...): its port.  It pools the role "app" by
+# transaction.
+sub start_pgbouncer
+{
+	my ($node, @settings) = @_;
+	my $port = PostgreSQL::Test::Cluster::get_free_port();
+	my $folder = $node->basedir;
+	my $server_port = $node->port;
+
+	append_to_file("$folder/users.txt", qq{"app" ""\n});
+	append_to_file("$folder/pgbouncer.ini", <<~"END");
+		[databases]
+		postgres = host=127.0.0.1 port=$server_port
+		[pgbouncer]
+		listen_addr = 127.0.0.1
+		listen_port = $port
+		unix_socket_dir =
+		auth_type = trust
+		auth_file = $folder/users.txt
+		pool_mode = transaction
+		@{[ join "\n", @settings ]}
+		END
+	start_daemon($port, 'pgbouncer', "$folder/pgbouncer.ini");
+	return $port;
 }
 
 END
