@@ -82,6 +82,8 @@ typedef enum ApTable
 	X(JOB_TOTAL_TIMEOUT, "total_timeout", INTERVALOID) \
 	/* when the firing that began its run was due */ \
 	X(JOB_LOGICAL_TIME, "logical_time", TIMESTAMPTZOID) \
+	/* its part in schedule_batches(); see lookup/batch.c */ \
+	X(JOB_BATCHES, "batches", JSONBOID) \
 	X(JOB_IDEMPOTENCY_KEY, "idempotency_key", TEXTOID) \
 	X(JOB_RETRY_ON, "retry_on", TEXTARRAYOID) \
 	X(JOB_META, "meta", JSONBOID) \
