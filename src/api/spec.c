@@ -19,6 +19,7 @@
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
 #include "commit/retry_on.h"
+#include "exec/argument_json.h"
 #include "exec/environment.h"
 #include "exec/parameters.h"
 #include "exec/syntax.h"
@@ -283,6 +284,7 @@ stored_argument_count(const ApRow *row)
 static void
 amend_command(const ApSpec *spec, ApRow *row)
 {
+	ApRow before = *row;
 	int needed = 0;
 
 	if (given(spec, AP_PARAM_COMMAND))
@@ -294,6 +296,7 @@ amend_command(const ApSpec *spec, ApRow *row)
 		row->nulls[JOB_ARGS] = row->nulls[JOB_ARG_TYPES] = true;
 		row->nulls[JOB_ARG_SHAPES] = row->nulls[JOB_ARGS_JSON] = true;
 		(void) read_arguments(spec, row);
+		ap_arguments_keep_types(row, &before);
 	}
 
 	/* Every job's row has this column, and so has a cron entry's template. */

@@ -74,6 +74,26 @@ make_storable(Arguments *arguments, int i)
 				errhint("Cast it to a named type, or pass it as jsonb."));
 }
 
+static void
+store(ApRow *row, Arguments arguments)
+{
+	ApValueWriter writer;
+	const ApShapeSet *shapes;
+
+	ap_writer_init(&writer, arguments.count, arguments.types);
+	ap_check_size("args",
+				  ap_writer_convert(&writer, arguments.values, arguments.nulls),
+				  AP_MAX_ARGUMENT_BYTES);
+	shapes = ap_writer_finish(&writer);
+	if (shapes != NULL)
+		ap_row_set(row, JOB_ARG_SHAPES, ap_shape_set_pack(shapes));
+	ap_row_set(row, JOB_ARG_TYPES,
+			   ap_types_pack(arguments.count, arguments.types));
+	ap_row_set(
+		row, JOB_ARGS,
+		ap_texts_pack(arguments.count, arguments.values, arguments.nulls));
+}
+
 /*
  * Stores the "args" parameter in a job's row, and returns its number of values.
  * An anonymous record gives one for each field, and anything else gives one.
@@ -83,8 +103,6 @@ int
 ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 {
 	Arguments arguments = {1, &type, &value, &isnull};
-	ApValueWriter writer;
-	const ApShapeSet *shapes;
 
 	if (type == RECORDOID && !isnull)
 	{
@@ -98,18 +116,7 @@ ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type)
 
 	for (int i = 0; i < arguments.count; i++)
 		make_storable(&arguments, i);
-	ap_writer_init(&writer, arguments.count, arguments.types);
-	ap_check_size("args",
-				  ap_writer_convert(&writer, arguments.values, arguments.nulls),
-				  AP_MAX_ARGUMENT_BYTES);
-	shapes = ap_writer_finish(&writer);
-	if (shapes != NULL)
-		ap_row_set(row, JOB_ARG_SHAPES, ap_shape_set_pack(shapes));
-	ap_row_set(row, JOB_ARG_TYPES,
-			   ap_types_pack(arguments.count, arguments.types));
-	ap_row_set(
-		row, JOB_ARGS,
-		ap_texts_pack(arguments.count, arguments.values, arguments.nulls));
+	store(row, arguments);
 	return arguments.count;
 }
 
@@ -305,4 +312,46 @@ ap_parameters_bind(const ApRow *row, int count, const Oid *types)
 	}
 	error_context_stack = callback.previous;
 	return list;
+}
+
+/*
+ * Turns a row's args_json into arguments of the types that "before" has, which
+ * must exist and be as many.  Those that are "unchanged" are taken from there,
+ * since JSON cannot show every value exactly.  Fails if one cannot be read as
+ * its type.  The caller must have a snapshot set.
+ */
+void
+ap_arguments_merge(ApRow *row, const ApRow *before, const bool *unchanged)
+{
+	int i;
+	ErrorContextCallback callback = {error_context_stack,
+									 name_argument_in_error, &i};
+	Jsonb *json = DatumGetJsonbP(row->values[JOB_ARGS_JSON]);
+	ApTexts texts = ap_texts_unpack(before->values[JOB_ARGS]);
+	ApShapeSet *set = ap_shape_set_of_row(before);
+	Arguments merged;
+
+	merged.count =
+		ap_types_unpack(before->values[JOB_ARG_TYPES], &merged.types);
+	merged.values = palloc(sizeof(Datum) * merged.count);
+	merged.nulls = palloc(sizeof(bool) * merged.count);
+
+	error_context_stack = &callback;
+	for (i = 0; i < merged.count; i++)
+	{
+		if (unchanged[i])
+		{
+			merged.nulls[i] = texts.nulls[i];
+			merged.values[i] =
+				read_stored(ap_texts_get(&texts, i), merged.types[i], set, i);
+		}
+		else
+			merged.values[i] =
+				read_json(getIthJsonbValueFromContainer(&json->root, i),
+						  merged.types[i], &merged.nulls[i]);
+	}
+	error_context_stack = callback.previous;
+
+	row->nulls[JOB_ARGS_JSON] = true;
+	store(row, merged);
 }

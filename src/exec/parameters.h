@@ -13,6 +13,8 @@
 #include "nodes/parsenodes.h"
 
 extern int ap_arguments_capture(ApRow *row, Datum value, bool isnull, Oid type);
+extern void ap_arguments_merge(ApRow *row, const ApRow *before,
+							   const bool *unchanged);
 extern int ap_parameter_types(const ApRow *row, RawStmt *statement,
 							  const char *command, Oid **types);
 extern Datum ap_parameter_signature(const ApRow *row);

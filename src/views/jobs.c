@@ -14,6 +14,7 @@
 #include "api/spec.h"
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
+#include "exec/argument_json.h"
 #include "exec/environment.h"
 #include "journal/shape_set.h"
 #include "journal/state.h"
@@ -21,61 +22,7 @@
 #include "scheduler/job.h"
 #include "values/arrays.h"
 #include "values/json.h"
-#include "values/reshape.h"
 #include "views/jobs.h"
-
-/* Returns NULL for a json value that jsonb cannot hold, such as "\u0000". */
-static Jsonb *
-parse_json(char *string)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	Jsonb *volatile json = NULL;
-
-	/* The parser holds no resources, so this needs no subtransaction. */
-	PG_TRY();
-	{
-		json = DatumGetJsonbP(
-			DirectFunctionCall1(jsonb_in, CStringGetDatum(string)));
-	}
-	PG_CATCH();
-	{
-		int category = ERRCODE_TO_CATEGORY(geterrcode());
-
-		if (category != ERRCODE_DATA_EXCEPTION &&
-			category != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller);
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	return json;
-}
-
-/*
- * Adds an argument in the form in which args_json would take it.  That is a
- * string, which lists a row's fields as its type has them now; only JSON has to
- * be given as itself.
- */
-static void
-push_argument(JsonbParseState **state, char *string, Oid type,
-			  const ApShape *stored)
-{
-	const ApShape *present = ap_shape_of_type(type, -1);
-	const char *reshaped = NULL;
-	const char *problem;
-	Jsonb *json = NULL;
-
-	if (string && (present->type == JSONOID || present->type == JSONBOID))
-		json = parse_json(string);
-	else if (string && stored)
-		reshaped =
-			ap_reshape(ap_reshaping(stored, present, false), string, &problem);
-
-	if (json)
-		ap_json_push_jsonb(state, WJB_ELEM, json);
-	else
-		ap_json_push_string(state, WJB_ELEM, reshaped ? reshaped : string);
-}
 
 /*
  * Puts a job's arguments as a JSON array, or a null if it has none.  The caller
@@ -84,28 +31,9 @@ push_argument(JsonbParseState **state, char *string, Oid type,
 void
 ap_put_arguments(ApOutput *out, const ApRow *row)
 {
-	JsonbParseState *state = NULL;
-	ApShapeSet *set = NULL;
-	ApTexts texts;
-	Oid *types;
-	int count;
+	Jsonb *json = ap_arguments_to_json(row);
 
-	if (!ap_row_has(row, JOB_ARGS) || !ap_row_has(row, JOB_ARG_TYPES))
-	{
-		ap_put_column(out, row, JOB_ARGS_JSON);
-		return;
-	}
-	texts = ap_texts_unpack(row->values[JOB_ARGS]);
-	count = ap_types_unpack(row->values[JOB_ARG_TYPES], &types);
-	if (ap_row_has(row, JOB_ARG_SHAPES))
-		set = ap_shape_set_of_row(row);
-
-	(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-	for (int i = 0; i < Min(count, texts.count); i++)
-		push_argument(&state, ap_texts_get(&texts, i), types[i],
-					  set ? set->shapes[i] : NULL);
-	ap_put(out, JsonbPGetDatum(JsonbValueToJsonb(
-					pushJsonbValue(&state, WJB_END_ARRAY, NULL))));
+	ap_put_if(out, json != NULL, PointerGetDatum(json));
 }
 
 /*
