@@ -38,7 +38,8 @@ ALTER TABLE asyncpool.pool
 
 ALTER TABLE asyncpool.cron_entry
 	ADD last_run bigint,			-- whose counts in table run outlive the history
-	ADD last_error text;
+	ADD last_error text,
+	ADD last_is_rerun boolean;		-- if so, it holds up no firing
 
 CREATE INDEX cron_entry_due_idx ON asyncpool.cron_entry (next_run_at) WHERE next_run_at IS NOT NULL;
 

@@ -58,9 +58,9 @@ AP_SQL_FUNCTION(asyncpool_current_priority)
 }
 
 /*
- * logical_time() returns when the firing that began this job's run was due, or
- * null if no cron entry began it, or outside a job.  Only the job that was
- * fired has that in its row.  The others ask their run, once each.
+ * logical_time() returns when the firing that this job stems from was due, or
+ * null if there was none, or outside a job.  The job that was fired and its
+ * descendants have that in their rows.  Others ask their run, once each.
  */
 AP_SQL_FUNCTION(asyncpool_logical_time)
 {
@@ -68,10 +68,10 @@ AP_SQL_FUNCTION(asyncpool_logical_time)
 	static ApRunStatus run;
 	const ApRow *row = ap_own_job() ? ap_own_job_row() : NULL;
 
+	if (row != NULL && ap_row_has(row, JOB_LOGICAL_TIME))
+		return row->values[JOB_LOGICAL_TIME];
 	if (row == NULL || !ap_row_has(row, JOB_TASK))
 		PG_RETURN_NULL();
-	if (ap_row_has(row, JOB_LOGICAL_TIME))
-		return row->values[JOB_LOGICAL_TIME];
 
 	if (asked_by != ap_job_id(ap_own_job()))
 	{

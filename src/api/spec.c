@@ -414,11 +414,15 @@ void
 ap_spec_to_row(const ApSpec *spec, ApRow *row)
 {
 	Oid owner = GetUserId();
+	const ApRow *submitter = ap_own_job_row();
 
 	ap_role_can_run(owner, false, true);
 	ap_row_init(row, AP_TABLE_JOB);
 	ap_row_set(row, JOB_OWNER, ObjectIdGetDatum(owner));
 	ap_row_set(row, JOB_NEEDS_LOGIN, BoolGetDatum(ap_role_can_login(owner)));
+	if (submitter && ap_row_has(submitter, JOB_LOGICAL_TIME) &&
+		!ap_in_trigger())
+		ap_row_set(row, JOB_LOGICAL_TIME, submitter->values[JOB_LOGICAL_TIME]);
 	store_parameters(spec, row);
 	read_dependencies(spec, row);
 	read_command(spec, row);

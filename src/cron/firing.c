@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "admission/pool_config.h"
 #include "base/rights.h"
 #include "calendar/recurrence.h"
@@ -71,7 +72,8 @@ following_firing(const ApRow *entry, TimestampTz now)
 
 /*
  * Submits the entry's job in a new run and returns its id, or 0 if the queue is
- * full and "how" allows a refusal.  The caller writes the entry.
+ * full and "how" allows a refusal.  That run becomes the entry's last, if the
+ * caller writes the entry.
  */
 static int64
 fire(ApRow *entry, TimestampTz logical_time, ApSubmission *how)
@@ -92,18 +94,37 @@ fire(ApRow *entry, TimestampTz logical_time, ApSubmission *how)
 		ap_row_set_int64(entry, CRON_LAST_JOB_ID, id);
 		ap_row_set(entry, CRON_LAST_RUN, job.values[JOB_RUN]);
 		entry->nulls[CRON_LAST_ERROR] = true;
+		entry->nulls[CRON_LAST_IS_RERUN] = true;
 	}
 	return id;
 }
 
+/* Has the entry's schedule come round again between "time" and "now"? */
+static bool
+is_superseded(const ApRow *entry, TimestampTz time, TimestampTz now)
+{
+	ApSchedule schedule;
+
+	if (time >= now)
+		return false;
+	ap_schedule_read(&schedule, ap_row_text(entry, CRON_SCHEDULE),
+					 ap_row_text(entry, CRON_TIME_ZONE));
+	return ap_recurrence_next(&schedule, time, time) <= now;
+}
+
 /*
- * Fires and writes an entry that the caller has locked, without moving its next
- * firing, and returns the job's id.  Waits for room in the queue.  Fails if the
- * entry is foreign, or its owner cannot run jobs.
+ * Fires an entry that the caller has locked, without moving its next firing,
+ * and returns the job's id.  A rerun of the past neither takes the place of a
+ * run for a later time, nor hides a lost firing, nor holds up the next.  Waits
+ * for room in the queue.  Fails if the entry is foreign, or its owner cannot
+ * run jobs.
  */
 int64
 ap_cron_fire_now(ApRow *entry, TimestampTz logical_time)
 {
+	TimestampTz now = GetCurrentTransactionStartTimestamp();
+	ApLastRun last;
+	ApRow fired;
 	int64 id;
 
 	if (ap_row_is_foreign(entry))
@@ -115,9 +136,21 @@ ap_cron_fire_now(ApRow *entry, TimestampTz logical_time)
 	if (ap_row_oid(entry, CRON_OWNER) != GetUserId())
 		ap_role_can_run(ap_row_oid(entry, CRON_OWNER), false, true);
 
-	(void) ap_cron_last_run(entry);
-	id = fire(entry, logical_time, &(ApSubmission){.deadline_tick = AP_NEVER});
-	ap_cron_write(entry);
+	last = ap_cron_last_run(entry);
+	fired = *entry;
+	id = fire(&fired, logical_time, &(ApSubmission){.deadline_tick = AP_NEVER});
+	if (last.number != 0 && logical_time < Min(last.logical_time, now))
+		return id;
+
+	if (is_superseded(entry, logical_time, now))
+	{
+		/* An unfinished firing must go on holding up the next. */
+		if (last.busy)
+			return id;
+		ap_row_set(&fired, CRON_LAST_IS_RERUN, BoolGetDatum(true));
+		fired.nulls[CRON_LAST_ERROR] = entry->nulls[CRON_LAST_ERROR];
+	}
+	ap_cron_write(&fired);
 	return id;
 }
 

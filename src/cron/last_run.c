@@ -37,7 +37,7 @@ note_success(ApRow *entry, const ApRunStatus *status)
 }
 
 /*
- * Returns how the run that the entry last began stands, leaving out jobs that
+ * Returns how the entry's last run stands, leaving out jobs that
  * wait for a future run_at.  Also brings CRON_LAST_SUCCESS_AT up to date in
  * "entry", without writing it.  The caller must not hold the lock.
  */
@@ -66,7 +66,12 @@ ap_cron_last_run(ApRow *entry)
 		if (ap_run_status(task, owner, run, &status))
 		{
 			if (i == 0)
-				last = (ApLastRun){run, status.state_so_far, status.busy};
+				last = (ApLastRun){run, status.state_so_far,
+								   status.busy &&
+									   !ap_row_bool(entry, CRON_LAST_IS_RERUN),
+								   status.has_logical_time ?
+									   status.logical_time :
+									   status.record.counts.submitted_at};
 			if (note_success(entry, &status))
 				break;
 		}

@@ -15,7 +15,8 @@ typedef struct ApLastRun
 {
 	int64 number; /* 0 if nothing is known of it, and then the rest is unset */
 	ApJobState state;
-	bool busy; /* a firing would overlap it */
+	bool busy;			/* a firing would overlap it */
+	int64 logical_time; /* or, if it has none, when it began */
 } ApLastRun;
 
 extern ApLastRun ap_cron_last_run(ApRow *entry);

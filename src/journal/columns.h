@@ -158,7 +158,9 @@ typedef enum ApTable
 	/* the run that its latest job began */ \
 	X(CRON_LAST_RUN, "last_run", INT8OID) \
 	/* why the latest firing made no job, unless that was for an overlap */ \
-	X(CRON_LAST_ERROR, "last_error", TEXTOID)
+	X(CRON_LAST_ERROR, "last_error", TEXTOID) \
+	/* The last run was for a time that a later firing had passed. */ \
+	X(CRON_LAST_IS_RERUN, "last_is_rerun", BOOLOID)
 
 /* A marker is a fact about the journal as a whole; see marker.c. */
 #define AP_MARKER_COLUMNS(X) \

@@ -26,6 +26,7 @@
 #include "journal/state.h"
 #include "lookup/run_count.h"
 #include "shared/segment.h"
+#include "utils/datum.h"
 
 /* It is faster to read this many state rows than to seek past them. */
 #define NEAR 16
@@ -77,13 +78,24 @@ earlier_of(int64 a, int64 b)
 	return a == 0 || (b != 0 && b < a) ? b : a;
 }
 
+/*
+ * Is this a job that a cron entry fired?  Its descendants have its logical time
+ * too, but must not give that to a run of another task.
+ */
+static bool
+was_fired(const ApRow *row)
+{
+	return ap_row_has(row, JOB_LOGICAL_TIME) && ap_row_has(row, JOB_NAME) &&
+		   datum_image_eq(row->values[JOB_NAME], row->values[JOB_TASK], false,
+						  -1);
+}
+
 static void
-note_submission(ApRunCounts *counts, const ApRow *row)
+note_submission(ApRunCounts *counts, const ApRow *row, bool is_fired)
 {
 	counts->submitted_at =
 		earlier_of(counts->submitted_at, ap_row_int64(row, JOB_SUBMITTED_AT));
-	if (counts->logical_time == AP_NO_LOGICAL_TIME &&
-		ap_row_has(row, JOB_LOGICAL_TIME))
+	if (counts->logical_time == AP_NO_LOGICAL_TIME && is_fired)
 		counts->logical_time = ap_row_int64(row, JOB_LOGICAL_TIME);
 }
 
@@ -97,7 +109,7 @@ ap_run_counts_add(ApRunCounts *counts, const ApRow *row, ApTally tally,
 {
 	counts->jobs[tally]++;
 	counts->scheduled += !ap_id_is_spawned(ap_row_int64(row, JOB_ID));
-	note_submission(counts, row);
+	note_submission(counts, row, was_fired(row));
 	if (finished_at > counts->finished_at)
 	{
 		counts->finished_at = finished_at;
@@ -255,17 +267,19 @@ ap_run_enroll(ApJob *job, const ApRow *row)
 	ApPass *pass;
 	ApRun *run;
 	ApKey key;
+	bool is_fired;
 
 	if (job->run != 0 || !ap_row_has(row, JOB_TASK))
 		return;
 	name = ap_run_name_of(row);
 	key = ap_run_key(&name);
+	is_fired = was_fired(row);
 
 	pass = ap_lock();
 	run = open_relocking(pass, &name, key);
 	ap_run_join(pass, run, job,
 				ap_state_is_final(job->state) && !job->recovered);
-	note_submission(&run->counts, row);
+	note_submission(&run->counts, row, is_fired);
 
 	/* An adoption may roll back, and a standby's journal changes by itself. */
 	if (job->recovered == ap_db->loaded)
