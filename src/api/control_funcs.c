@@ -59,7 +59,7 @@ AP_SQL_FUNCTION(asyncpool_task)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid status \"%s\"", status),
-				errhint("Valid values are blocked, delayed, ready, running, ok, failed, canceled and skipped."));
+				errhint("Valid values are blocked, delayed, ready, running, waiting, ok, failed, canceled and skipped."));
 	ap_database_enter();
 
 	/* A run whose jobs have all been removed is no run. */

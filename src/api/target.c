@@ -11,6 +11,7 @@
 
 #include "api/arguments.h"
 #include "api/target.h"
+#include "cron/entries.h"
 #include "lookup/run_status.h"
 #include "miscadmin.h"
 
@@ -74,6 +75,12 @@ ap_report_unknown_run(const char *task, int64 run)
 				errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("run %lld of task \"%s\" does not exist",
 					   (long long) run, task));
+	if (ap_cron_exists(task, GetUserId()))
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("task \"%s\" does not exist", task),
+				errdetail("The cron entry of that name has no run yet."),
+				errhint("Wait for it to fire, or fire it now with asyncpool.cron_run()."));
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("task \"%s\" does not exist", task),

@@ -90,6 +90,21 @@ ap_cron_unlock(const char *name, Oid owner)
 	ap_heavy_unlock(AP_LOCK_CRON, name, owner);
 }
 
+/* Returns whether the role has such an entry.  Never waits for a change. */
+bool
+ap_cron_exists(const char *name, Oid owner)
+{
+	bool exists;
+	ApScan scan;
+	ApRow entry;
+
+	init_scan(&scan, name, owner);
+	scan.consistent = true;
+	exists = ap_scan_next(&scan, &entry);
+	ap_scan_end(&scan);
+	return exists;
+}
+
 /*
  * Returns true if retention must keep the counts of this run, because an entry
  * takes its status from them.  Never waits for a change to the entry.

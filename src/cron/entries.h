@@ -18,6 +18,7 @@ extern void ap_cron_set_schedule(ApRow *entry, const ApSchedule *schedule,
 extern void ap_cron_write(ApRow *entry);
 extern void ap_cron_define(const char *name, const ApSchedule *schedule,
 						   bool active, ApRow *job);
+extern bool ap_cron_exists(const char *name, Oid owner);
 extern bool ap_cron_needs_run(const char *task, Oid owner, int64 run);
 
 extern bool ap_cron_notice_orphan(ApRow *entry);

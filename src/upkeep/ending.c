@@ -65,8 +65,14 @@ judge(const ApJobInfo *info, const ApTies *ties)
 	if (ties->deadline_at != 0 && child.finished_at >= ties->deadline_at)
 		return timeout(info, ties);
 
-	/* The parent's owner may have no right to see another role's job. */
+	/* If the child failed for a child of its own, its detail is the cause. */
 	failure = ap_failure_of(&child);
+	if (ap_row_bool(&child.row, JOB_WAIT_FOR_CHILDREN) && failure.detail &&
+		failure.message &&
+		strncmp(failure.message, "child job ", strlen("child job ")) == 0)
+		failure.message = failure.detail;
+
+	/* The parent's owner may have no right to see another role's job. */
 	if (child.role != info->role)
 	{
 		child.row.nulls[JOB_NAME] = true;

@@ -282,12 +282,23 @@ reset_scan(ForeignScanState *node)
 	scan->started = false;
 }
 
+/* The server's own refusal would name a table that users do not know. */
+static List *
+refuse_change(PlannerInfo *root, ModifyTable *plan, Index relation, int subplan)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot change view \"jobs\""),
+			errhint("Use asyncpool.alter_job(), or schedule(), cancel(), retry() or remove()."));
+}
+
 /* _jobs_handler() is the handler of the foreign data wrapper. */
 AP_SQL_FUNCTION(asyncpool_jobs_handler)
 {
 	FdwRoutine *routine = makeNode(FdwRoutine);
 
 	ap_jobs_planning_routines(routine);
+	routine->PlanForeignModify = refuse_change;
 	routine->BeginForeignScan = begin_scan;
 	routine->IterateForeignScan = next_row;
 	routine->ReScanForeignScan = reset_scan;
