@@ -20,6 +20,7 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
+#include "scheduler/run.h"
 
 /* How many of the latest actions are searched for an alteration to reuse */
 #define LOOK_BACK 64
@@ -167,6 +168,10 @@ ap_alteration_apply(ApPass *pass, ApAlteration *alteration)
 	if (owner)
 	{
 		job->role = owner->role;
+
+		/* Or a retry would be counted in the old owner's run. */
+		if (job->run)
+			ap_run_leave(pass, job);
 		if (owner->serial_key)
 			ap_serial_move(pass, job, owner->serial_key);
 		ap_dedupe_move(job, owner->dedupe_key);

@@ -201,14 +201,16 @@ ap_run_track(ApPass *pass, ApJob *job)
 }
 
 /*
- * Takes a finished job that is about to be freed out of its run, which goes on
- * counting it.  The caller holds the lock.
+ * Takes a job that is about to be freed, or is changing hands, out of its run.
+ * The run goes on counting it if it has ended.  The caller holds the lock.
  */
 void
 ap_run_leave(ApPass *pass, ApJob *job)
 {
 	ApRun *run = ap_at_nonnull(job->run);
 
+	if (!ap_state_is_final(job->state))
+		count(run, job, -1);
 	job->run = 0;
 	if (--run->members == 0 && run->counts.scheduled < AP_LARGE_RUN)
 		ap_run_drop(pass, ap_at(job->database), run);
