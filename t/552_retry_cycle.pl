@@ -51,4 +51,26 @@ becomes($s, $statuses, 'ok|ok|canceled', 'the family ends');
 is(sql($s, $retry), 1, 'after which there is no cycle');
 becomes($s, $statuses, 'ok|ok|ok', 'and the sequel runs');
 
+# Whichever of a retry and a new child comes second sees the other uncommitted.
+my $parent_of = sub {
+	sql($s, <<"SQL");
+BEGIN;
+SELECT asyncpool.schedule(\$\$$_[0]\$\$, name => 'parent', wait_for_children => true);
+SELECT asyncpool.cancel(asyncpool.schedule('SELECT 1', name => 'sequel', depends_on => ARRAY[job('parent')]));
+COMMIT;
+SQL
+};
+my $submit =
+  q{SELECT asyncpool.schedule('SELECT 1', depends_on => ARRAY[job('sequel')])};
+
+$parent_of->("$retry; $submit");
+becomes($s, q{SELECT error_code FROM asyncpool.jobs WHERE id = job('parent')},
+	'42P19', 'a child may not close a cycle with an uncommitted retry');
+
+my $gate = gate($node);
+$parent_of->("$submit; " . $gate->command);
+$gate->await;
+is(sqlstate($s, $retry), '42P19', 'nor a retry with an uncommitted child');
+$gate->release;
+
 done_testing();

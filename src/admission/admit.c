@@ -255,7 +255,8 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 		ap_serial_join(pass, job, digest_relocking(row, JOB_SERIAL_KEY),
 					   ap_row_has(row, JOB_TURN) ? ap_row_int64(row, JOB_TURN) :
 												   ap_job_id(job));
-	if (is_new && ap_job_parent(job) && (job->awaited || job->turn))
+	if (is_new && ap_job_parent(job) &&
+		(ap_row_has(row, JOB_DEPENDS_ON) || job->turn))
 	{
 		ap_unlock();
 		ap_parent_refuse_cycle(job, row);

@@ -22,6 +22,7 @@
 #include "lookup/children.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
+#include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/ties.h"
@@ -120,6 +121,13 @@ ap_parent_link_relocking(ApPass *pass, ApJob *job, int64 id)
 	ap_lock_to_allocate();
 }
 
+/* Has the job ended, with no open transaction retrying it? */
+static bool
+is_over(const ApJob *job)
+{
+	return ap_state_is_final(job->state) && !(job->intent & AP_INTENT_REVIVE);
+}
+
 static bool
 is_sibling(const Search *search, const ApJob *job)
 {
@@ -139,7 +147,7 @@ needs_search(const Search *search, const ApJob *job)
 
 	if (job == search->parent)
 		return true;
-	if (ap_state_is_final(job->state) || is_sibling(search, job))
+	if (is_over(job) || is_sibling(search, job))
 		return false;
 	for (int i = 0; edge && i < 2; i++)
 	{
@@ -185,12 +193,14 @@ visit_dependencies(Search *search, int64 id)
 
 	ap_lock();
 	job = ap_job_find(ap_db, id);
-	if (job && !ap_job_work_is_done(job) && job->state != AP_JOB_RUNNING)
+	if (job && !is_over(job) && !ap_job_work_is_done(job) &&
+		job->state != AP_JOB_RUNNING)
 	{
-		edge = ap_at(job->awaited);
+		edge = ap_graph_next_dependency(job, NULL);
 		blocker = ap_serial_blocker(job);
 	}
-	for (int i = 0; edge && i < BATCH; i++, edge = ap_at(edge->of_child.next))
+	for (int i = 0; edge && i < BATCH;
+		 i++, edge = ap_graph_next_dependency(job, edge))
 	{
 		if (needs_search(search, ap_at(edge->parent)))
 			found[count++] = ap_job_id(ap_at(edge->parent));
@@ -227,7 +237,7 @@ visit_children(Search *search, int64 id)
 
 		ap_lock();
 		job = ap_job_find(ap_db, id);
-		while (job && !ap_state_is_final(job->state) && count < BATCH &&
+		while (job && !is_over(job) && count < BATCH &&
 			   (child = ap_child_seek(job, cursor)) != NULL)
 		{
 			found[count++] = ap_job_id(child);

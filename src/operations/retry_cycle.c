@@ -21,12 +21,13 @@
 #include "journal/read.h"
 #include "miscadmin.h"
 #include "operations/retry_cycle.h"
+#include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/ties.h"
 #include "shared/segment.h"
 #include "utils/hsearch.h"
 
-/* Children visited in each pass */
+/* Dependencies or children visited in each pass */
 #define BATCH 256
 
 typedef struct Visit
@@ -57,7 +58,7 @@ find_unfinished(const Search *search, int64 id)
 }
 
 static void
-push_dependencies(Search *search, int64 id)
+push_dependencies_of_row(Search *search, int64 id)
 {
 	MemoryContext caller = MemoryContextSwitchTo(search->scratch);
 	const int64 *dependencies = NULL;
@@ -73,6 +74,34 @@ push_dependencies(Search *search, int64 id)
 			ap_ids_add(&search->stack, dependencies[i]);
 	}
 	MemoryContextReset(search->scratch);
+}
+
+/*
+ * Memory also knows the dependencies of a child that another transaction has
+ * yet to commit.  A list that is too long for one pass is read from the row.
+ */
+static void
+push_dependencies(Search *search, int64 id)
+{
+	int64 found[BATCH];
+	int count = 0;
+	ApEdge *edge;
+	ApJob *job;
+
+	ap_lock();
+	job = ap_job_find(ap_db, id);
+	edge = job ? ap_graph_next_dependency(job, NULL) : NULL;
+	for (; edge && count < BATCH; edge = ap_graph_next_dependency(job, edge))
+		found[count++] = ap_job_id(ap_at(edge->parent));
+	ap_unlock();
+
+	for (int i = 0; i < count; i++)
+	{
+		if (found[i] > 0)
+			ap_ids_add(&search->stack, found[i]);
+	}
+	if (edge)
+		push_dependencies_of_row(search, id);
 }
 
 static void
@@ -116,7 +145,7 @@ enter(Search *search, int64 id)
 	job = find_unfinished(search, id);
 	has_dependencies = job && job->state != AP_JOB_RUNNING &&
 					   !ap_job_work_is_done(job) &&
-					   (job->awaited || job->satisfied || job->spoiled);
+					   ap_graph_next_dependency(job, NULL) != NULL;
 	has_children = job && ap_child_seek(job, 0) != NULL;
 	ap_unlock();
 	if (!has_dependencies && !has_children)

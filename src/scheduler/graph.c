@@ -179,6 +179,23 @@ ap_graph_blocker(const ApJob *job)
 }
 
 /*
+ * Returns the job's edge to a dependency that comes after "edge", or with NULL
+ * the first; or NULL if none is left.  The caller holds the lock throughout.
+ */
+ApEdge *
+ap_graph_next_dependency(const ApJob *job, const ApEdge *edge)
+{
+	ApRef next = edge ? edge->of_child.next : job->awaited;
+	Verdict verdict = edge ? edge->verdict : VERDICT_PENDING;
+
+	if (next == 0 && verdict == VERDICT_PENDING)
+		next = job->satisfied;
+	if (next == 0 && (verdict == VERDICT_PENDING || verdict == VERDICT_OK))
+		next = job->spoiled;
+	return ap_at(next);
+}
+
+/*
  * Starts fetching into the cache the first few neighbors of a job that is
  * starting.  Its end will touch them, and would otherwise wait for memory under
  * the lock.  The caller holds the lock.

@@ -20,6 +20,7 @@ extern bool ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause);
 extern ApJob *ap_graph_retried_blocker(const ApJob *job);
 extern bool ap_graph_raise(ApPass *pass, ApJob *job, int32 priority);
 extern ApJob *ap_graph_blocker(const ApJob *job);
+extern ApEdge *ap_graph_next_dependency(const ApJob *job, const ApEdge *edge);
 extern void ap_graph_prefetch(const ApJob *job);
 extern void ap_graph_add_chores(ApPass *pass, ApJob *job, int chores);
 extern void ap_graph_work(ApPass *pass, int steps);
