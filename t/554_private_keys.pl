@@ -24,4 +24,21 @@ for my $key (qw(dedupe_key serial_key idempotency_key))
 		qr/Rows Removed/, "a search by $key does not come upon it");
 }
 
+# Nor does a child's error show what its owner may not see of the parent.
+sql($s, <<'SQL');
+RESET ROLE;
+CREATE ROLE bob LOGIN;
+GRANT USAGE ON SCHEMA asyncpool TO bob;
+CREATE FUNCTION as_bob() RETURNS bigint LANGUAGE sql SECURITY DEFINER AS
+	$$SELECT asyncpool.schedule('SELECT 1', run_at => now() + '1h')$$;
+ALTER FUNCTION as_bob OWNER TO bob;
+SQL
+my $parent = sql($s,
+	q{SELECT asyncpool.schedule('SELECT as_bob()', name => 'secret', wait_for_children => true)});
+await_status($s, $parent, 'waiting');
+sql($s, "SELECT asyncpool.cancel($parent); SET ROLE bob");
+is( sql($s, 'SELECT error_message FROM asyncpool.jobs'),
+	'job ' . ($parent + 1) . " was canceled because job $parent was canceled",
+	"a child's error does not name another role's parent");
+
 done_testing();

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "base/errors.h"
+#include "base/rights.h"
 #include "journal/state.h"
 #include "lookup/failure.h"
 
@@ -26,7 +27,8 @@ cancellation(const ApJobInfo *info)
 	/* See operations/cancel_reason.c. */
 	if (ap_row_has(&info->outcome, STATE_ERROR_CODE) &&
 		ap_row_has(&info->outcome, STATE_ERROR_MESSAGE) &&
-		strcmp(ap_row_text(&info->outcome, STATE_ERROR_CODE), failure.code) == 0)
+		strcmp(ap_row_text(&info->outcome, STATE_ERROR_CODE), failure.code) ==
+			0)
 	{
 		failure.message = ap_row_text(&info->outcome, STATE_ERROR_MESSAGE);
 		failure.detail = ap_row_text(&info->outcome, STATE_ERROR_DETAIL);
@@ -45,6 +47,13 @@ cancellation(const ApJobInfo *info)
 		(root.state == AP_JOB_FAILED ||
 		 (root.state == AP_JOB_CANCELED && root.role == info->role)))
 		failure.detail = ap_row_text(&root.outcome, STATE_ERROR_MESSAGE);
+
+	/* A child's owner may have no right to see its parent. */
+	if (root.role != info->role && !ap_may_read(root.role))
+	{
+		root.row.nulls[JOB_NAME] = true;
+		failure.detail = NULL;
+	}
 	failure.message =
 		psprintf("%s was canceled because %s %s", label,
 				 ap_job_label(info->cause, &root.row),
