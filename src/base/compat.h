@@ -84,6 +84,14 @@ extern void ap_reset_settings(void);
 #define ap_drop_temporary_slots() ReplicationSlotCleanup()
 #endif
 
+/* The VirtualTransactionId of a LockInstanceData */
+#if PG_VERSION_NUM >= 170000
+#define ap_lock_holder(lock) ((lock)->vxid)
+#else
+#define ap_lock_holder(lock) \
+	((VirtualTransactionId){(lock)->backend, (lock)->lxid})
+#endif
+
 /* A path for a scan of a foreign table, and the direction of a sort key */
 #if PG_VERSION_NUM >= 180000
 #define ap_foreign_path(root, rel, rows, startup, total, keys, outer, private) \
