@@ -16,6 +16,7 @@
 
 #include "access/xlogdefs.h"
 #include "base/scratch.h"
+#include "lookup/batch.h"
 #include "lookup/headway.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
@@ -37,7 +38,7 @@ ap_job_share_done(int64 id, int64 *started_at)
 	int64 total = 0;
 	ApJobInfo info;
 
-	if (ap_job_inspect(id, AP_INSPECT_OUTCOME, &info))
+	if (ap_job_inspect(id, AP_INSPECT_ROW | AP_INSPECT_OUTCOME, &info))
 	{
 		if (info.state == AP_JOB_RUNNING && info.progress.reported &&
 			info.progress.has_total)
@@ -47,6 +48,7 @@ ap_job_share_done(int64 id, int64 *started_at)
 		}
 		else if (info.state == AP_JOB_WAITING)
 		{
+			ap_batches_progress(&info, &info.outcome);
 			done = ap_row_int64(&info.outcome, STATE_PROGRESS_DONE);
 			total = ap_row_int64(&info.outcome, STATE_PROGRESS_TOTAL);
 			info.started_at = ap_row_int64(&info.outcome, STATE_STARTED_AT);

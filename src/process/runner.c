@@ -18,6 +18,7 @@
 #include "base/errors.h"
 #include "base/rights.h"
 #include "base/scratch.h"
+#include "batches/step.h"
 #include "commit/database.h"
 #include "commit/snooze.h"
 #include "exec/command.h"
@@ -99,6 +100,21 @@ check_may_run(ApAttempt *attempt, const ApRow *row, int strikes)
 	attempt->may_retry = true;
 }
 
+/* Gives the session the job's settings, and leaves a transaction open. */
+static void
+apply_settings(const ApRow *row)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	/* Such settings as the isolation level act when a transaction starts. */
+	if (ap_environment_apply(row))
+	{
+		CommitTransactionCommand();
+		StartTransactionCommand();
+		MemoryContextSwitchTo(context);
+	}
+}
+
 static ApAttemptResult
 prepare_and_run(ApAttempt *attempt, uint64 submissions)
 {
@@ -125,19 +141,14 @@ prepare_and_run(ApAttempt *attempt, uint64 submissions)
 	check_may_run(attempt, row, strikes);
 	command = ap_row_text(row, JOB_COMMAND);
 	announce(attempt->id, row, command);
-	if (ap_row_has(row, JOB_TIMEOUT))
-		ap_order_set_timeout(ap_duration(row->values[JOB_TIMEOUT]));
-
-	/* Such settings as the isolation level act when a transaction starts. */
-	if (ap_environment_apply(row))
-	{
-		CommitTransactionCommand();
-		StartTransactionCommand();
-		MemoryContextSwitchTo(context);
-	}
+	apply_settings(row);
 
 	/* A cancel may have come while signals were being ignored. */
 	ap_order_obey(false);
+	if (ap_row_has(row, JOB_BATCHES) && ap_batches_intercept(attempt))
+		return AP_RESULT_RECORDED;
+	if (ap_row_has(row, JOB_TIMEOUT))
+		ap_order_set_timeout(ap_duration(row->values[JOB_TIMEOUT]));
 	ap_run_command(attempt, command);
 	return AP_RESULT_RECORDED;
 }
@@ -184,6 +195,37 @@ explain_row_security(const ApRow *row, ErrorData *error)
 			name);
 }
 
+/*
+ * Tries to replace a batch that has failed by its halves.  "order" is what it
+ * had been told.  It can be canceled meanwhile, so this returns the order anew.
+ */
+static ApOrder
+try_to_split(ApAttempt *attempt, ApOrder order)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	ap_lock();
+	ap_order_begin(AP_ORDER_RUN);
+	ap_unlock();
+	attempt->phase = AP_PHASE_TAKEN;
+	PG_TRY();
+	{
+		StartTransactionCommand();
+		MemoryContextSwitchTo(context);
+		apply_settings(&attempt->row);
+		ap_batch_split(attempt);
+		AbortOutOfAnyTransaction();
+	}
+	PG_CATCH();
+	{
+		/* The batch's own error is the one to record. */
+		(void) recover(context);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	return ap_order_withdraw() == AP_ORDER_CANCEL ? AP_ORDER_CANCEL : order;
+}
+
 /* Records the failure.  Returns NULL, or the error that prevented that. */
 static ErrorData *
 try_to_record(ApAttempt *attempt, const ErrorData *error, ApOrder order)
@@ -225,6 +267,11 @@ record_failure(ApAttempt *attempt, ErrorData *error)
 {
 	MemoryContext scratch = ap_scratch_create();
 	ApOrder order = ap_order_withdraw();
+
+	if (ap_batch_may_split(attempt, error, order))
+		order = try_to_split(attempt, order);
+	if (attempt->phase == AP_PHASE_RECORDED)
+		return;
 
 	explain_row_security(ap_own_job_row(), error);
 	for (int tries = 0; !ap_patience_ran_out(); tries++)

@@ -1,0 +1,225 @@
+/*-------------------------------------------------------------------------
+ *
+ * cursor.c
+ *	  Walking along the keys of a table.
+ *
+ * The queries are ordinary ones, so the rights and the row security of the
+ * current user apply.  They use the active snapshot.  A key is an array with a
+ * value for each key column, and a range is two keys in one array.  Results are
+ * made in the caller's memory context.
+ *
+ * Nothing here may be called under the scheduler's lock.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "batches/cursor.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/datum.h"
+
+/* Returns the key columns as a list, with "suffix" after each. */
+static char *
+column_list(const ApSource *source, const char *suffix)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (int i = 0; i < source->width; i++)
+		appendStringInfo(&list, "%s%s%s", i > 0 ? ", " : "",
+						 quote_identifier(source->columns[i]), suffix);
+	return list.data;
+}
+
+static char *
+parameter_list(const ApSource *source, int first)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (int i = 0; i < source->width; i++)
+		appendStringInfo(&list, "%s$%d", i > 0 ? ", " : "", first + i);
+	return list.data;
+}
+
+/* The query's parameters are "range", unless that is NULL. */
+static void
+open_query(ApCursor *cursor, const ApSource *source, const char *query,
+		   Datum *range)
+{
+	Oid types[2 * INDEX_MAX_KEYS];
+
+	for (int i = 0; i < 2 * source->width; i++)
+		types[i] = source->types[i % source->width];
+	*cursor = (ApCursor){source, CurrentMemoryContext};
+	SPI_connect();
+	cursor->portal = SPI_cursor_open_with_args(
+		NULL, query, range ? 2 * source->width : 0, types, range, NULL, true,
+		CURSOR_OPT_NO_SCROLL | CURSOR_OPT_FAST_PLAN);
+	MemoryContextSwitchTo(cursor->context);
+}
+
+/* Fetches the next key.  Returns false if there is none. */
+static bool
+fetch(ApCursor *cursor, Datum *key)
+{
+	bool found;
+
+	SPI_cursor_fetch(cursor->portal, true, 1);
+	MemoryContextSwitchTo(cursor->context);
+	found = SPI_processed > 0;
+	for (int i = 0; found && i < cursor->source->width; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(SPI_tuptable->tupdesc, i);
+		bool isnull;
+		Datum value = SPI_getbinval(SPI_tuptable->vals[0],
+									SPI_tuptable->tupdesc, i + 1, &isnull);
+
+		/* A constraint that is NOT VALID allows this. */
+		if (isnull)
+			ereport(ERROR,
+					errcode(ERRCODE_NOT_NULL_VIOLATION),
+					errmsg("key column \"%s\" contains null values",
+						   cursor->source->columns[i]));
+		key[i] = column->attlen == -1 ?
+					 PointerGetDatum(PG_DETOAST_DATUM_COPY(value)) :
+					 datumCopy(value, column->attbyval, column->attlen);
+	}
+	SPI_freetuptable(SPI_tuptable);
+	return found;
+}
+
+/*
+ * Opens a cursor over the keys in a range, in order.  The first key of the
+ * range itself is left out, unless "with_first" is set.
+ */
+void
+ap_cursor_open(ApCursor *cursor, const ApSource *source, Datum *range,
+			   bool with_first)
+{
+	const char *key = column_list(source, "");
+
+	open_query(
+		cursor, source,
+		psprintf(
+			"SELECT %s FROM %s WHERE (%s) %s (%s) AND (%s) <= (%s) ORDER BY %s",
+			key, source->name, key, with_first ? ">=" : ">",
+			parameter_list(source, 1), key,
+			parameter_list(source, source->width + 1), key),
+		range);
+}
+
+/*
+ * Moves past up to that many rows, and returns how many there were.  If there
+ * were any, sets "range" to cover them.  "end" is the last key of the cursor's
+ * range, which also closes "range" if the rows run out.
+ */
+int64
+ap_cursor_take(ApCursor *cursor, int64 rows, const Datum *end, Datum *range)
+{
+	int width = cursor->source->width;
+	int64 taken = 1;
+
+	if (!fetch(cursor, range))
+		return 0;
+	memcpy(range + width, rows == 1 ? range : end, sizeof(Datum) * width);
+	if (rows > 2)
+	{
+		SPI_cursor_move(cursor->portal, true, (long) (rows - 2));
+		MemoryContextSwitchTo(cursor->context);
+		taken += (int64) SPI_processed;
+	}
+	if (taken == rows - 1 && fetch(cursor, range + width))
+		taken++;
+	return taken;
+}
+
+/* Closes the cursor.  The keys that it has returned stay valid. */
+void
+ap_cursor_close(ApCursor *cursor)
+{
+	SPI_cursor_close(cursor->portal);
+	SPI_finish();
+}
+
+/* Fetches the first key in that direction of the rows that meet a condition. */
+static bool
+find_first(const ApSource *source, const char *condition, Datum *range,
+		   const char *direction, Datum *key)
+{
+	ApCursor cursor;
+	bool found;
+
+	open_query(&cursor, source,
+			   psprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT 1",
+						column_list(source, ""), source->name, condition,
+						column_list(source, direction)),
+			   range);
+	found = fetch(&cursor, key);
+	ap_cursor_close(&cursor);
+	return found;
+}
+
+/* Finds the table's lowest key.  Returns false if it has no rows. */
+bool
+ap_lowest_key(const ApSource *source, Datum *key)
+{
+	return find_first(source, "true", NULL, "", key);
+}
+
+/* Likewise for its highest key. */
+bool
+ap_highest_key(const ApSource *source, Datum *key)
+{
+	return find_first(source, "true", NULL, " DESC", key);
+}
+
+/*
+ * Raises "key", which is valid if "has_key" is set, to the highest that a
+ * transaction before "xid" has written.  Returns whether it is then valid.  If
+ * the user may read only some columns, and so not xmin, any row counts.
+ */
+bool
+ap_raise_key(const ApSource *source, Datum *key, bool has_key,
+			 TransactionId xid)
+{
+	const char *condition = "true";
+	Datum range[2 * INDEX_MAX_KEYS];
+
+	if (pg_class_aclcheck(source->table, GetUserId(), ACL_SELECT) ==
+		ACLCHECK_OK)
+		condition = psprintf(
+			"pg_catalog.age(xmin) > pg_catalog.age('%u'::pg_catalog.xid)", xid);
+	if (!has_key)
+		return find_first(source, condition, NULL, " DESC", key);
+
+	for (int i = 0; i < 2 * source->width; i++)
+		range[i] = key[i % source->width];
+	(void) find_first(source,
+					  psprintf("%s AND (%s) > (%s)", condition,
+							   column_list(source, ""),
+							   parameter_list(source, 1)),
+					  range, " DESC", key);
+	return true;
+}
+
+/*
+ * Returns the planner's estimate of the table's rows.  Fails if the current
+ * user may not read their keys.
+ */
+int64
+ap_estimate_rows(const ApSource *source)
+{
+	ApCursor cursor;
+	double rows;
+
+	open_query(
+		&cursor, source,
+		psprintf("SELECT %s FROM %s", column_list(source, ""), source->name),
+		NULL);
+	rows = PortalGetPrimaryStmt(cursor.portal)->planTree->plan_rows;
+	ap_cursor_close(&cursor);
+	return (int64) Min(rows, (double) (PG_INT64_MAX / 2));
+}
