@@ -55,6 +55,3 @@ BEGIN
            'expected five jobs to succeed, one to fail and one to be canceled';
 END
 $$;
-
-\echo
-\echo 'To try your own jobs on a throwaway server: make psql'

@@ -235,6 +235,9 @@ is( (   probe(
 	'42704',
 	"a job has no dependency by the name of alice's");
 
+sql($node, 'CREATE TABLE not_for_bob (id integer PRIMARY KEY)');
+is((probe($bob, q{SELECT asyncpool.schedule_batches('not_for_bob', 'SELECT $1, $2')}))[0],
+	'42501', 'batches need the right to read the table');
 is((probe($bob, q{SELECT asyncpool.snooze('1s')}))[0], '55000', 'only a job can snooze');
 for my $source (
 	qw(job_attempts job_messages stat_jobs _stat_jobs()),

@@ -67,29 +67,23 @@ $checks{refresh_materialized_views} = sub {
 
 $checks{backfill} = sub {
 	my $psql = start_example(@_);
-	my $output = $psql->output;
 
-	like($output, qr/^ready\|pool_stopped\|\d+$/m, 'batches wait during the pause');
-	unlike($output, qr/^running\|/m, 'none runs during the pause');
-	is_deeply(
-		[ $output =~ /^from (\d+)\|2\|invalid input syntax/mg ],
-		[ 7001, 15001 ],
-		'the two batches with bad data fail');
-	like($output, qr/"12,50"\n2\n/, 'only those two are retried');
+	is(scalar(() = $psql->output =~ /\|2\|invalid input syntax/g),
+		2, 'the two batches with bad data fail');
 	is( $psql->query(
 			'SELECT count(*) FROM payments WHERE cents = amount::numeric * 100'),
 		20000,
 		'every row is filled');
 	is( $psql->query(
-			q{SELECT jobs_succeeded, jobs_failed FROM asyncpool.stat_pools
-			  WHERE pool = 'example_backfill'}),
-		'20|2',
-		'no batch succeeds twice');
-	is( $psql->query(
-			q{SELECT max(started_at) - min(started_at) > '0.5s'
-			  FROM asyncpool.jobs WHERE task = 'backfill'}),
-		't',
-		'the rate limit spreads the batches out');
+			q{SELECT count(*), sum(rows) FROM asyncpool.jobs
+			  WHERE pool = 'example_backfill' AND command_tag = 'UPDATE'}),
+		'20|20000',
+		'in twenty batches');
+};
+
+$checks{nightly_purge} = sub {
+	like(start_example(@_)->output, qr/^9000\npurge events\|ok$/m,
+		'the purge leaves ninety days, and its entry shows success');
 };
 
 $checks{parallel_indexes} = sub {

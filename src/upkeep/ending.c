@@ -20,6 +20,7 @@
 #include "commit/database.h"
 #include "journal/state.h"
 #include "journal/write.h"
+#include "lookup/batch.h"
 #include "lookup/children.h"
 #include "lookup/failure.h"
 #include "operations/hold.h"
@@ -108,6 +109,7 @@ write_end(ApJob *job, const ApTies *ties)
 	ap_row_set_text(&row, STATE_ERROR_CODE, failure.code);
 	ap_row_set_text(&row, STATE_ERROR_MESSAGE, failure.message);
 	ap_row_set_text(&row, STATE_ERROR_DETAIL, failure.detail);
+	ap_batches_progress(&info, &row);
 	ap_row_replace(&row);
 	ap_job_row_notify(&info.row, state);
 	ap_hold_intend(job, failure.code ? AP_INTENT_FAIL : AP_INTENT_SUCCEED);

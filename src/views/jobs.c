@@ -18,6 +18,7 @@
 #include "exec/environment.h"
 #include "journal/shape_set.h"
 #include "journal/state.h"
+#include "lookup/batch.h"
 #include "lookup/failure.h"
 #include "scheduler/job.h"
 #include "values/arrays.h"
@@ -80,6 +81,7 @@ prepare_rows(ApJobInfo *info, bool may_read)
 		ap_row_init(&info->outcome, AP_TABLE_STATE);
 		ap_progress_to_row(&info->progress, &info->outcome);
 	}
+	ap_batches_progress(info, &info->outcome);
 	if (may_read)
 		return;
 	for (int i = 0; i < AP_PARAMS; i++)
