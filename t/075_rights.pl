@@ -240,7 +240,7 @@ is((probe($bob, q{SELECT asyncpool.schedule_batches('not_for_bob', 'SELECT $1, $
 	'42501', 'batches need the right to read the table');
 is((probe($bob, q{SELECT asyncpool.snooze('1s')}))[0], '55000', 'only a job can snooze');
 for my $source (
-	qw(job_attempts job_messages stat_jobs _stat_jobs()),
+	qw(job_attempts job_messages stat_jobs _stat_jobs() limits _limits() stat_groups _stat_groups()),
 	map { "$_($job{'schedule failed'})" } qw(_job_attempts _job_messages))
 {
 	my ($state, $output) = probe($bob, "SELECT * FROM asyncpool.$source");
@@ -253,6 +253,7 @@ my @administration = (
 	q{create_pool('mine')}, q{alter_pool('default', max_workers => 1)},
 	q{drop_pool('default')}, q{stop(wait => false)},
 	q{start()}, q{stat_reset()},
+	q{limit_group('default', max_running => 0)}, q{limit_role('default', max_running => 0)},
 	q{adopt()});
 for my $call (@administration)
 {

@@ -20,6 +20,9 @@ ALTER TABLE asyncpool.job
 	ADD payload jsonb,
 	ADD batches jsonb;				-- the table, key and sizes of a backfill
 
+-- It is read under the scheduler's lock, where it could not be decompressed.
+ALTER TABLE asyncpool.job ALTER group_key SET STORAGE PLAIN;
+
 CREATE INDEX job_parent_idx ON asyncpool.job (parent, id) WHERE parent IS NOT NULL;
 CREATE INDEX job_run_if_idx ON asyncpool.job (run_if, id) WHERE run_if IS NOT NULL;
 
@@ -78,7 +81,7 @@ COMMENT ON TABLE asyncpool.job_attempt IS 'internal: attempts that failed or rai
 CREATE INDEX job_attempt_job_idx ON asyncpool.job_attempt (job_id, number);
 
 CREATE TABLE asyncpool.pool_limit (
-	id				bigint PRIMARY KEY,	-- as arbitrary as a cron entry's
+	id				bigint PRIMARY KEY,	-- a hash of what it limits
 	pool			text COLLATE "C" NOT NULL,
 	by_role			boolean NOT NULL,
 	group_key		text COLLATE "C",	-- both null: the default for each

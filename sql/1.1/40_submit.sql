@@ -12,7 +12,7 @@ CREATE FUNCTION asyncpool.schedule(
 	notify text DEFAULT NULL, dedupe_key text DEFAULT NULL, serial_key text DEFAULT NULL,
 	wait_for_children boolean DEFAULT NULL, total_timeout interval DEFAULT NULL,
 	on_duplicate text DEFAULT NULL, idempotency_key text DEFAULT NULL,
-	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL)
+	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL, group_key text DEFAULT NULL)
 	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_schedule' LANGUAGE C;
 CALL asyncpool._extend('schedule');
 
@@ -26,7 +26,7 @@ CREATE FUNCTION asyncpool.try_schedule(
 	notify text DEFAULT NULL, dedupe_key text DEFAULT NULL, serial_key text DEFAULT NULL,
 	wait_for_children boolean DEFAULT NULL, total_timeout interval DEFAULT NULL,
 	on_duplicate text DEFAULT NULL, idempotency_key text DEFAULT NULL,
-	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL)
+	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL, group_key text DEFAULT NULL)
 	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_try_schedule' LANGUAGE C;
 CALL asyncpool._extend('try_schedule');
 
@@ -38,7 +38,7 @@ CREATE FUNCTION asyncpool.spawn(
 	timeout interval DEFAULT NULL, max_attempts integer DEFAULT NULL,
 	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
 	notify text DEFAULT NULL, scoped boolean DEFAULT NULL,
-	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL)
+	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL, group_key text DEFAULT NULL)
 	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_spawn' LANGUAGE C;
 CALL asyncpool._extend('spawn');
 
@@ -50,7 +50,7 @@ CREATE FUNCTION asyncpool.try_spawn(
 	timeout interval DEFAULT NULL, max_attempts integer DEFAULT NULL,
 	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
 	notify text DEFAULT NULL, scoped boolean DEFAULT NULL,
-	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL)
+	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL, group_key text DEFAULT NULL)
 	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_try_spawn' LANGUAGE C;
 CALL asyncpool._extend('try_spawn');
 

@@ -32,7 +32,7 @@ CREATE FOREIGN TABLE asyncpool._jobs (
 	error_code text, error_message text, error_detail text, error_hint text,
 	error_context text, parent bigint, retry_delay interval, notify text, settings jsonb,
 	wait_for_children boolean, total_timeout interval, idempotency_key text,
-	retry_on text[], meta jsonb
+	retry_on text[], meta jsonb, group_key text
 ) SERVER asyncpool;
 COMMENT ON FOREIGN TABLE asyncpool._jobs IS 'internal: the jobs that the caller may see';
 
@@ -56,5 +56,5 @@ CREATE OR REPLACE VIEW asyncpool.jobs AS
 		finished_at, pid, progress_done, progress_total, progress_message, command_tag,
 		rows, error_code, error_message, error_detail, error_hint, error_context, parent,
 		retry_delay, notify, settings, wait_for_children, total_timeout, idempotency_key,
-		retry_on, meta
+		retry_on, meta, group_key
 	FROM asyncpool._jobs;

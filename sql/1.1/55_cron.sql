@@ -10,7 +10,7 @@ CREATE FUNCTION asyncpool.cron(name text, schedule text, command text,
 	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
 	notify text DEFAULT NULL, args_json jsonb DEFAULT NULL,
 	wait_for_children boolean DEFAULT NULL, total_timeout interval DEFAULT NULL,
-	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL)
+	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL, group_key text DEFAULT NULL)
 	RETURNS void AS 'MODULE_PATHNAME', 'asyncpool_cron' LANGUAGE C;
 CALL asyncpool._extend('cron');
 
@@ -21,7 +21,7 @@ CREATE FUNCTION asyncpool.alter_cron(name text, schedule text DEFAULT NULL,
 	retry_delay interval DEFAULT NULL, settings jsonb DEFAULT NULL,
 	notify text DEFAULT NULL, args_json jsonb DEFAULT NULL,
 	wait_for_children boolean DEFAULT NULL, total_timeout interval DEFAULT NULL,
-	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL,
+	retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL, group_key text DEFAULT NULL,
 	owner text DEFAULT NULL, new_owner text DEFAULT NULL)
 	RETURNS void AS 'MODULE_PATHNAME', 'asyncpool_alter_cron' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.alter_cron IS 'change what is given of a recurring job';
@@ -52,7 +52,8 @@ CREATE FUNCTION asyncpool._cron_jobs(
 	OUT last_run bigint, OUT last_error text,
 	OUT args jsonb, OUT priority integer, OUT pool text, OUT timeout interval,
 	OUT max_attempts integer, OUT retry_delay interval, OUT settings jsonb, OUT notify text,
-	OUT wait_for_children boolean, OUT total_timeout interval, OUT retry_on text[], OUT meta jsonb)
+	OUT wait_for_children boolean, OUT total_timeout interval, OUT retry_on text[], OUT meta jsonb,
+	OUT group_key text)
 	RETURNS SETOF record AS 'MODULE_PATHNAME', 'asyncpool_cron_jobs' LANGUAGE C ROWS 20;
 COMMENT ON FUNCTION asyncpool._cron_jobs IS 'internal: rows of cron_jobs';
 CREATE OR REPLACE VIEW asyncpool.cron_jobs AS SELECT * FROM asyncpool._cron_jobs();

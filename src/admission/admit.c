@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "admission/admit.h"
+#include "admission/limits.h"
 #include "admission/parent.h"
 #include "base/clock.h"
 #include "commit/database.h"
@@ -202,7 +203,9 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 	if (rule != AP_ADMIT_ALWAYS && pool->dropping &&
 		pool->editor != ap_my_proc())
 		return AP_ROOM_POOL_DROPPING;
-	if (rule == AP_ADMIT_WITHIN_CAPACITY)
+	if (rule == AP_ADMIT_WITHIN_CAPACITY && pool->limited > 0)
+		room = ap_room_within_limits(pool, row, &admission->full_account);
+	if (rule == AP_ADMIT_WITHIN_CAPACITY && room == AP_ROOM_FOUND)
 		room =
 			ap_room_find(pass, pool, admission->bytes, admission->would_wait);
 	if (room != AP_ROOM_FOUND)
@@ -230,7 +233,9 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 	job->run_at = ap_row_int64(row, JOB_RUN_AT);
 	job->run_if = ap_job_row_run_if(row);
 	job->notifies = ap_row_has(row, JOB_NOTIFY);
-	ap_job_assign(job, ap_lane_open(pass, pool, job->role));
+	ap_job_assign(job,
+				  ap_sublane_open(pass, ap_lane_open(pass, pool, job->role),
+								  ap_row_group_key(row)));
 	tie_relocking(pass, admission, is_new);
 
 	/* A new job's run is not known yet; see ap_submit(). */

@@ -30,6 +30,7 @@ typedef struct ApAdmission
 	TransactionId xid;
 	int64 admitted_at;			/* set when it gets its id */
 	int64 bytes;				/* of shared memory that it needs */
+	ApRef full_account;			/* see ap_room_within_limits() */
 	bool would_wait;			/* see ap_room_find() */
 	void (*stop_waiting)(void); /* called, unlocked, before anything blocks */
 } ApAdmission;

@@ -22,6 +22,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "admission/admit.h"
+#include "admission/limits.h"
 #include "admission/load.h"
 #include "admission/pool_config.h"
 #include "commit/actions.h"
@@ -253,6 +254,7 @@ ap_load(void)
 	{
 		ap_origin_note_cluster(ap_journal()->origin_seed);
 		ap_pools_load();
+		(void) ap_limits_load();
 		restore_jobs(false);
 		ap_runs_load();
 		has_own_entries = ap_table_has_rows(AP_TABLE_CRON, false);

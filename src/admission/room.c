@@ -19,6 +19,7 @@
  */
 #include "postgres.h"
 
+#include "admission/limits.h"
 #include "admission/room.h"
 #include "base/settings.h"
 #include "commit/attempt.h"
@@ -177,6 +178,35 @@ ap_room_find(ApPass *pass, const ApPool *pool, int64 bytes, bool would_wait)
 	if (ap_memory_in_use() + bytes > limit)
 		return AP_ROOM_MEMORY_FULL;
 	return AP_ROOM_FOUND;
+}
+
+/*
+ * Tells whether the max_queued of the job's group and role let it into the
+ * pool.  If not, sets *full to the account whose jobs must make room, or to 0
+ * if the limit is 0 and waiting is no use.  The caller holds the lock.
+ */
+ApRoom
+ap_room_within_limits(const ApPool *pool, const ApRow *row, ApRef *full)
+{
+	const ApAccount *accounts[AP_ACCOUNT_KINDS] = {
+		[AP_BY_GROUP] = ap_group_find(pool, ap_row_group_key(row)),
+		[AP_BY_ROLE] = ap_tree_find(&pool->accounts[AP_BY_ROLE],
+									ap_key(ap_row_oid(row, JOB_OWNER), 0))};
+	ApRoom room = AP_ROOM_FOUND;
+
+	for (int kind = 0; kind < AP_ACCOUNT_KINDS; kind++)
+	{
+		const ApAccount *account = accounts[kind];
+		int32 most = ap_limits_in_force(pool, kind, account).max_queued;
+
+		if (most == AP_UNSET || (account ? account->queued : 0) < most)
+			continue;
+		room = kind == AP_BY_GROUP ? AP_ROOM_GROUP_FULL : AP_ROOM_ROLE_FULL;
+		*full = most > 0 ? ap_ref(account) : 0;
+		if (most == 0)
+			break;
+	}
+	return room;
 }
 
 /*

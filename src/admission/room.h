@@ -8,6 +8,7 @@
 #ifndef AP_ADMISSION_ROOM_H
 #define AP_ADMISSION_ROOM_H
 
+#include "journal/row.h"
 #include "scheduler/records.h"
 
 typedef enum ApRoom
@@ -15,6 +16,8 @@ typedef enum ApRoom
 	AP_ROOM_FOUND,
 	AP_ROOM_QUEUE_FULL,	   /* there may be room later */
 	AP_ROOM_MEMORY_FULL,   /* likewise */
+	AP_ROOM_GROUP_FULL,	   /* likewise, under max_queued */
+	AP_ROOM_ROLE_FULL,	   /* likewise */
 	AP_ROOM_POOL_DROPPING, /* there will be if another transaction rolls back */
 	AP_ROOM_OUT_OF_IDS,	   /* there will be after ap_job_ids_raise_limit() */
 	AP_ROOM_OVERRUN,	   /* jobs have filled their own queue to the brim */
@@ -26,6 +29,8 @@ typedef enum ApRoom
 
 extern ApRoom ap_room_find(ApPass *pass, const ApPool *pool, int64 bytes,
 						   bool would_wait);
+extern ApRoom ap_room_within_limits(const ApPool *pool, const ApRow *row,
+									ApRef *full);
 extern void ap_room_take(int64 bytes);
 extern bool ap_room_free_memory(int64 bytes);
 

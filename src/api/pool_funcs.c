@@ -13,6 +13,7 @@
 
 #include <math.h>
 
+#include "admission/limits.h"
 #include "admission/pool_config.h"
 #include "api/arguments.h"
 #include "base/errors.h"
@@ -24,6 +25,7 @@
 #include "miscadmin.h"
 #include "parser/parser.h"
 #include "upkeep/enter.h"
+#include "utils/acl.h"
 #include "waiting/wait.h"
 
 /* The most that max_worker_processes can be */
@@ -32,6 +34,13 @@
 /* The other arguments are settings; see admission/pool_config.c. */
 #define ARG_NAME 0
 #define ARG_IF_NOT_EXISTS 8
+
+/* The arguments of limit_group() and limit_role(), after the pool's name */
+#define ARG_LIMITED 1
+#define ARG_MAX_RUNNING 2
+#define ARG_MAX_QUEUED 3
+#define ARG_RATE_LIMIT 4
+#define ARG_MAX_PRIORITY 5
 #define ARG_CREATE_RUN_WHILE 10
 #define ARG_ALTER_RUN_WHILE 9
 
@@ -206,9 +215,77 @@ AP_SQL_FUNCTION(asyncpool_drop_pool)
 	{
 		ap_pool_finish_edit(name, &(ApPoolConfig){0}, "");
 		ap_cron_check_pool_unused(name);
+		ap_limits_drop(name);
 	}
 	else
 		ereport(NOTICE, errmsg("pool \"%s\" does not exist, skipping", name));
+	PG_RETURN_VOID();
+}
+
+/* Overwrites a limit with that argument, unless it is null. */
+static void
+read_limit(FunctionCallInfo fcinfo, int argno, const char *name, int32 *limit)
+{
+	NullableDatum argument = ap_arg(fcinfo, argno);
+
+	if (argument.isnull)
+		return;
+	*limit = DatumGetInt32(argument.value);
+	ap_check_at_least(name, *limit, AP_UNSET);
+}
+
+/* Applies the arguments that limit_group() and limit_role() have in common. */
+static void
+change_limits(FunctionCallInfo fcinfo, const char *function,
+			  const ApLimited *limited)
+{
+	ApLimits limits;
+
+	(void) begin_edit(function, limited->pool, true);
+	limits = ap_limits_get(limited);
+	read_limit(fcinfo, ARG_MAX_RUNNING, "max_running", &limits.max_running);
+	read_limit(fcinfo, ARG_MAX_QUEUED, "max_queued", &limits.max_queued);
+	read_limit(fcinfo, ARG_MAX_PRIORITY, "max_priority", &limits.max_priority);
+	if (!PG_ARGISNULL(ARG_RATE_LIMIT))
+		limits.rate_limit = PG_GETARG_FLOAT8(ARG_RATE_LIMIT);
+	if (!isfinite(limits.rate_limit) ||
+		(limits.rate_limit < 0 && limits.rate_limit != AP_UNSET))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("rate_limit must be a finite number that is not negative, or -1"));
+	ap_limits_put(limited, limits);
+}
+
+/*
+ * limit_group() changes the limits that are given, of one group or by default
+ * of each.  It fails if one is invalid, or if the pool does not exist.
+ */
+AP_SQL_FUNCTION(asyncpool_limit_group)
+{
+	const char *key = PG_ARGISNULL(ARG_LIMITED) ?
+						  AP_EACH_GROUP :
+						  ap_arg_text(fcinfo, ARG_LIMITED, "group_key");
+
+	ap_check_size("group_key", (int64) strlen(key), AP_MAX_GROUP_KEY_BYTES);
+	change_limits(fcinfo, "asyncpool.limit_group()",
+				  &(ApLimited){ap_arg_pool(fcinfo, ARG_NAME), AP_BY_GROUP, key,
+							   AP_EACH_ROLE});
+	PG_RETURN_VOID();
+}
+
+/* limit_role() does likewise for roles.  It also fails for an unknown role. */
+AP_SQL_FUNCTION(asyncpool_limit_role)
+{
+	Oid role =
+		PG_ARGISNULL(ARG_LIMITED) ?
+			AP_EACH_ROLE :
+			get_role_oid_or_public(ap_arg_text(fcinfo, ARG_LIMITED, "role"));
+
+	StaticAssertStmt(ACL_ID_PUBLIC == AP_EACH_ROLE,
+					 "public must stand for each role");
+	change_limits(fcinfo, "asyncpool.limit_role()",
+				  &(ApLimited){ap_arg_pool(fcinfo, ARG_NAME), AP_BY_ROLE,
+							   AP_EACH_GROUP, role});
 	PG_RETURN_VOID();
 }
 

@@ -25,6 +25,7 @@
 #include "exec/syntax.h"
 #include "journal/state.h"
 #include "miscadmin.h"
+#include "scheduler/account.h"
 #include "utils/timestamp.h"
 #include "values/arrays.h"
 
@@ -88,6 +89,8 @@ const ApParameterInfo ap_parameters[AP_PARAMS] = {
 		{23, 18, 0, 17}, AP_APPENDED_TO_JOBS, AP_CHECK_SQLSTATES},
 	[AP_PARAM_META] = {"meta", JSONBOID, JOB_META,
 		{24, 19, 0, 18}, AP_APPENDED_TO_JOBS | AP_PRIVATE | AP_INHERITED, AP_CHECK_OBJECT, AP_MAX_META_BYTES},
+	[AP_PARAM_GROUP_KEY] = {"group_key", TEXTOID, JOB_GROUP_KEY,
+		{25, 20, 0, 19}, AP_APPENDED_TO_JOBS | AP_PRIVATE | AP_INHERITED, AP_CHECK_GROUP_KEY, AP_MAX_GROUP_KEY_BYTES},
 	[AP_PARAM_ON_DUPLICATE] = {"on_duplicate", TEXTOID, -1,
 		{21, 0, 0, 0}, 0, AP_CHECK_BY_OWN_CODE},
 };
@@ -313,6 +316,15 @@ check_and_store(const ApParameterInfo *parameter, Datum value, ApRow *row)
 	switch (parameter->check)
 	{
 		case AP_CHECK_NOTHING:
+			break;
+		case AP_CHECK_GROUP_KEY:
+			ap_check_label(parameter->name, value, parameter->max_bytes);
+			value = PointerGetDatum(DatumGetTextPP(value));
+			if (strcmp(TextDatumGetCString(value), AP_EACH_GROUP) == 0)
+				ereport(ERROR,
+						errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("group_key must not be \"%s\"", AP_EACH_GROUP),
+						errdetail("In limits, that key stands for each group."));
 			break;
 		case AP_CHECK_LABEL:
 			ap_check_label(parameter->name, value, parameter->max_bytes);

@@ -36,6 +36,7 @@ typedef enum ApParameter
 	AP_PARAM_IDEMPOTENCY_KEY,
 	AP_PARAM_RETRY_ON,
 	AP_PARAM_META,
+	AP_PARAM_GROUP_KEY,
 	AP_PARAM_ON_DUPLICATE,
 	AP_PARAMS
 } ApParameter;
@@ -57,6 +58,7 @@ typedef enum ApSubmitter
 typedef enum ApCheck
 {
 	AP_CHECK_NOTHING,
+	AP_CHECK_GROUP_KEY,	   /* a label that is not AP_EACH_GROUP */
 	AP_CHECK_LABEL,		   /* a text of 1 to max_bytes bytes */
 	AP_CHECK_POSITIVE,	   /* an integer or an interval above zero */
 	AP_CHECK_NOT_NEGATIVE, /* an integer or an interval, zero included */

@@ -26,6 +26,8 @@ static const ApColumnDefinition marker_columns[] = {
 static const ApColumnDefinition run_columns[] = {AP_RUN_COLUMNS(DEFINITION)};
 static const ApColumnDefinition attempt_columns[] = {
 	AP_ATTEMPT_COLUMNS(DEFINITION)};
+static const ApColumnDefinition limit_columns[] = {
+	AP_LIMIT_COLUMNS(DEFINITION)};
 
 /* clang-format off */
 const ApTableDefinition ap_tables[AP_TABLES] = {
@@ -56,6 +58,8 @@ const ApTableDefinition ap_tables[AP_TABLES] = {
 	[AP_TABLE_ATTEMPT] = {"job_attempt", ATTEMPT_COLUMNS, attempt_columns, {
 		[AP_INDEX_PRIMARY] = {1, {ATTEMPT_ID}},
 		[AP_INDEX_ATTEMPT_JOB] = {2, {ATTEMPT_JOB_ID, ATTEMPT_NUMBER}}}},
+	[AP_TABLE_LIMIT] = {"pool_limit", LIMIT_COLUMNS, limit_columns, {
+		[AP_INDEX_PRIMARY] = {1, {LIMIT_ID}}}},
 };
 /* clang-format on */
 

@@ -23,10 +23,11 @@ typedef enum ApTable
 	AP_TABLE_CRON,
 	AP_TABLE_MARKER,
 	AP_TABLE_RUN,
-	AP_TABLE_ATTEMPT
+	AP_TABLE_ATTEMPT,
+	AP_TABLE_LIMIT
 } ApTable;
 
-#define AP_TABLES (AP_TABLE_ATTEMPT + 1)
+#define AP_TABLES (AP_TABLE_LIMIT + 1)
 
 /*
  * Each list below gives, for every column of a table, its constant, its name
@@ -88,7 +89,8 @@ typedef enum ApTable
 	X(JOB_RETRY_ON, "retry_on", TEXTARRAYOID) \
 	X(JOB_META, "meta", JSONBOID) \
 	/* ids and names, in pairs, of the graph with its idempotency key */ \
-	X(JOB_GRAPH_ROWS, "graph_rows", TEXTARRAYOID)
+	X(JOB_GRAPH_ROWS, "graph_rows", TEXTARRAYOID) \
+	X(JOB_GROUP_KEY, "group_key", TEXTOID)
 
 /* A job has no state row until something must outlive a crash. */
 #define AP_STATE_COLUMNS(X) \
@@ -196,6 +198,19 @@ typedef enum ApTable
 	X(ATTEMPT_ERROR_DETAIL, "error_detail", TEXTOID) \
 	X(ATTEMPT_MESSAGES, "messages", JSONBOID)
 
+/* The limits on one group or role of a pool; see admission/limits.c. */
+#define AP_LIMIT_COLUMNS(X) \
+	X(LIMIT_ID, "id", INT8OID) \
+	X(LIMIT_POOL, "pool", TEXTOID) \
+	X(LIMIT_BY_ROLE, "by_role", BOOLOID) \
+	/* This and the next are both null in the default for each. */ \
+	X(LIMIT_GROUP_KEY, "group_key", TEXTOID) \
+	X(LIMIT_ROLE, "role", AP_TYPE_ROLE) \
+	X(LIMIT_MAX_RUNNING, "max_running", INT4OID) \
+	X(LIMIT_MAX_QUEUED, "max_queued", INT4OID) \
+	X(LIMIT_RATE_LIMIT, "rate_limit", FLOAT8OID) \
+	X(LIMIT_MAX_PRIORITY, "max_priority", INT4OID)
+
 #define AP_COLUMN_CONSTANT(constant, name, type) constant,
 
 enum { AP_JOB_COLUMNS(AP_COLUMN_CONSTANT) JOB_COLUMNS };
@@ -206,6 +221,7 @@ enum { AP_MARKER_COLUMNS(AP_COLUMN_CONSTANT) MARKER_COLUMNS };
 
 enum { AP_RUN_COLUMNS(AP_COLUMN_CONSTANT) RUN_COLUMNS };
 enum { AP_ATTEMPT_COLUMNS(AP_COLUMN_CONSTANT) ATTEMPT_COLUMNS };
+enum { AP_LIMIT_COLUMNS(AP_COLUMN_CONSTANT) LIMIT_COLUMNS };
 /* clang-format on */
 
 #define AP_MAX_COLUMNS JOB_COLUMNS

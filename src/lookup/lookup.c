@@ -91,6 +91,10 @@ wait_reason(const ApPass *pass, const ApJob *job)
 		return "condition";
 	if (pass->tick < ap_job_pool(job)->resume_tick)
 		return "yielding";
+	if (ap_job_limiter(job, pass->tick))
+		return ap_job_limiter(job, pass->tick)->kind == AP_BY_GROUP ?
+				   "group_limit" :
+				   "role_limit";
 	if (ap_pool_starts_allowed(ap_job_pool(job), pass->tick) == 0)
 		return "rate_limit";
 	if (ap_shared->launcher_pid == 0 ||

@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "admission/admit.h"
+#include "admission/limits.h"
 #include "admission/pool_config.h"
 #include "base/rights.h"
 #include "base/scratch.h"
@@ -101,6 +102,7 @@ log_change(ApJob *job, const ApRow *row, int parts)
 	/* Loading puts a job whose pool is gone in another. */
 	if (change.pool == NULL && change.sets_owner && job->lane)
 		change.pool = ap_job_pool(job);
+	change.group_key = ap_row_group_key(row);
 	ap_alteration_log(pass, job, &change);
 	ap_unlock();
 }

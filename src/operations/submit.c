@@ -15,6 +15,7 @@
 
 #include "access/xact.h"
 #include "admission/admit.h"
+#include "admission/limits.h"
 #include "admission/parent.h"
 #include "admission/pool_config.h"
 #include "commit/actions.h"
@@ -37,14 +38,21 @@
 #include "waiting/sleep.h"
 
 static void
-report_no_room(ApRoom room, const char *pool_name, int64 bytes)
+report_no_room(ApRoom room, const ApAdmission *admission)
 {
+	const char *pool_name = ap_job_row_pool(admission->row);
+
+	if (room == AP_ROOM_GROUP_FULL || room == AP_ROOM_ROLE_FULL)
+		ap_report_max_queued(admission->row,
+							 room == AP_ROOM_GROUP_FULL ? AP_BY_GROUP :
+														  AP_BY_ROLE,
+							 admission->full_account == 0);
 	if (room == AP_ROOM_TOO_LARGE)
 		ereport(ERROR,
 				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("job is too large for asyncpool.max_memory"),
 				errdetail("It needs %lld bytes of shared memory.",
-						  (long long) bytes),
+						  (long long) admission->bytes),
 				errhint("Pass large values through a table, or raise asyncpool.max_memory."));
 	if (room == AP_ROOM_OVERRUN)
 		ereport(ERROR,
@@ -158,6 +166,20 @@ enter_queue(ApAdmission *admission, const ApSubmission *how)
 			/* This wait cannot time out, so one with a deadline polls below. */
 			ap_pool_unlock_and_await_editor(pool);
 		}
+		else if (room == AP_ROOM_GROUP_FULL || room == AP_ROOM_ROLE_FULL)
+		{
+			if (!admission->would_wait || admission->full_account == 0)
+			{
+				pool->stats.rejected++;
+				break;
+			}
+			pool->room_sleepers |= ap_channel(ap_my_proc());
+			sleep.check_now =
+				!sleep.begun && pool->jobs[AP_JOB_NEW] == pool->depth;
+			ap_my_process()->wait.account = admission->full_account;
+			ap_unlock_and_sleep_for_pool(pass, &sleep, AP_WAIT_QUOTA, pool,
+										 how->deadline_tick);
+		}
 		else if (!admission->would_wait || room == AP_ROOM_TOO_LARGE ||
 				 room == AP_ROOM_OVERRUN)
 		{
@@ -184,7 +206,7 @@ enter_queue(ApAdmission *admission, const ApSubmission *how)
 	ap_sleep_end(&sleep);
 
 	if (id == 0 && !how->may_refuse)
-		report_no_room(room, pool_name, admission->bytes);
+		report_no_room(room, admission);
 	return id;
 }
 
@@ -259,7 +281,7 @@ ap_submit(ApRow *row, const ApSubmission *how)
 	ApAdmission admission = {.row = row,
 							 .spawn = how->spawn,
 							 .bytes = memory_needed(row, how->spawn),
-							 .stop_waiting = ap_sleep_abandon};
+							 .stop_waiting = ap_sleep_resume};
 	const char *task = how->in_new_run ? ap_row_text(row, JOB_TASK) : NULL;
 	Oid owner = ap_row_oid(row, JOB_OWNER);
 	int64 run = task && !how->in_own_run ? ap_task_begun_run(task, owner) : 0;

@@ -207,10 +207,10 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 		ap_crew_available(&pool->crew) - pool->crew.in[AP_WORKER_STARTING];
 	sample->busy =
 		pool->crew.in[AP_WORKER_RUNNING] + pool->crew.in[AP_WORKER_AWAKE];
-	sample->ready = pool->crew.in[AP_WORKER_RESTING] > 0 ?
-						0 :
-						Min(pool->jobs[AP_JOB_READY],
-							ap_pool_starts_allowed(pool, pass->tick));
+	sample->ready =
+		pool->crew.in[AP_WORKER_RESTING] > 0 ?
+			0 :
+			Min(pool->offered, ap_pool_starts_allowed(pool, pass->tick));
 	sample->completed = pool->attempts_ended - gauge->attempts_ended;
 	sample->computing /= gauge->probes;
 	sample->sleeping /= gauge->probes;
@@ -231,10 +231,9 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 static int64
 sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 {
-	bool has_work =
-		pool->jobs[AP_JOB_RUNNING] > 0 ||
-		(pool->jobs[AP_JOB_READY] > 0 && !ap_pool_is_stopped(pool) &&
-		 !ap_condition_holds_back(pool, pass->tick));
+	bool has_work = pool->jobs[AP_JOB_RUNNING] > 0 ||
+					(pool->offered > 0 && !ap_pool_is_stopped(pool) &&
+					 !ap_condition_holds_back(pool, pass->tick));
 	int64 interval;
 
 	if (pool->shrank && ap_crew_available(&pool->crew) < pool->target)

@@ -152,7 +152,7 @@ static int64
 plan_sleep(int64 next_tick, int64 began_at)
 {
 	ApPass *pass = ap_lock();
-	int64 timer_at = ap_job_next_timer(pass->scheduler);
+	int64 timer_at = ap_job_next_timer(pass);
 	int64 sleep = Min(next_tick - pass->tick, LONGEST_SLEEP);
 
 	if (timer_at != AP_NEVER)

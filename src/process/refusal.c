@@ -49,9 +49,9 @@ refuse_jobs_relocking(ApPass *pass, ApPool *pool, Oid role, ApCutoff cutoff)
 	ApLane *lane;
 
 	while ((lane = ap_tree_find(&pool->lanes, ap_key(role, 0))) != NULL &&
-		   lane->ready.count > 0 && !ap_pool_is_stopped(pool))
+		   lane->offered > 0 && !ap_pool_is_stopped(pool))
 	{
-		ApJob *job = ap_queued_job(ap_tree_first(&lane->ready));
+		ApJob *job = ap_lane_front(lane);
 
 		job->cutoff = cutoff;
 		job->attempts += cutoff == AP_CUTOFF_NO_WORKER;

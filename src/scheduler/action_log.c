@@ -142,6 +142,13 @@ ap_action_edit_pool(ApPool *pool, const ApPoolConfig *config)
 	pool->dropping |= !config->exists;
 }
 
+/* Has an edit of limits take effect at commit.  The caller holds the lock. */
+void
+ap_action_edit_limits(ApLimitEdit *edit)
+{
+	add(AP_ACTION_LIMIT, edit);
+}
+
 /*
  * Logs an AP_ACTION_LOAD, AP_ACTION_CRON or AP_ACTION_ADOPT, which has no
  * effect on the database until it is published.  The caller holds the lock.
@@ -243,6 +250,9 @@ undo(ApPass *pass, const ApAction *action)
 		case AP_ACTION_ALTER:
 			ap_alteration_end(pass, ap_at(action->target));
 			break;
+		case AP_ACTION_LIMIT:
+			ap_limit_edit_end(pass, ap_at(action->target), false);
+			break;
 		case AP_ACTION_PIN:
 			ap_dedupe_unpin(pass, ap_at(action->target));
 			break;
@@ -324,6 +334,9 @@ publish(ApPass *pass, const ApAction *action)
 			ap_job_unreference(pass, job);
 			break;
 		case AP_ACTION_INTENT:
+			break;
+		case AP_ACTION_LIMIT:
+			ap_limit_edit_end(pass, ap_at(action->target), true);
 			break;
 		case AP_ACTION_POOL:
 			ap_log->pool_edit_count--;

@@ -25,6 +25,7 @@ typedef enum ApActionKind
 	AP_ACTION_PIN,		 /* matched a dedupe key */
 	AP_ACTION_ALTER,	 /* changed a held job; see alteration.c */
 	AP_ACTION_POOL,		 /* edited a pool */
+	AP_ACTION_LIMIT,	 /* edited the limits of a group or a role */
 	AP_ACTION_LOAD,		 /* loaded a database's journal */
 	AP_ACTION_CRON,		 /* changed a database's cron entries */
 	AP_ACTION_ADOPT		 /* adopted a database's foreign rows */
@@ -95,6 +96,7 @@ extern void ap_action_intend(ApJob *job, int intent);
 extern void ap_action_pin(ApPass *pass, ApJob *job);
 extern void ap_action_alter(ApAlteration *alteration);
 extern void ap_action_edit_pool(ApPool *pool, const ApPoolConfig *config);
+extern void ap_action_edit_limits(ApLimitEdit *edit);
 extern void ap_action_note(ApDatabase *database, ApActionKind kind);
 
 extern ApJob *ap_actions_next_job(ApSavepoint *cursor, ApActionKind kind);

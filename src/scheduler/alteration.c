@@ -29,8 +29,8 @@ struct ApAlteration
 {
 	ApRef self;
 	ApRef job;
-	ApRef lane;	 /* reserved, or 0 */
-	ApRef owner; /* an OwnerChange, or 0 */
+	ApRef sublane; /* reserved, or 0 */
+	ApRef owner;   /* an OwnerChange, or 0 */
 	int64 run_at;
 	int32 priority;
 	bool sets_run_at;
@@ -73,10 +73,17 @@ recent_alteration(const ApJob *job)
 static void
 reserve_lane(ApLane *lane, int change)
 {
-	if (lane == NULL)
-		return;
 	lane->reserved += change;
 	ap_lane_pool(lane)->assigned += change;
+}
+
+static void
+unreserve_sublane(ApPass *pass, ApSublane *sublane)
+{
+	if (sublane == NULL)
+		return;
+	reserve_lane(ap_at(sublane->lane), -1);
+	ap_sublane_unreference(pass, sublane);
 }
 
 static void
@@ -129,9 +136,10 @@ ap_alteration_log(ApPass *pass, ApJob *job, const ApChange *change)
 	{
 		ApLane *lane = ap_lane_open(pass, change->pool, change->role);
 
-		reserve_lane(ap_at(alteration->lane), -1);
+		unreserve_sublane(pass, ap_at(alteration->sublane));
 		reserve_lane(lane, 1);
-		alteration->lane = ap_ref(lane);
+		alteration->sublane =
+			ap_ref(ap_sublane_open(pass, lane, change->group_key));
 	}
 	if (change->sets_owner)
 	{
@@ -178,8 +186,8 @@ ap_alteration_apply(ApPass *pass, ApAlteration *alteration)
 	}
 
 	/* A job that has ended, and is not being retried, has no lane. */
-	if (alteration->lane && job->lane)
-		ap_job_move(pass, job, ap_at(alteration->lane));
+	if (alteration->sublane && job->lane)
+		ap_job_move(pass, job, ap_at(alteration->sublane));
 }
 
 /*
@@ -194,7 +202,7 @@ ap_alteration_end(ApPass *pass, ApAlteration *alteration)
 
 	if (alteration->has_lowered && job->dependents)
 		ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY);
-	reserve_lane(ap_at(alteration->lane), -1);
+	unreserve_sublane(pass, ap_at(alteration->sublane));
 	free_owner_change(pass, alteration);
 	ap_delete(pass, alteration);
 	ap_job_unreference(pass, job);

@@ -8,7 +8,7 @@
 #ifndef AP_SCHEDULER_ALTERATION_H
 #define AP_SCHEDULER_ALTERATION_H
 
-#include "scheduler/records.h"
+#include "scheduler/account.h"
 
 /* What is to change about a job.  All zeroes changes nothing. */
 typedef struct ApChange
@@ -22,6 +22,7 @@ typedef struct ApChange
 	/* The pool to move to and the role whose lane to take there, or NULL */
 	ApPool *pool;
 	uint32 role;
+	ApGroupKey group_key; /* the job's, which it keeps there */
 
 	/* With sets_owner, the digests of the job's keys under its new "role" */
 	bool has_serial_key;

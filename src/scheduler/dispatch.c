@@ -23,6 +23,8 @@
 #include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
+#include "scheduler/rate.h"
+#include "scheduler/sublane.h"
 #include "scheduler/worker.h"
 
 /*
@@ -30,9 +32,6 @@
  * roles can cost a new process, about 3 ms.
  */
 #define SLICE_LENGTH 100000
-
-/* A rate-limited pool may catch up this much, for the launcher's lateness. */
-#define RATE_SLACK 5000
 
 /*
  * A pool that gives way to clients saves up its pauses until they are worth a
@@ -70,13 +69,13 @@ requeue_lane(ApLane *lane, ApKey key)
 }
 
 /*
- * Updates a lane's position among its pool's lanes, after a change to its ready
- * jobs.  The caller holds the lock.
+ * Updates a lane's position among its pool's lanes, after a change to the jobs
+ * that it offers.  The caller holds the lock.
  */
 void
 ap_lane_rank(ApPass *pass, ApLane *lane)
 {
-	ApJob *best = ap_queued_job(ap_tree_first(&lane->ready));
+	ApJob *best = ap_lane_front(lane);
 	ApKey key = ap_key(0, 0);
 
 	if (best)
@@ -96,7 +95,7 @@ ap_lane_rank(ApPass *pass, ApLane *lane)
 void
 ap_lane_yield(ApPass *pass, ApLane *lane)
 {
-	if (lane->ready.count > 0)
+	if (lane->offered > 0)
 		requeue_lane(lane,
 					 ap_key(lane_urgency(lane), ++pass->scheduler->counter));
 }
@@ -128,13 +127,6 @@ claim_of(const ApLane *lane)
 	return ap_key(ap_crew_available(&lane->crew), lane->served_tick);
 }
 
-static int64
-start_interval(const ApPool *pool)
-{
-	/* Bounded so that sums of it cannot overflow */
-	return (int64) Min(1e6 / pool->config.rate_limit + 0.5, 1e17);
-}
-
 /*
  * Returns how many jobs the pool may start at this moment, whatever its size:
  * none if it is stopped, dropped, pausing or held back by its condition, and
@@ -147,12 +139,7 @@ ap_pool_starts_allowed(const ApPool *pool, int64 tick)
 		tick < pool->resume_tick ||
 		((ApDatabase *) ap_at(pool->database))->dropped)
 		return 0;
-	if (pool->config.rate_limit == 0)
-		return PG_INT32_MAX;
-	if (tick < pool->next_start_tick)
-		return 0;
-	return 1 + (int) (Min(tick - pool->next_start_tick, RATE_SLACK) /
-					  Max(start_interval(pool), 1));
+	return ap_rate_allows(pool->config.rate_limit, pool->next_start_tick, tick);
 }
 
 /*
@@ -162,9 +149,7 @@ ap_pool_starts_allowed(const ApPool *pool, int64 tick)
 void
 ap_pool_count_start(ApPool *pool, int64 tick)
 {
-	if (pool->config.rate_limit != 0)
-		pool->next_start_tick = Max(pool->next_start_tick, tick - RATE_SLACK) +
-								start_interval(pool);
+	ap_rate_count_start(pool->config.rate_limit, &pool->next_start_tick, tick);
 }
 
 /*
@@ -260,7 +245,7 @@ offer_places(ApPass *pass, ApPool *pool, int places, int64 *retry_tick)
 	for (int seen = 0; lane && places > 0 && seen < MAX_LANES;
 		 seen++, lane = next)
 	{
-		int demand = lane->ready.count - lane->crew.in[AP_WORKER_AWAKE];
+		int demand = lane->offered - lane->crew.in[AP_WORKER_AWAKE];
 
 		next = urgent_lane(ap_tree_next(&lane->by_urgency));
 		for (; demand > 0 && places > 0 && lane->idle; demand--, places--)
@@ -327,7 +312,7 @@ ap_pool_dispatch(ApPass *pass, ApPool *pool)
 
 	/* A backlog is a reason to start measuring the pool's workers. */
 	if (!pool->watched && starts > 0 && pool->crew.total > 0 &&
-		pool->jobs[AP_JOB_READY] > pool->crew.in[AP_WORKER_AWAKE])
+		pool->offered > pool->crew.in[AP_WORKER_AWAKE])
 		pass->wake_launcher = true;
 
 	if (pool->quiet_sleepers &&

@@ -147,7 +147,11 @@ ap_graph_raise(ApPass *pass, ApJob *job, int32 priority)
 {
 	ApWorker *worker = ap_at(job->worker);
 
-	if (priority <= job->priority || ap_state_is_final(job->state))
+	if (ap_state_is_final(job->state))
+		return false;
+	if (job->lane)
+		priority = ap_job_capped(job, priority);
+	if (priority <= job->priority)
 		return false;
 
 	job->priority = priority;
@@ -302,7 +306,8 @@ detach_step(ApPass *pass, ApJob *job)
 		ap_dedupe_give_up(job);
 		((ApLane *) ap_at(job->lane))->jobs--;
 		ap_job_pool(job)->assigned--;
-		job->lane = 0;
+		ap_sublane_unreference(pass, ap_job_sublane(job));
+		job->lane = job->sublane = 0;
 	}
 
 	/* Until its own row is written, recovery needs its dependencies' rows. */

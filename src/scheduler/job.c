@@ -125,6 +125,7 @@ tally(ApJob *job, int change)
 		return;
 	pool->depth += change;
 	pool->jobs[job->state] += change;
+	ap_group_tally(job, change);
 	((ApDatabase *) ap_at_nonnull(job->database))
 		->unfinished[job->spawn != 0][job->state] += change;
 	if (job->state == AP_JOB_DELAYED && ap_job_has_started(job))
@@ -132,13 +133,17 @@ tally(ApJob *job, int change)
 }
 
 /*
- * Gives a lane to a job that is new, or that may be revived, and counts the job
- * in that lane's pool.  The caller holds the lock.
+ * Gives a sublane, and so a lane, to a job that is new or that may be revived,
+ * and counts the job in that lane's pool.  The job takes over one of the
+ * caller's references to the sublane.  The caller holds the lock.
  */
 void
-ap_job_assign(ApJob *job, ApLane *lane)
+ap_job_assign(ApJob *job, ApSublane *sublane)
 {
+	ApLane *lane = ap_at_nonnull(sublane->lane);
+
 	Assert(job->lane == 0);
+	job->sublane = ap_ref(sublane);
 	job->lane = ap_ref(lane);
 	lane->jobs++;
 	ap_lane_pool(lane)->assigned++;
@@ -146,11 +151,11 @@ ap_job_assign(ApJob *job, ApLane *lane)
 }
 
 /*
- * Moves a held job from its lane to another, whatever the capacity of that
- * lane's pool.  The caller holds the lock.
+ * Moves a held job from its sublane to another, whatever the capacity and the
+ * limits there.  The caller holds the lock.
  */
 void
-ap_job_move(ApPass *pass, ApJob *job, ApLane *lane)
+ap_job_move(ApPass *pass, ApJob *job, ApSublane *sublane)
 {
 	ApLane *old = ap_at_nonnull(job->lane);
 	ApPool *pool = ap_lane_pool(old);
@@ -160,12 +165,14 @@ ap_job_move(ApPass *pass, ApJob *job, ApLane *lane)
 	if (job->ties && ap_job_ties(job)->is_ending)
 	{
 		pool->ending--;
-		ap_lane_pool(lane)->ending++;
+		ap_lane_pool(ap_at(sublane->lane))->ending++;
 	}
 	old->jobs--;
 	pool->assigned--;
 	job->lane = 0;
-	ap_job_assign(job, lane);
+	sublane->references++;
+	ap_sublane_unreference(pass, ap_job_sublane(job));
+	ap_job_assign(job, sublane);
 	ap_pass_wake(pass, &pool->room_sleepers);
 	ap_pool_touch(pass, pool);
 }
@@ -240,7 +247,8 @@ key_at_home(const ApJob *job)
 		case HOME_TIMERS:
 			return ap_key(job->run_at, 0);
 		case HOME_READY:
-			return ap_key(ap_urgency(job->priority, job->initial_priority),
+			return ap_key(ap_urgency(job->priority,
+									 Min(job->initial_priority, job->priority)),
 						  job->sequence);
 		case HOME_PARKED:
 		case HOME_KEPT:
@@ -266,7 +274,7 @@ home_tree(ApPass *pass, const ApJob *job)
 		case HOME_TIMERS:
 			return &pass->scheduler->timers;
 		case HOME_READY:
-			return &((ApLane *) ap_at(job->lane))->ready;
+			return &ap_job_sublane(job)->ready;
 		case HOME_PARKED:
 			return &database->parked;
 		case HOME_CUT_OFF:
@@ -298,7 +306,7 @@ static void
 announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
 {
 	if (job->home == HOME_READY)
-		ap_lane_rank(pass, ap_at(job->lane));
+		ap_sublane_rank(pass, ap_job_sublane(job));
 	else if (job->home == HOME_KEPT)
 		pass->scheduler->kept_bytes += change * spawned_size(job);
 	else if (job->home == HOME_PROMISED)
@@ -390,6 +398,8 @@ ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 
 	if (job->state == AP_JOB_RUNNING || ap_state_is_final(state))
 		ap_pass_wake(pass, &job->sleepers);
+	if (job->place != AP_PLACE_NONE && state != AP_JOB_RUNNING)
+		ap_job_set_place(pass, job, AP_PLACE_NONE);
 	tally(job, -1);
 	job->state = state;
 	tally(job, 1);
@@ -714,20 +724,22 @@ ap_job_release(ApPass *pass, ApJob *job, bool commit)
 		ap_dedupe_refile(job);
 	if (ap_state_is_final(job->state))
 		ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY | AP_CHORE_DETACH);
+	else
+		job->priority = ap_job_capped(job, job->priority);
 	ap_job_review(pass, job);
 	ap_job_settle(pass, job);
 }
 
 /*
- * Acts on the first deadline or delayed job whose time has come.  Returns false
- * if there is none.  The caller holds the lock.
+ * Acts on the first deadline, account or delayed job whose time has come.
+ * Returns false if there is none.  The caller holds the lock.
  */
 bool
 ap_job_fire_timer(ApPass *pass)
 {
 	ApJob *job = ap_queued_job(ap_tree_first(&pass->scheduler->timers));
 
-	if (ap_deadline_fire(pass))
+	if (ap_deadline_fire(pass) || ap_account_fire(pass))
 		return true;
 	if (job == NULL || job->run_at > pass->now)
 		return false;
@@ -740,11 +752,13 @@ ap_job_fire_timer(ApPass *pass)
  * The caller holds the lock.
  */
 int64
-ap_job_next_timer(const ApScheduler *scheduler)
+ap_job_next_timer(const ApPass *pass)
 {
-	ApJob *job = ap_queued_job(ap_tree_first(&scheduler->timers));
+	ApJob *job = ap_queued_job(ap_tree_first(&pass->scheduler->timers));
+	int64 next =
+		Min(ap_deadline_next(pass->scheduler), ap_account_next_timer(pass));
 
-	return Min(job ? job->run_at : AP_NEVER, ap_deadline_next(scheduler));
+	return job ? Min(job->run_at, next) : next;
 }
 
 /*

@@ -8,13 +8,13 @@
 #ifndef AP_SCHEDULER_JOB_H
 #define AP_SCHEDULER_JOB_H
 
-#include "scheduler/records.h"
+#include "scheduler/sublane.h"
 
 extern ApJob *ap_job_find(ApDatabase *database, int64 id);
 extern ApJob *ap_job_create(ApPass *pass, ApDatabase *database, int64 id,
 							uint32 role, ApJobState state);
-extern void ap_job_assign(ApJob *job, ApLane *lane);
-extern void ap_job_move(ApPass *pass, ApJob *job, ApLane *lane);
+extern void ap_job_assign(ApJob *job, ApSublane *sublane);
+extern void ap_job_move(ApPass *pass, ApJob *job, ApSublane *sublane);
 extern void ap_job_join_task(ApJob *job, int64 task_hash, int64 run);
 
 extern void ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state);
@@ -34,7 +34,7 @@ extern void ap_job_revive(ApPass *pass, ApJob *job);
 extern void ap_job_release(ApPass *pass, ApJob *job, bool commit);
 
 extern bool ap_job_fire_timer(ApPass *pass);
-extern int64 ap_job_next_timer(const ApScheduler *scheduler);
+extern int64 ap_job_next_timer(const ApPass *pass);
 extern bool ap_job_unpark(ApPass *pass, ApDatabase *database);
 
 #endif /* AP_SCHEDULER_JOB_H */

@@ -19,6 +19,7 @@
 
 #include "common/hashfn.h"
 #include "scheduler/listing.h"
+#include "scheduler/sublane.h"
 
 /* The name or the task of a spawned job */
 typedef struct Label
@@ -141,9 +142,12 @@ list_ready(Listing *listing)
 			return;
 		ap_tree_foreach(ApLane, lane, &pool->lanes)
 		{
-			if (!step(listing, NULL))
-				return;
-			list_queue(listing, &lane->ready);
+			ap_list_foreach(ApSublane, sublane, lane->sublanes, in_lane)
+			{
+				if (!step(listing, NULL))
+					return;
+				list_queue(listing, &sublane->ready);
+			}
 		}
 	}
 }

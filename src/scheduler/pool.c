@@ -111,6 +111,7 @@ tidy_lane(ApPass *pass, ApPool *pool, ApLane *lane)
 	if (lane->jobs > 0 || lane->reserved > 0 || lane->crew.total > 0)
 		return;
 	ap_lane_set_suspect(lane, false);
+	ap_lane_strip(pass, lane);
 	ap_tree_remove(&pool->lanes, &lane->by_role);
 	ap_delete(pass, lane);
 }
@@ -122,6 +123,8 @@ tidy_pool(ApPass *pass, ApDatabase *database, ApPool *pool)
 	ap_pool_dispatch(pass, pool);
 
 	if ((database->dropped || !pool->config.exists) && pool->lanes.count == 0 &&
+		pool->accounts[AP_BY_GROUP].count + pool->accounts[AP_BY_ROLE].count ==
+			0 &&
 		pool->references == 0)
 	{
 		ap_tree_remove(&database->pools, &pool->node);
@@ -147,6 +150,8 @@ ap_database_tidy(ApPass *pass, ApDatabase *database)
 		ApLane *lane =
 			ap_tree_seek(&pool->lanes, ap_key(database->tidy_role, 0));
 
+		if (lane == NULL && database->dropped && ap_accounts_sweep(pass, pool))
+			return true;
 		database->tidy_pool = pool->node.key.major + (lane ? 0 : 1);
 		database->tidy_role = lane ? lane->by_role.key.major + 1 : 0;
 		if (lane)
@@ -222,6 +227,7 @@ ap_pool_open(ApPass *pass, ApDatabase *database, const char *name)
 					   name_key(pool->name));
 		pool->database = ap_ref(database);
 		pool->editor = AP_NO_PROC;
+		pool->hash_seed = (uint64) (pass->now ^ pass->tick);
 		pool->stats.reset_at = pass->now;
 	}
 	return pool;
@@ -330,6 +336,7 @@ ap_lane_open(ApPass *pass, ApPool *pool, uint32 role)
 		ap_tree_insert(&pool->lanes, &lane->by_role, ap_key(role, 0));
 		lane->pool = ap_ref(pool);
 		lane->served_tick = pass->tick;
+		ap_lane_equip(pass, lane);
 	}
 	return lane;
 }

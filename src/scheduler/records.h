@@ -3,7 +3,7 @@
  * records.h
  *	  What the scheduler knows.
  *
- *	 scheduler -> database -> pool -> lane -> ready jobs, workers
+ *	 scheduler -> database -> pool -> lane -> workers, sublanes -> ready jobs
  *
  * A lane is one role's share of a pool, since a worker is a session of one
  * role.  A job stays in memory until it is final, its outcome is recorded and
@@ -75,6 +75,23 @@ typedef enum ApCutoff
 #define AP_INTENT_SUCCEED 0x40
 #define AP_INTENT_FAIL 0x80
 
+/* How a running job counts against max_running; see sublane.c. */
+typedef enum ApPlace
+{
+	AP_PLACE_NONE,
+	AP_PLACE_TAKEN,
+	AP_PLACE_WANTED /* it has waited for other jobs, and is about to go on */
+} ApPlace;
+
+/* What a limit applies to; see account.c. */
+typedef enum ApAccountKind
+{
+	AP_BY_GROUP,
+	AP_BY_ROLE
+} ApAccountKind;
+
+#define AP_ACCOUNT_KINDS (AP_BY_ROLE + 1)
+
 typedef struct ApJob
 {
 	ApNode by_id;  /* in its database's scheduled or spawned tree */
@@ -89,7 +106,8 @@ typedef struct ApJob
 	uint64 payload;	  /* where its row is; opaque to the scheduler */
 
 	ApRef database;
-	ApRef lane; /* kept while it may yet run */
+	ApRef lane;	   /* kept while it may yet run */
+	ApRef sublane; /* likewise */
 	ApRef worker;
 	ApRef turn;
 	ApRef dedupe;
@@ -124,6 +142,7 @@ typedef struct ApJob
 	uint8 intent;
 	uint8 chores;
 	uint8 tally; /* the ApTally under which its run counts it */
+	uint8 place; /* an ApPlace */
 	bool on_agenda : 1;
 	bool unrecorded : 1; /* final, but its row or notification is owed */
 	bool removed : 1;	 /* unknown to users */
@@ -213,8 +232,18 @@ typedef struct ApCause
 typedef struct ApLane
 {
 	ApNode by_role;
-	ApNode by_urgency; /* in the pool's tree, while it has ready jobs */
-	ApTree ready;
+	ApNode by_urgency; /* in the pool's tree, while it offers jobs */
+
+	/* Its ready jobs; see sublane.c. */
+	ApNode in_account;
+	ApRef account; /* its role's */
+	ApList sublanes;
+	ApRef keyless; /* the sublane of jobs with no group_key */
+	ApTree turns;  /* sublanes that offer a job, next to be served first */
+	int64 last_turn;
+	int32 offered_by_groups;
+	int32 offered; /* as many of those as its role's limits allow */
+
 	ApRef pool;
 	ApList idle; /* most recently busy first */
 	ApCrew crew;
@@ -293,6 +322,7 @@ typedef struct ApPool
 
 	int32 depth; /* unfinished jobs */
 	int32 jobs[AP_JOB_STATES];
+	int32 offered; /* by its lanes */
 	int32 retrying;
 	int32 ending;	/* jobs that only wait for the maintainer to end them */
 	int32 assigned; /* the sum of its lanes' "jobs" and "reserved" */
@@ -318,6 +348,12 @@ typedef struct ApPool
 	/* Its run_while; see condition.c. */
 	ApRef condition;
 	int64 true_until; /* the tick at which its verdict lapses */
+
+	/* Its groups and roles; see account.c. */
+	ApTree accounts[AP_ACCOUNT_KINDS];
+	ApRef default_account[AP_ACCOUNT_KINDS];
+	int32 limited; /* accounts that have limits of their own */
+	uint64 hash_seed;
 
 	uint64 room_sleepers;
 	uint64 quiet_sleepers;
@@ -400,6 +436,10 @@ typedef struct ApDatabase
 	int32 unfinished[2][AP_JOB_STATES];
 	ApChronology chronology[2];
 
+	/* Changes to limits by transactions; see admission/limits.c. */
+	int64 limit_edits_begun;
+	int64 limit_edits_ended;
+
 	/* Where ap_database_tidy() goes on */
 	int64 tidy_pool;
 	int64 tidy_role;
@@ -449,6 +489,7 @@ typedef struct ApScheduler
 	ApTree timers;
 	ApTree conditions[AP_CONDITION_LINES];
 	ApTree deadlines;
+	ApTree account_timers;
 	ApTree kept;  /* finished spawned jobs, oldest first */
 	ApList trash; /* ApSpawns whose payloads the caller must free */
 	int64 kept_bytes;

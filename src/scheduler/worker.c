@@ -62,8 +62,9 @@ change_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
 }
 
 /*
- * Changes a worker's state, and has its pool dispatched.  The caller holds the
- * lock.
+ * Changes a worker's state, and has its pool dispatched.  While it is WAITING,
+ * its job does not count against max_running, or it could block the jobs that
+ * it waits for.  The caller holds the lock.
  */
 void
 ap_worker_set_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
@@ -71,6 +72,10 @@ ap_worker_set_state(ApPass *pass, ApWorker *worker, ApWorkerState state)
 	ApLane *lane = ap_at(worker->lane);
 
 	change_state(pass, worker, state);
+	if (lane && worker->job)
+		ap_job_set_place(pass, ap_at(worker->job),
+						 state == AP_WORKER_WAITING ? AP_PLACE_NONE :
+													  AP_PLACE_TAKEN);
 	if (lane)
 		ap_pool_touch(pass, ap_lane_pool(lane));
 }
@@ -262,10 +267,39 @@ may_start_job(ApPass *pass, ApWorker *worker, ApLane *lane)
 {
 	ApPool *pool = ap_lane_pool(lane);
 
-	return lane->ready.count > 0 && !ap_solo_is_on(pass) &&
+	return lane->offered > 0 && !ap_solo_is_on(pass) &&
 		   ap_crew_placed(&pool->crew) <= pool->target &&
 		   ap_pool_starts_allowed(pool, pass->tick) > 0 &&
 		   (worker->granted || ap_lane_keeps_place(pass, lane, worker));
+}
+
+/*
+ * Returns the next job of a lane that offers one, and counts its start against
+ * its pool, limits and keys.  NULL means that something has changed instead, so
+ * the caller may ask again.  The caller holds the lock, and goes on to make the
+ * job RUNNING.
+ */
+ApJob *
+ap_lane_take(ApPass *pass, ApLane *lane)
+{
+	ApPool *pool = ap_lane_pool(lane);
+	ApJob *job = ap_lane_next(pass, lane);
+
+	if (job == NULL)
+		return NULL;
+	ap_dedupe_give_up(job);
+	if (ap_dedupe_holds_back(job) ||
+		(job->ties && ap_deadline_check(pass, job)))
+	{
+		ap_job_review(pass, job);
+		return NULL;
+	}
+
+	ap_pool_count_start(pool, pass->tick);
+	pool->stats.queue_time += Max(pass->now - job->changed_at, 0);
+	ap_serial_started(job);
+	ap_group_start(pass, job);
+	return job;
 }
 
 /*
@@ -300,19 +334,10 @@ ap_worker_take(ApPass *pass, ApWorker *worker)
 		return NULL;
 	}
 
-	job = ap_queued_job(ap_tree_first(&lane->ready));
-	ap_dedupe_give_up(job);
-	if (ap_dedupe_holds_back(job) ||
-		(job->ties && ap_deadline_check(pass, job)))
-	{
-		ap_job_review(pass, job);
+	job = ap_lane_take(pass, lane);
+	if (job == NULL)
 		return NULL;
-	}
-
 	worker->granted = false;
-	ap_pool_count_start(pool, pass->tick);
-	pool->stats.queue_time += Max(pass->now - job->changed_at, 0);
-	ap_serial_started(job);
 	start_job(pass, worker, job);
 	job->attempts++;
 	ap_graph_prefetch(job);

@@ -31,6 +31,7 @@ extern void ap_worker_move(ApPass *pass, ApWorker *worker, ApLane *lane);
 extern void ap_worker_wake(ApPass *pass, ApWorker *worker);
 extern void ap_worker_dismiss(ApPass *pass, ApWorker *worker);
 
+extern ApJob *ap_lane_take(ApPass *pass, ApLane *lane);
 extern ApJob *ap_worker_take(ApPass *pass, ApWorker *worker);
 extern bool ap_worker_rest(ApPass *pass, ApWorker *worker);
 extern ApJob *ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer);

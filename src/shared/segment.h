@@ -33,6 +33,7 @@ typedef enum ApWaitKind
 	AP_WAIT_JOB,
 	AP_WAIT_ANY_JOB,
 	AP_WAIT_ROOM,
+	AP_WAIT_QUOTA, /* for room under a max_queued */
 	AP_WAIT_MEMORY,
 	AP_WAIT_DRAIN,
 	AP_WAIT_STOP
@@ -43,6 +44,7 @@ typedef struct ApWait
 {
 	ApWaitKind kind;
 	ApRef database;
+	ApRef account; /* may have been freed, so it can only be compared */
 	int64 job;
 	dsa_pointer jobs; /* a blob of ids, made only when the wait drags on */
 	char pool[AP_POOL_NAME_SIZE];

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "admission/limits.h"
 #include "admission/load.h"
 #include "admission/pool_config.h"
 #include "base/ids.h"
@@ -371,6 +372,7 @@ ap_adopt(void)
 	ap_refuse_if_subscribed();
 	refuse_if_incomplete();
 	ap_pools_load();
+	(void) ap_limits_load();
 
 	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
 	renumber_displaced_jobs();

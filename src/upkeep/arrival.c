@@ -26,6 +26,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "admission/limits.h"
 #include "admission/pool_config.h"
 #include "catalog/pg_class.h"
 #include "commit/database.h"
@@ -219,6 +220,8 @@ bool
 ap_arrival_delete(const ApRow *row)
 {
 	ap_database_attach();
+	if (row->table == AP_TABLE_LIMIT)
+		announce(0);
 	if (!is_ours(row))
 		return true;
 	if (row->table == AP_TABLE_JOB || row->table == AP_TABLE_STATE)
@@ -256,7 +259,8 @@ ap_arrival_before_truncate(ApTable table)
 	ap_scan_init(&scan, table, AP_INDEX_PRIMARY);
 	while (ap_scan_next(&scan, &row))
 	{
-		if (table == AP_TABLE_POOL || table == AP_TABLE_MARKER || is_ours(&row))
+		if (table == AP_TABLE_POOL || table == AP_TABLE_LIMIT ||
+			table == AP_TABLE_MARKER || is_ours(&row))
 		{
 			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
@@ -309,8 +313,8 @@ newest_unfinished(const ApArrivals *arrivals)
 
 /*
  * Brings memory up to date with the rows that have arrived since the journal
- * was loaded: their pools, and whether anything awaits adoption.  It costs
- * nothing if none have.
+ * was loaded: their pools and limits, and whether anything awaits adoption.  It
+ * costs nothing if none have.
  */
 void
 ap_arrivals_survey(void)
@@ -331,6 +335,8 @@ ap_arrivals_survey(void)
 		arrivals.newest_xid, GetCatalogSnapshot(RelationRelationId)->xmin);
 
 	ap_pools_load();
+	if (!ap_limits_load())
+		all_visible = false;
 	newest = newest_unfinished(&arrivals);
 	any_entry = ap_table_has_rows(AP_TABLE_CRON, true);
 

@@ -16,6 +16,7 @@
 #include "mb/pg_wchar.h"
 #include "scheduler/condition.h"
 #include "scheduler/pool.h"
+#include "scheduler/sublane.h"
 #include "shared/blob.h"
 #include "shared/segment.h"
 #include "views/output.h"
@@ -31,27 +32,32 @@ static int64
 oldest_ready_at_relocking(ApPool *pool)
 {
 	int64 oldest = AP_NEVER;
-	int64 role = 0;
+	int64 cursor = 0;
 	ApLane *lane;
 	ApNode *parked;
 
 	Assert(ap_lock_is_held());
 	ap_pool_retain(pool);
-	while (pool->urgent.count > 0 &&
-		   (lane = ap_tree_seek(&pool->lanes, ap_key(role, 0))) != NULL)
+	while (pool->jobs[AP_JOB_READY] > 0 &&
+		   (lane = ap_tree_seek(&pool->lanes, ap_key(cursor, 0))) != NULL)
 	{
-		ApNode *node = ap_tree_first(&lane->ready);
 		int seen = 0;
 
-		/* Within one urgency, the first has waited longest. */
-		for (; node && seen < MAX_SEARCHED; seen++)
+		for (ApSublane *sublane = ap_at(lane->sublanes);
+			 sublane && seen < MAX_SEARCHED;
+			 seen++, sublane = ap_at(sublane->in_lane.next))
 		{
-			oldest = Min(oldest, ap_queued_job(node)->changed_at);
-			node =
-				ap_tree_seek(&lane->ready, ap_key(node->key.major, AP_NEVER));
+			/* Within one urgency, the first has waited longest. */
+			for (ApNode *node = ap_tree_first(&sublane->ready);
+				 node && seen < MAX_SEARCHED; seen++)
+			{
+				oldest = Min(oldest, ap_queued_job(node)->changed_at);
+				node = ap_tree_seek(&sublane->ready,
+									ap_key(node->key.major, AP_NEVER));
+			}
 		}
 
-		role = (int64) ap_lane_role(lane) + 1;
+		cursor = lane->by_role.key.major + 1;
 		for (; seen >= 0; seen--)
 			ap_relock_if_due(true);
 	}

@@ -37,6 +37,7 @@
 #include "scheduler/keys.h"
 #include "scheduler/obstacle.h"
 #include "scheduler/pool.h"
+#include "scheduler/sublane.h"
 #include "shared/blob.h"
 #include "shared/orders.h"
 #include "shared/segment.h"
@@ -155,6 +156,30 @@ suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
 }
 
 /*
+ * Adds the workers whose jobs have all the places under the account's
+ * max_running, if that is so.  The caller holds the lock.
+ */
+static void
+suspect_place_holders(ApPass *pass, const ApAccount *account,
+					  Suspects *suspects)
+{
+	int32 places = ap_account_limits(account).max_running;
+
+	if (places <= 0 || account->running < places)
+		return;
+	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
+	{
+		ApJob *job = ap_at(worker->job);
+
+		if (job && job->place == AP_PLACE_TAKEN &&
+			ap_job_is_of(job, ap_ref(account)))
+			suspect(suspects, worker->proc);
+	}
+	if (suspects->count < places)
+		suspects->count = 0;
+}
+
+/*
  * Adds the processes that stand in the job's way to the suspects.  If another
  * job is in its way, returns that job instead.  The caller holds the lock.
  */
@@ -165,7 +190,9 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 	ApObstacle obstacle = ap_job_obstacle(job);
 	const ApJob *retried = ap_graph_retried_blocker(job);
 
-	if (job->state == AP_JOB_RUNNING)
+	if (job->place == AP_PLACE_WANTED && ap_job_lacks_place(job))
+		suspect_place_holders(pass, ap_job_lacks_place(job), suspects);
+	else if (job->state == AP_JOB_RUNNING)
 		suspect(suspects, ((ApWorker *) ap_at(job->worker))->proc);
 	else if (obstacle == AP_OBSTACLE_HOLD || (job->intent & AP_INTENT_REVIVE))
 		suspect_transaction(suspects, job->holder);
@@ -182,6 +209,8 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 		ap_list_foreach(ApPin, pin, ap_dedupe_pins(job), link)
 			suspect_transaction(suspects, pin->proc);
 	}
+	else if (obstacle == AP_OBSTACLE_POOL && ap_job_limiter(job, pass->tick))
+		suspect_place_holders(pass, ap_job_limiter(job, pass->tick), suspects);
 	else if (obstacle == AP_OBSTACLE_POOL)
 		suspect_workers(pass, ap_job_pool(job), suspects);
 	else if (obstacle == AP_OBSTACLE_TIME && search->impatient &&
@@ -263,15 +292,20 @@ job_is_stuck(Search *search, int64 id)
 
 /* Would judging this job tell anything about whether the pool can empty? */
 static bool
-bears_on(const ApJob *job, const char *pool_name, int *last_holder)
+bears_on(const ApJob *job, const char *pool_name, ApRef account,
+		 int *last_holder)
 {
 	ApJob *blocker = ap_graph_blocker(job);
 
 	if (ap_state_is_final(job->state) ||
 		(pool_name && strcmp(ap_job_pool(job)->name, pool_name) != 0))
 		return false;
+	if (account &&
+		!(ap_state_is_queued(job->state) && ap_job_is_of(job, account)))
+		return false;
 	if (job->holder == AP_NO_PROC)
-		return blocker == NULL || ap_job_pool(blocker) != ap_job_pool(job);
+		return account || blocker == NULL ||
+			   ap_job_pool(blocker) != ap_job_pool(job);
 	if (job->holder == *last_holder)
 		return false;
 	*last_holder = job->holder;
@@ -280,10 +314,11 @@ bears_on(const ApJob *job, const char *pool_name, int *last_holder)
 
 /*
  * Returns whether all the unfinished jobs in the tree are stuck.  If a pool is
- * named, only its jobs count.
+ * named, only its jobs count, and if an account is, only those queued under it.
  */
 static bool
-all_jobs_are_stuck(Search *search, ApTree *jobs, const char *pool_name)
+all_jobs_are_stuck(Search *search, ApTree *jobs, const char *pool_name,
+				   ApRef account)
 {
 	int last_holder = AP_NO_PROC;
 	int64 cursor = 0;
@@ -298,7 +333,7 @@ all_jobs_are_stuck(Search *search, ApTree *jobs, const char *pool_name)
 		for (int i = 0; job && found == 0 && i < BATCH;
 			 i++, job = ap_tree_next(&job->by_id))
 		{
-			if (bears_on(job, pool_name, &last_holder))
+			if (bears_on(job, pool_name, account, &last_holder))
 				found = ap_job_id(job);
 		}
 		cursor = job ? ap_job_id(job) : AP_NEVER;
@@ -312,13 +347,14 @@ all_jobs_are_stuck(Search *search, ApTree *jobs, const char *pool_name)
 }
 
 static bool
-queue_is_stuck(Search *search, const char *pool_name, bool impatient)
+queue_is_stuck(Search *search, const char *pool_name, ApRef account,
+			   bool impatient)
 {
 	/* Another process's impatience is for that process to act on. */
 	if (search->depth == 0)
 		search->impatient = impatient;
-	return all_jobs_are_stuck(search, &ap_db->scheduled, pool_name) &&
-		   all_jobs_are_stuck(search, &ap_db->spawned, pool_name);
+	return all_jobs_are_stuck(search, &ap_db->scheduled, pool_name, account) &&
+		   all_jobs_are_stuck(search, &ap_db->spawned, pool_name, account);
 }
 
 static bool
@@ -331,7 +367,7 @@ room_is_stuck(Search *search, const char *pool_name)
 	pool = ap_pool_find(ap_db, pool_name);
 	impatient = pool && pool->jobs[AP_JOB_NEW] > pool->depth / 2;
 	ap_unlock();
-	return queue_is_stuck(search, pool_name, impatient);
+	return queue_is_stuck(search, pool_name, 0, impatient);
 }
 
 /* Returns whether no job, in any database, can be expected to free memory. */
@@ -376,7 +412,7 @@ memory_is_stuck(Search *search)
 	 * memory is too small for ours.
 	 */
 	search->found_me |= search->depth == 0;
-	return !will_shrink && queue_is_stuck(search, NULL, impatient);
+	return !will_shrink && queue_is_stuck(search, NULL, 0, impatient);
 }
 
 /* Returns whether a wait for the pool to stop, or to drain, is stuck. */
@@ -465,6 +501,8 @@ wait_is_stuck(Search *search, int proc)
 			return count > 0;
 		case AP_WAIT_ROOM:
 			return room_is_stuck(search, wait.pool);
+		case AP_WAIT_QUOTA:
+			return queue_is_stuck(search, wait.pool, wait.account, true);
 		case AP_WAIT_MEMORY:
 			return memory_is_stuck(search);
 		case AP_WAIT_DRAIN:
@@ -598,6 +636,12 @@ ap_deadlock_check(void)
 						wait->kind == AP_WAIT_MEMORY ?
 						"asyncpool.max_memory" :
 						"the pool's queue_capacity"));
+	if (wait->kind == AP_WAIT_QUOTA)
+		ereport(ERROR,
+				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("max_queued is reached in pool \"%s\", and no room can be made while this transaction waits",
+					   wait->pool),
+				errhint("Commit in smaller batches, or raise the limit of the job's group or role."));
 	if (held_back != 0)
 		ap_report_held_back(held_back);
 	ereport(ERROR,

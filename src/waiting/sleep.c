@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "commit/attempt.h"
 #include "commit/database.h"
+#include "scheduler/sublane.h"
 #include "scheduler/worker.h"
 #include "shared/blob.h"
 #include "shared/latch.h"
@@ -34,6 +35,9 @@
  */
 #define POLL_INTERVAL (USECS_PER_SEC / 10)
 
+/* The deadline of this process's latest sleep */
+static int64 latest_deadline_tick;
+
 /*
  * Announces the wait, and then sleeps or, if it is time, looks for a deadlock.
  */
@@ -43,6 +47,7 @@ unlock_and_sleep(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 {
 	int64 tick = pass->tick;
 
+	latest_deadline_tick = deadline_tick;
 	if (!sleep->begun)
 	{
 		sleep->begun = true;
@@ -127,10 +132,42 @@ ap_unlock_and_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 {
 	strlcpy(ap_my_process()->wait.pool, pool->name, AP_POOL_NAME_SIZE);
 	unlock_and_sleep(pass, sleep, kind,
-					 kind == AP_WAIT_ROOM || kind == AP_WAIT_MEMORY ?
+					 kind == AP_WAIT_ROOM || kind == AP_WAIT_QUOTA ||
+							 kind == AP_WAIT_MEMORY ?
 						 AP_EVENT_ROOM :
 						 AP_EVENT_POOL,
 					 deadline_tick);
+}
+
+/*
+ * Like ap_sleep_abandon(), but a job first waits to have its place under
+ * max_running back, ahead of jobs that have not started.  It does so only until
+ * its own wait's deadline.  The caller must not hold the lock.
+ */
+void
+ap_sleep_resume(void)
+{
+	ApSleep sleep = {.begun = true,
+					 .check_tick = ap_tick() + (int64) DeadlockTimeout * 1000};
+	ApJob *job =
+		ap_my_process()->wait.kind != AP_WAIT_NONE ? ap_own_job() : NULL;
+
+	while (job)
+	{
+		ApPass *pass = ap_lock();
+
+		if (!ap_job_lacks_place(job) || pass->tick >= latest_deadline_tick)
+		{
+			ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_RUNNING);
+			ap_unlock();
+			break;
+		}
+		if (job->place != AP_PLACE_WANTED)
+			ap_job_set_place(pass, job, AP_PLACE_WANTED);
+		ap_job_pool(job)->room_sleepers |= ap_channel(ap_my_proc());
+		ap_unlock_and_sleep_for_job(pass, &sleep, job, latest_deadline_tick);
+	}
+	ap_sleep_abandon();
 }
 
 /* Ends a wait, if it has slept at all. The caller must not hold the lock. */
@@ -138,7 +175,7 @@ void
 ap_sleep_end(ApSleep *sleep)
 {
 	if (sleep->begun)
-		ap_sleep_abandon();
+		ap_sleep_resume();
 	sleep->begun = false;
 }
 

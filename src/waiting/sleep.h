@@ -31,6 +31,7 @@ extern void ap_unlock_and_sleep_for_pool(ApPass *pass, ApSleep *sleep,
 										 ApWaitKind kind, const ApPool *pool,
 										 int64 deadline_tick);
 extern void ap_sleep_end(ApSleep *sleep);
+extern void ap_sleep_resume(void);
 extern void ap_sleep_abandon(void);
 
 #endif /* AP_WAITING_SLEEP_H */

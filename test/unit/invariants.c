@@ -28,6 +28,7 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
+#include "scheduler/sublane.h"
 #include "scheduler/ties.h"
 
 #define invariant(cond) require(cond, "%s() found false: %s", __func__, #cond)
@@ -103,7 +104,7 @@ queue_for(const ApJob *job)
 	const ApTies *ties = ap_job_ties(job);
 
 	if (job->state == AP_JOB_READY)
-		return &((ApLane *) ap_at(job->lane))->ready;
+		return &ap_job_sublane(job)->ready;
 	if (job->state == AP_JOB_DELAYED)
 		return &scheduler->timers;
 	if (job->state == AP_JOB_PARKED)
@@ -141,6 +142,8 @@ typedef struct Balance
 	int children;
 	int ending;
 	int timed;
+	int places;
+	int unstarted;
 	int64 spawned_bytes; /* of those that are kept or promised */
 } Balance;
 
@@ -227,6 +230,9 @@ check_job(const ApJob *job, Balance *balance)
 	balance->chores += job->on_agenda;
 	balance->queued += queue != NULL;
 	balance->assigned += job->lane != 0;
+	invariant(job->place == AP_PLACE_NONE || job->state == AP_JOB_RUNNING);
+	balance->places += AP_ACCOUNT_KINDS * (job->place != AP_PLACE_NONE);
+	balance->unstarted += AP_ACCOUNT_KINDS * ap_state_is_queued(job->state);
 	if (queue == &scheduler->kept || queue == &scheduler->promised)
 		balance->spawned_bytes += (int64) (sizeof(ApJob) + sizeof(ApSpawn)) +
 								  ((ApSpawn *) ap_at(job->spawn))->bytes;
@@ -252,14 +258,84 @@ check_crew(const ApCrew *kept, const ApPool *pool, const ApLane *lane)
 	invariant(memcmp(kept, &counted, sizeof(ApCrew)) == 0);
 }
 
+/* Less is offered than is ready only for a limit, or until a timer fires. */
+static void
+check_offer(const ApAccount *account, int offered, int ready)
+{
+	const ApPool *pool = ap_at(account->pool);
+	const ApAccount *each = ap_at(pool->default_account[account->kind]);
+	ApLimits limits = ap_account_limits(account);
+
+	invariant(offered >= 0 && offered <= ready);
+	if (account->is_timed || (each && each->accounts_due) ||
+		((ApDatabase *) ap_at(pool->database))->dropped)
+		return;
+	if (limits.rate_limit > 0)
+		ready = Min(ready, 1);
+	if (limits.max_running != AP_UNSET)
+		ready = Min(ready,
+					limits.max_running - account->running - account->returning);
+	invariant(offered >= ready);
+}
+
+static void
+check_sublane(const ApSublane *sublane, Balance *balance)
+{
+	const ApLane *lane = ap_at(sublane->lane);
+	const ApNode *front = ap_tree_first(&sublane->ready);
+
+	check_tree(&sublane->ready);
+	check_offer(ap_at(sublane->accounts[AP_BY_GROUP]), sublane->offered,
+				sublane->ready.count);
+	invariant(sublane->references > 0 &&
+			  sublane->jobs[AP_JOB_READY] == sublane->ready.count);
+	invariant(sublane->offered == 0 ||
+			  (is_in_tree(&sublane->by_turn, &lane->turns) &&
+			   sublane->by_turn.key.major == front->key.major));
+	balance->queued -= sublane->ready.count;
+}
+
+static void
+check_accounts(const ApPool *pool, Balance *balance)
+{
+	int limited = 0;
+
+	for (int kind = 0; kind < AP_ACCOUNT_KINDS; kind++)
+	{
+		check_tree(&pool->accounts[kind]);
+		ap_tree_foreach(ApAccount, account, &pool->accounts[kind])
+		{
+			invariant(account->references >= account->members.count);
+			invariant(account->references > 0 || account->is_timed ||
+					  ap_limits_are_set(account->limits));
+			invariant(account->queued >= 0 && account->running >= 0 &&
+					  account->returning >= 0);
+			limited += ap_limits_are_set(account->limits);
+			balance->places -= account->running + account->returning;
+			balance->unstarted -= account->queued;
+		}
+	}
+	invariant(limited == pool->limited);
+}
+
 static void
 check_lane(const ApLane *lane, Balance *balance)
 {
 	const ApPool *pool = ap_lane_pool(lane);
-	const ApJob *best = ap_queued_job(ap_tree_first(&lane->ready));
+	const ApJob *best = ap_lane_front(lane);
 	int idle = 0;
+	int offered = 0;
+	int turns = 0;
 
-	check_tree(&lane->ready);
+	check_tree(&lane->turns);
+	ap_list_foreach(ApSublane, sublane, lane->sublanes, in_lane)
+	{
+		check_sublane(sublane, balance);
+		offered += sublane->offered;
+		turns += sublane->offered > 0;
+	}
+	invariant(offered == lane->offered_by_groups && turns == lane->turns.count);
+	check_offer(ap_at(lane->account), lane->offered, offered);
 	check_crew(&lane->crew, pool, lane);
 	invariant(best == NULL || (is_in_tree(&lane->by_urgency, &pool->urgent) &&
 							   lane->by_urgency.key.major == -best->priority));
@@ -269,7 +345,6 @@ check_lane(const ApLane *lane, Balance *balance)
 		idle++;
 	}
 	invariant(idle == lane->crew.in[AP_WORKER_IDLE]);
-	balance->queued -= lane->ready.count;
 	balance->assigned -= lane->jobs;
 }
 
@@ -282,11 +357,12 @@ check_pool(const ApPool *pool, Balance *balance)
 	int urgent = 0;
 
 	check_tree(&pool->urgent);
+	check_accounts(pool, balance);
 	check_crew(&pool->crew, pool, NULL);
 	ap_tree_foreach(ApLane, lane, &pool->lanes)
 	{
 		check_lane(lane, balance);
-		urgent += lane->ready.count > 0;
+		urgent += lane->offered > 0;
 	}
 	invariant(urgent == pool->urgent.count);
 	balance->ending -= pool->ending;
@@ -304,8 +380,8 @@ check_pool(const ApPool *pool, Balance *balance)
 	/* After dispatch, an open place is the launcher's business or nobody's. */
 	if (pool->references == 0 && first && !ap_pool_is_stopped(pool) &&
 		ap_crew_placed(&pool->crew) < pool->target &&
-		first->ready.count > first->crew.in[AP_WORKER_AWAKE] +
-								 first->crew.in[AP_WORKER_STARTING])
+		first->offered > first->crew.in[AP_WORKER_AWAKE] +
+							 first->crew.in[AP_WORKER_STARTING])
 		invariant(pool->need != AP_NEED_NOTHING && !first->idle);
 }
 
@@ -374,6 +450,7 @@ check_database(const ApDatabase *database, Balance *balance)
 	invariant(balance->edges == 0);
 	invariant(balance->children == 0 && balance->ending == 0);
 	invariant(balance->assigned == 0);
+	invariant(balance->places == 0 && balance->unstarted == 0);
 	invariant(balance->chores == database->chores);
 }
 

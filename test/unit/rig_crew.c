@@ -93,7 +93,7 @@ crew_launch(void)
 
 	while (ap_job_fire_timer(rig_lock(&launcher)))
 		rig_report(&launcher, EVENT_PROGRESS, 0, 0);
-	rig.scheduler.launcher_at = ap_job_next_timer(&rig.scheduler);
+	rig.scheduler.launcher_at = ap_job_next_timer(&launcher.pass);
 	unlock_for_good(&launcher);
 
 	while (start_worker())
@@ -157,7 +157,7 @@ static void
 take(Hand *hand)
 {
 	ApLane *lane = ap_at(hand->worker->lane);
-	ApJob *front = ap_queued_job(ap_tree_first(&lane->ready));
+	ApJob *front = ap_lane_front(lane);
 	ApJob *job = ap_worker_take(rig_lock(&hand->process), hand->worker);
 
 	hand->asleep = hand->worker->state == AP_WORKER_IDLE;

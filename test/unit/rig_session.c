@@ -134,7 +134,10 @@ admit(Session *session, ApJob *job)
 	job->run_at = spec->run_at;
 	job->run_if = spec->run_if;
 	job->notifies = spec->notifies;
-	ap_job_assign(job, ap_lane_open(pass, rig.pools[spec->pool], spec->role));
+	ap_job_assign(job, ap_sublane_open(pass,
+									   ap_lane_open(pass, rig.pools[spec->pool],
+													spec->role),
+									   ap_group_key(AP_NO_GROUP)));
 	if ((spec->parent || spec->waits || spec->allowance) && tie(session, job))
 		return;
 
