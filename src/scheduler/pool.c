@@ -260,6 +260,9 @@ ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 		pool->stats = (ApPoolStats){.reset_at = pass->now};
 		pool->target = 0;
 	}
+	else if (!pool->config.exists)
+		pool->target =
+			ap_initial_size(config->min_workers, config->max_workers);
 	if (config->rate_limit != pool->config.rate_limit)
 		pool->next_start_tick = 0;
 	pool->config = *config;
@@ -267,14 +270,16 @@ ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 		ap_condition_restart(pass, pool);
 	ap_pool_set_target(pass, pool, Max(pool->target, config->min_workers));
 
+	/* The launcher's next sample brings the pauses back if they still apply. */
+	ap_pool_set_pauses(pass, pool, 0);
+
 	/* Anything that anyone waits for may have changed. */
 	pass->wake = PG_UINT64_MAX;
 	pass->wake_launcher = true;
 }
 
 /*
- * Sets the pool's number of places, within 1 and max_workers.  It does not
- * enforce min_workers, which the scaling policy may waive.  The caller holds
+ * Sets the pool's number of places, within 1 and max_workers.  The caller holds
  * the lock.
  */
 void
