@@ -60,7 +60,8 @@ sql(
 	ALTER DATABASE hostile SET search_path = trap, pg_catalog},
 	dbname => 'hostile');
 
-# These statements themselves name nothing without its schema.
+# These statements themselves name nothing without its schema.  Batches refuse a
+# search_path whose operators are not the key's own.
 my @tour = split /\n/, <<'END';
 CREATE EXTENSION asyncpool
 CREATE TEMPORARY TABLE job (); CREATE TEMPORARY TABLE pool ()
@@ -91,6 +92,16 @@ SELECT name, owner, schedule, last_status FROM asyncpool.cron_jobs
 SELECT pool, state, jobs_submitted, jobs_succeeded FROM asyncpool.stat_pools ORDER BY 1
 SELECT DISTINCT usename FROM asyncpool.stat_workers WHERE usename IS NOT NULL
 SELECT FROM asyncpool.stat_scaling EXCEPT SELECT FROM asyncpool.stat_server
+SELECT asyncpool.alter_cron('c', schedule => '@monthly'), asyncpool.logical_time()
+SELECT asyncpool.schedule('SELECT asyncpool.snooze($1)', '1h'::pg_catalog.interval, name => 'sleepy', run_at => '2100-01-01', idempotency_key => 'i') AS sleepy \gset
+SELECT asyncpool.alter_job(:sleepy, priority => 1, args_json => '["2h"]'), asyncpool.cancel(:sleepy, reason => 'r')
+SELECT asyncpool.reassign('pg_monitor', current_user::pg_catalog.text)
+SELECT attempt, status, error_code FROM asyncpool.job_attempts ORDER BY job_id, attempt
+SELECT level, message FROM asyncpool.job_messages
+SELECT kind, jobs_failed FROM asyncpool.stat_jobs WHERE pool OPERATOR(pg_catalog.=) 'p' ORDER BY 1
+CREATE TABLE public.t (id pg_catalog.int4 PRIMARY KEY); INSERT INTO public.t VALUES (1), (2)
+SET search_path = pg_catalog; SELECT asyncpool.schedule_batches('public.t', 'SELECT $1, $2') AS batches \gset
+RESET search_path; SELECT asyncpool.wait(:batches)
 SELECT asyncpool.uncron('c'), asyncpool.remove(asyncpool.task('t')), asyncpool.adopt(), asyncpool.stat_reset()
 SELECT asyncpool.cron('tick', '1 second', 'SELECT 1')
 END

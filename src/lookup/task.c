@@ -301,6 +301,7 @@ ap_task_members(const char *task, Oid role, int64 run)
 	ApRow row;
 
 	ap_run_scan_init(&scan, AP_TABLE_JOB, &(ApRunName){task, role, run});
+	scan.consistent = !IsInParallelMode(); /* alter_job() replaces rows */
 	while (ap_scan_next(&scan, &row))
 		ap_ids_add(&members, ap_row_int64(&row, JOB_ID));
 	ap_scan_end(&scan);

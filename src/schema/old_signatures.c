@@ -4,9 +4,9 @@
  *	  Restoring the grants in a dump that an earlier version made.
  *
  * pg_dump names a routine in GRANT and REVOKE by its whole signature, and later
- * versions add parameters.  Without this event trigger such a dump would fail to
- * restore, and a routine that its owner had closed would be left open.  Nothing
- * here uses shared memory.
+ * versions add parameters.  Without this event trigger such a dump would fail
+ * to restore, and a routine that its owner had closed would be left open.
+ * Nothing here uses shared memory.
  *
  *-------------------------------------------------------------------------
  */
