@@ -47,7 +47,7 @@
  */
 const ApPoolSetting ap_pool_settings[] = {
 	{POOL_MAX_WORKERS, FIELD(max_workers), 3, 3, false, 1, 64},
-	{POOL_MIN_WORKERS, FIELD(min_workers), 2, 2, false, 0, 2},
+	{POOL_MIN_WORKERS, FIELD(min_workers), 2, 2, false, 0, 1},
 	{POOL_QUEUE_CAPACITY, FIELD(capacity), 4, 4, false, 1, 1000000},
 	{POOL_IDLE_TIMEOUT, FIELD(idle_timeout), 5, 5, true, 0, 5000000},
 	{POOL_SAMPLE_INTERVAL, FIELD(sample_interval), 6, 6, true, 1000, 100000},

@@ -4,7 +4,8 @@
  *	  Measuring pools, and resizing them as the scaling policy says.
  *
  * The launcher looks at the wait events of a pool's workers several times a
- * sample, and at their processor time once.  A pool is measured only while it
+ * sample, and at their processor time, and likewise at the clients that the
+ * pool gives way to.  A pool is measured only while it
  * has work, and has a gauge only while it has workers, so the cost does not
  * grow with the number of pools.  All that is kept here is the launcher's own,
  * and can be lost.  The scheduler's lock is taken for one pool at a time, and
@@ -14,16 +15,16 @@
  */
 #include "postgres.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "miscadmin.h"
 #include "process/gauges.h"
+#include "process/host.h"
+#include "process/neighbours.h"
 #include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/pool.h"
 #include "shared/segment.h"
+#include "sizing/yield.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
@@ -33,17 +34,28 @@
 /* The longest time between probes, even if a pool's samples are far apart */
 #define MAX_PROBE_INTERVAL (USECS_PER_SEC / 4)
 
-#define WAIT_CLASS_MASK 0xFF000000U
+/* How often processors are counted, since a container's quota can change */
+#define RECOUNT_INTERVAL (10 * USECS_PER_SEC)
+
+/* A pool whose workers keep a resource this busy is a rival to other pools. */
+#define RIVAL_USE 0.05
 
 typedef struct Gauge
 {
 	int64 pool; /* its number; the hash key */
 	ApKey database;
 	bool measuring;
+	bool yields;
 	ApScaler scaler;
+	ApYield yield;
+
+	/* The time, and the pool's counters, at the start of the sample */
 	int64 sampled_tick;
 	int64 attempts_ended;
-	double cpu_seconds;
+	int64 exec_time;
+	int64 admitted_from_clients;
+
+	ApProcessTimes times; /* of its workers, since then */
 	int probes;
 	ApScalingSample sample; /* being added up */
 } Gauge;
@@ -53,12 +65,13 @@ typedef struct Meter
 {
 	int pid;
 	int64 pool;
-	double cpu_seconds;
+	ApProcessTimes times;
 } Meter;
 
 static HTAB *gauges = NULL;
 static Meter *meters = NULL; /* by proc */
 static int processors;
+static int rivals; /* measured pools for which is_rival() is true */
 
 #define database_key(pool) (((ApDatabase *) ap_at((pool)->database))->node.key)
 
@@ -74,20 +87,6 @@ pool_number(const ApPool *pool)
 	return pool->node.key.major;
 }
 
-static double
-cpu_seconds_of(int pid)
-{
-#if defined(_POSIX_CPUTIME) && _POSIX_CPUTIME >= 0
-	clockid_t clock;
-	struct timespec used;
-
-	if (clock_getcpuclockid(pid, &clock) == 0 &&
-		clock_gettime(clock, &used) == 0)
-		return (double) used.tv_sec + (double) used.tv_nsec / 1e9;
-#endif
-	return -1;
-}
-
 /*
  * Credits each pool with the processor time of its workers.  This makes system
  * calls, so the caller must not hold the lock.
@@ -99,21 +98,64 @@ read_meters(const int *procs, int count)
 	{
 		Meter *meter = &meters[procs[i]];
 		Gauge *gauge = find_gauge(meter->pool);
-		double seconds = cpu_seconds_of(meter->pid);
+		ApProcessTimes times = ap_host_process_times(meter->pid, meter->times);
 
-		if (gauge && seconds >= 0 && meter->cpu_seconds >= 0)
-			gauge->cpu_seconds =
-				Max(gauge->cpu_seconds, 0) + seconds - meter->cpu_seconds;
-		meter->cpu_seconds = seconds;
+		if (gauge && times.running >= 0 && meter->times.running >= 0)
+		{
+			gauge->times.running = Max(gauge->times.running, 0) +
+								   times.running - meter->times.running;
+			gauge->times.starved +=
+				Max(times.starved - meter->times.starved, 0);
+		}
+		meter->times = times;
+	}
+}
+
+/* Does the pool take a share of what clients leave over? */
+static bool
+is_rival(const Gauge *gauge)
+{
+	const ApYield *yield = &gauge->yield;
+
+	return gauge->measuring && gauge->yields &&
+		   (yield->pause_ratio > 0 ||
+			yield->processors.taken + yield->storage.taken > RIVAL_USE);
+}
+
+/*
+ * Adds what clients are doing to the samples of the pools that give way, and
+ * counts the rivals.  The caller must not hold the lock.
+ */
+static void
+probe_clients(void)
+{
+	HASH_SEQ_STATUS status;
+	Gauge *gauge;
+
+	rivals = 0;
+	hash_seq_init(&status, gauges);
+	while ((gauge = hash_seq_search(&status)) != NULL)
+	{
+		if (gauge->measuring && gauge->yields)
+		{
+			ApClientLoad load = ap_neighbours_look();
+
+			gauge->sample.clients.running += load.running;
+			gauge->sample.clients.starved += load.starved;
+			gauge->sample.clients.storing += load.storing;
+			rivals += is_rival(gauge);
+		}
 	}
 }
 
 static void
 probe_worker(const ApWorker *worker, ApScalingSample *sample)
 {
-	uint32 wait_class =
-		((volatile PGPROC *) GetPGProcByNumber(worker->proc))->wait_event_info &
-		WAIT_CLASS_MASK;
+	uint32 wait_event =
+		((volatile PGPROC *) GetPGProcByNumber(worker->proc))->wait_event_info;
+	uint32 wait_class = wait_event & AP_WAIT_CLASS_MASK;
+
+	sample->storing += ap_is_storage_wait(wait_event);
 
 	/* A worker that is between two short jobs counts as computing. */
 	if (wait_class == 0 || worker->state == AP_WORKER_AWAKE)
@@ -151,7 +193,7 @@ probe_workers(ApPass *pass, int *procs)
 			worker->state == AP_WORKER_AWAKE)
 			probe_worker(worker, &gauge->sample);
 		if (meter->pid != ap_shared->processes[worker->proc].pid)
-			*meter = (Meter){ap_shared->processes[worker->proc].pid, 0, -1};
+			*meter = (Meter){ap_shared->processes[worker->proc].pid, 0, {-1}};
 		meter->pool = gauge->pool;
 		procs[count++] = worker->proc;
 	}
@@ -182,10 +224,20 @@ begin_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 {
 	memset(&gauge->sample, 0, sizeof(gauge->sample));
 	gauge->probes = 0;
-	gauge->cpu_seconds = -1;
+	gauge->times = (ApProcessTimes){-1};
 	gauge->sampled_tick = pass->tick;
 	gauge->attempts_ended = pool->attempts_ended;
+	gauge->exec_time = pool->stats.exec_time;
+	gauge->admitted_from_clients = pool->admitted_from_clients;
+	gauge->yields = pool->config.yield_to_clients;
 	pool->found_full = false;
+}
+
+static void
+stop_yielding(ApPass *pass, ApPool *pool, Gauge *gauge)
+{
+	gauge->yield = (ApYield){0};
+	ap_pool_set_pauses(pass, pool, 0);
 }
 
 static void
@@ -215,9 +267,27 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 	sample->computing /= gauge->probes;
 	sample->sleeping /= gauge->probes;
 	sample->contending /= gauge->probes;
-	sample->cpu = gauge->cpu_seconds < 0 ? -1 : gauge->cpu_seconds / seconds;
+	sample->storing /= gauge->probes;
+	sample->cpu =
+		gauge->times.running < 0 ? -1 : gauge->times.running / seconds;
+	sample->starved = gauge->times.starved / seconds;
 	sample->queue_full = pool->found_full;
 
+	/* stat_reset() may have zeroed the first of these. */
+	sample->job_time = Max(pool->stats.exec_time - gauge->exec_time, 0);
+	sample->submitted =
+		pool->admitted_from_clients - gauge->admitted_from_clients;
+	sample->clients.running /= gauge->probes;
+	sample->clients.starved /= gauge->probes;
+	sample->clients.storing /= gauge->probes;
+	sample->rivals = Max(rivals - is_rival(gauge), 0);
+
+	if (pool->config.yield_to_clients)
+		ap_yield_step(&gauge->yield, sample);
+	else
+		stop_yielding(pass, pool, gauge);
+	ap_pool_set_pauses(pass, pool, gauge->yield.pause_ratio);
+	sample->ceiling = gauge->yield.ceiling;
 	reason = ap_scaler_step(&gauge->scaler, sample);
 	resize(pass, pool, gauge->scaler.target, reason,
 		   (double) sample->completed / seconds);
@@ -234,11 +304,13 @@ sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 	bool has_work = pool->jobs[AP_JOB_RUNNING] > 0 ||
 					(pool->offered > 0 && !ap_pool_is_stopped(pool) &&
 					 !ap_condition_holds_back(pool, pass->tick));
+	int initial =
+		ap_initial_size(pool->config.min_workers, pool->config.max_workers);
 	int64 interval;
 
 	if (pool->shrank && ap_crew_available(&pool->crew) < pool->target)
 		resize(pass, pool,
-			   Max(ap_crew_available(&pool->crew), pool->config.min_workers),
+			   Max(ap_crew_available(&pool->crew), Min(initial, pool->target)),
 			   AP_SCALE_IDLE, 0);
 	pool->shrank = false;
 	if (gauge->scaler.target != pool->target)
@@ -255,8 +327,9 @@ sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 	gauge->measuring = pool->watched = has_work;
 	if (!has_work)
 	{
-		if (pool->target < pool->config.min_workers)
-			resize(pass, pool, pool->config.min_workers, AP_SCALE_SETTINGS, 0);
+		stop_yielding(pass, pool, gauge);
+		if (pool->target < initial)
+			resize(pass, pool, initial, AP_SCALE_IDLE, 0);
 		return AP_NEVER;
 	}
 
@@ -313,18 +386,6 @@ pool_of(ApPass *pass, const Gauge *gauge)
 					  NULL;
 }
 
-static int
-count_processors(void)
-{
-#ifdef CPU_COUNT
-	cpu_set_t allowed;
-
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
-		return CPU_COUNT(&allowed);
-#endif
-	return (int) Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
-}
-
 static void
 report(const ApScalingDecision *decision)
 {
@@ -342,7 +403,6 @@ initialize(void)
 		hash_create("asyncpool gauges", 16, &control, HASH_ELEM | HASH_BLOBS);
 	meters =
 		MemoryContextAllocZero(TopMemoryContext, sizeof(Meter) * MaxBackends);
-	processors = count_processors();
 }
 
 /*
@@ -353,6 +413,7 @@ initialize(void)
 int64
 ap_gauges_resize_pools(void)
 {
+	static int64 recount_tick = 0;
 	int *procs = palloc(sizeof(int) * MaxBackends);
 	int64 next_tick = AP_NEVER;
 	HASH_SEQ_STATUS status;
@@ -363,11 +424,17 @@ ap_gauges_resize_pools(void)
 	if (gauges == NULL)
 		initialize();
 	add_gauges();
+	if (hash_get_num_entries(gauges) > 0 && ap_tick() >= recount_tick)
+	{
+		processors = ap_host_processors();
+		recount_tick = ap_tick() + RECOUNT_INTERVAL;
+	}
 
 	pass = ap_lock();
 	count = probe_workers(pass, procs);
 	ap_unlock();
 	read_meters(procs, count);
+	probe_clients();
 
 	hash_seq_init(&status, gauges);
 	while ((gauge = hash_seq_search(&status)) != NULL)

@@ -190,9 +190,15 @@ abandon(int64 number, bool blame)
 
 	if (worker && worker->proc == AP_NO_PROC)
 	{
+		ApLane *lane = ap_at(worker->lane);
+
 		if (blame)
 			ap_worker_note_failure(pass, worker, NULL);
 		ap_worker_destroy(pass, worker, AP_CUTOFF_NONE);
+
+		/* A lane that was refused a slot stays first in line for the next. */
+		if (lane && !blame)
+			lane->served_tick = 0;
 	}
 	ap_unlock();
 }

@@ -37,6 +37,7 @@ ap_census_of(const ApScalingSample *sample)
 		.sleeping = sample->sleeping,
 		.contending = sample->contending,
 		.cpu = sample->cpu,
+		.starved = sample->starved,
 	};
 
 	/*
@@ -91,6 +92,7 @@ ap_census_add(ApScalingCensus *census, const ApScalingCensus *latest)
 	census->contending += weight * (latest->contending - census->contending);
 	census->brief = latest->brief;
 	census->cpu += weight * (latest->cpu - census->cpu);
+	census->starved += weight * (latest->starved - census->starved);
 }
 
 /*
@@ -105,6 +107,7 @@ ap_census_estimate(const ApScalingCensus *census, int processors, int size,
 	double active = census->computing + census->sleeping;
 	double could_use = Min(census->computing, processors);
 	double used = census->cpu < 0 ? could_use : Min(census->cpu, processors);
+	double wanted = used + census->starved;
 	double best;
 
 	/*
@@ -121,8 +124,11 @@ ap_census_estimate(const ApScalingCensus *census, int processors, int size,
 		return Min(rint(active + sqrt(active)), size);
 	}
 
-	/* Workers with no wait event that use little processor time are blocked. */
-	if (used < BLOCKED_SHARE * could_use && census->samples > 1)
+	/*
+	 * Workers with no wait event that use little processor time are blocked,
+	 * unless other processes are keeping them from it.
+	 */
+	if (wanted < BLOCKED_SHARE * could_use && census->samples > 1)
 		sleeping = active - used;
 
 	/*
@@ -144,5 +150,5 @@ ap_census_estimate(const ApScalingCensus *census, int processors, int size,
 
 	/* With processor time unaccounted for, they may be blocked after all. */
 	*reason = AP_SCALE_CPU_BOUND;
-	return used < ACCOUNTED_SHARE * could_use ? size : best;
+	return wanted < ACCOUNTED_SHARE * could_use ? size : best;
 }

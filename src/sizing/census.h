@@ -18,6 +18,7 @@ typedef struct ApScalingCensus
 	double sleeping;
 	double contending;
 	double cpu;
+	double starved;
 	bool brief; /* jobs take only microseconds */
 } ApScalingCensus;
 

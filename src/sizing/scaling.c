@@ -18,6 +18,8 @@
  * A trial that noise leaves undecided goes to the size nearer the estimate.
  * That anchor is what keeps the pool from wandering on a flat curve.
  *
+ * All this happens below the ceiling that yield.c sets while clients are busy.
+ *
  * Nothing here allocates, locks or reads a clock.
  *
  *-------------------------------------------------------------------------
@@ -64,9 +66,8 @@
 /* Sample intervals of standstill, per worker, before one more is added. */
 #define STALL_INTERVALS 5
 
-/* Microseconds; see least_size(). */
-#define BRISK_INTERVAL 1000 /* between the ends of the pool's jobs */
-#define FREQUENT_SAMPLES 250000
+/* Jobs that end this many microseconds apart, or less, are brisk. */
+#define BRISK_INTERVAL 1000
 
 /*
  * Returns the pool's real size.  That is below its target if the server has too
@@ -85,31 +86,24 @@ is_brisk(const ApScalingSample *sample)
 		   (double) sample->elapsed;
 }
 
-/*
- * Returns the smallest size that is allowed now, which is usually min_workers.
- *
- * Short jobs that all need one lock go fastest one at a time, since handing the
- * lock over costs as much as a job.  So a pool with the default min_workers of
- * 2 may shrink to 1, but only while each sample shows jobs ending briskly and
- * more of them waiting, and samples are frequent.  A higher minimum was chosen
- * by the user, and is kept.
- */
 static int
-least_size(const ApScaler *scaler, const ApScalingSample *sample)
+least_size(const ApScalingSample *sample)
 {
-	if (sample->min_workers == 2 && sample->max_workers > 2 &&
-		scaler->contended && sample->ready > 0 && is_brisk(sample) &&
-		sample->sample_interval <= FREQUENT_SAMPLES)
-		return 1;
 	return Max(sample->min_workers, 1);
 }
 
 static int
-within_bounds(const ApScaler *scaler, const ApScalingSample *sample,
-			  double size)
+greatest_size(const ApScalingSample *sample)
 {
-	return (int) Max(Min(size, sample->max_workers),
-					 least_size(scaler, sample));
+	if (sample->ceiling == 0)
+		return sample->max_workers;
+	return Max(Min(sample->ceiling, sample->max_workers), least_size(sample));
+}
+
+static int
+within_bounds(const ApScalingSample *sample, double size)
+{
+	return (int) Max(Min(size, greatest_size(sample)), least_size(sample));
 }
 
 /*
@@ -210,6 +204,7 @@ set_target(ApScaler *scaler, const ApScalingSample *sample, int target)
 	scaler->census.samples = 0;
 	scaler->meter = (ApScalingMeter){.size = pool_size(scaler, sample)};
 	scaler->trial.active = false;
+	scaler->at_ceiling = false;
 }
 
 /*
@@ -380,8 +375,7 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 		error < (best >= size * PROBE_STEP ? TRIAL_ERROR : PROBE_ERROR) &&
 		sample->now >= scaler->up.next_probe)
 	{
-		target =
-			within_bounds(scaler, sample, ceil(size * probe_step(&scaler->up)));
+		target = within_bounds(sample, ceil(size * probe_step(&scaler->up)));
 		try_target(scaler, sample, target,
 				   !scaler->up.overruled &&
 					   (double) size * target < best * best);
@@ -391,17 +385,17 @@ probe(ApScaler *scaler, const ApScalingSample *sample, double best,
 	/*
 	 * Probing downward idles workers for the length of a few jobs.  So that
 	 * this costs little, the pool must first have run many jobs at this size,
-	 * and three times as many if the census would rather double it.
+	 * and three times as many if the census would rather double it.  Only
+	 * contention is a reason to try doing with half the workers.
 	 */
-	if (size > least_size(scaler, sample) && error < PROBE_ERROR &&
-		sample->now >= scaler->down.next_probe &&
+	if (size > least_size(sample) && (size > 2 || scaler->contended) &&
+		error < PROBE_ERROR && sample->now >= scaler->down.next_probe &&
 		(sample->now - scaler->changed_at) / AP_SECOND *
 				ap_meter_rate(&scaler->meter) >=
 			(best > 2 * size ? 12.0 : 4.0) * MIN_BACKOFF * size)
 	{
 		target = within_bounds(
-			scaler, sample,
-			Min(rint(size / probe_step(&scaler->down)), size - 1));
+			sample, Min(rint(size / probe_step(&scaler->down)), size - 1));
 		try_target(scaler, sample, target,
 				   (double) size * target > best * best);
 		return AP_SCALE_PROBE_DOWN;
@@ -420,8 +414,8 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 									 Max(sample->processors, 1), size, &reason);
 	double error = ap_meter_error(&scaler->meter);
 	bool can_grow = sample->ready > 0 && size == scaler->target &&
-					size < sample->max_workers;
-	bool can_shrink = size > Max(sample->min_workers, 1);
+					size < greatest_size(sample);
+	bool can_shrink = size > least_size(sample);
 	bool fresh = scaler->census.samples < 3;
 
 	scaler->contended |=
@@ -435,8 +429,8 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 	 * its page from being pruned, so even a trial of more leaves the table
 	 * bloated.
 	 */
-	if (scaler->contended && is_brisk(sample) &&
-		size > least_size(scaler, sample) && scaler->down.failures == 0)
+	if (scaler->contended && is_brisk(sample) && size > least_size(sample) &&
+		scaler->down.failures == 0)
 		can_grow = false;
 
 	if (can_grow && !scaler->up.overruled && best >= size * TOO_SMALL)
@@ -454,12 +448,12 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 			return AP_SCALE_HOLD;
 		best = Min(best,
 				   ceil(size * (scaler->contended ? PROBE_STEP : MAX_GROWTH)));
-		try_target(scaler, sample, within_bounds(scaler, sample, best), true);
+		try_target(scaler, sample, within_bounds(sample, best), true);
 		return reason;
 	}
 
 	/* If one worker could do as much on one processor, go all the way. */
-	if (reason == AP_SCALE_CONTENTION && least_size(scaler, sample) == 1 &&
+	if (reason == AP_SCALE_CONTENTION && is_brisk(sample) &&
 		size > best * TOO_LARGE && scaler->census.cpu >= 0 &&
 		scaler->census.cpu < 2 && scaler->census.sleeping < 1)
 		best = 1;
@@ -472,7 +466,7 @@ propose(ApScaler *scaler, const ApScalingSample *sample)
 		 */
 		if (fresh && error >= TRIAL_ERROR)
 			return AP_SCALE_HOLD;
-		try_target(scaler, sample, within_bounds(scaler, sample, best), true);
+		try_target(scaler, sample, within_bounds(sample, best), true);
 		return reason;
 	}
 
@@ -514,18 +508,23 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 
 	/* A trial is void if the size to go back to is no longer allowed. */
 	if (scaler->trial.old_target !=
-		within_bounds(scaler, sample, scaler->trial.old_target))
+		within_bounds(sample, scaler->trial.old_target))
 		scaler->trial.active = false;
 
-	/* End the trial of a lone worker once least_size() no longer allows it. */
-	if (scaler->trial.active && scaler->target < least_size(scaler, sample))
-		return lose_trial(scaler, sample, sample->now - scaler->changed_at);
-
-	if (scaler->target != within_bounds(scaler, sample, scaler->target))
+	if (scaler->target != within_bounds(sample, scaler->target))
 	{
-		ap_scaler_init(scaler, within_bounds(scaler, sample, scaler->target));
-		return AP_SCALE_SETTINGS;
+		bool yields = scaler->target > least_size(sample) &&
+					  greatest_size(sample) < sample->max_workers;
+
+		ap_scaler_init(scaler, within_bounds(sample, scaler->target));
+		return yields ? AP_SCALE_YIELDING : AP_SCALE_SETTINGS;
 	}
+
+	/* What was measured under a ceiling is no guide once that has lifted. */
+	if (scaler->at_ceiling && scaler->target < greatest_size(sample))
+		ap_scaler_init(scaler, scaler->target);
+	scaler->at_ceiling =
+		sample->ceiling != 0 && scaler->target == greatest_size(sample);
 
 	if (scaler->quick_samples > 0)
 		scaler->quick_samples--;
@@ -533,7 +532,7 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 		return AP_SCALE_HOLD;
 
 	if (stalled(scaler, sample) && sample->busy >= scaler->target &&
-		sample->busy < sample->max_workers)
+		sample->busy < greatest_size(sample))
 	{
 		scaler->stalled_for = 0;
 		set_target(scaler, sample, sample->busy + 1);
@@ -543,13 +542,7 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 	/* The sample straddles two workloads, so it is a guide to neither. */
 	if (workload_changed(scaler, sample, &latest))
 	{
-		if (scaler->target < sample->min_workers)
-		{
-			scaler->target = sample->min_workers;
-			reason = AP_SCALE_SETTINGS;
-		}
-		else if (scaler->trial.active &&
-				 scaler->trial.old_target >= sample->min_workers)
+		if (scaler->trial.active)
 			reason = judge_trial(scaler, sample, true);
 		ap_scaler_init(scaler, scaler->target);
 		scaler->meter.size = pool_size(scaler, sample);
@@ -600,6 +593,7 @@ ap_scaling_reason_name(ApScalingReason reason)
 		[AP_SCALE_PROBE_UP] = "probe_up",
 		[AP_SCALE_PROBE_DOWN] = "probe_down",
 		[AP_SCALE_NO_GAIN] = "no_gain",
+		[AP_SCALE_YIELDING] = "yielding",
 	};
 
 	return reason < lengthof(names) ? names[reason] : "unknown";

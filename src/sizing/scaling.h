@@ -43,8 +43,9 @@ typedef struct ApScaler
 	ApScalingTrial trial;
 	ApScalingDirection up;
 	ApScalingDirection down;
-	bool contended; /* this workload has been seen to queue for locks */
-	int calm_jobs;	/* ended since it last was */
+	bool contended;	 /* this workload has been seen to queue for locks */
+	int calm_jobs;	 /* ended since it last was */
+	bool at_ceiling; /* at the previous sample */
 	int64 changed_at;
 	int64 stalled_for;
 	int64 next_queue_full;
@@ -52,6 +53,16 @@ typedef struct ApScaler
 	int64 settled_at;	   /* ... unless this time comes first */
 	int quick_samples;	   /* still to be taken at a short interval */
 } ApScaler;
+
+/*
+ * Returns the size at which a pool begins its work.  There is room for a second
+ * job, so that one long job delays no other while the pool is being measured.
+ */
+static inline int
+ap_initial_size(int min_workers, int max_workers)
+{
+	return Min(Max(min_workers, 2), max_workers);
+}
 
 extern void ap_scaler_init(ApScaler *scaler, int target);
 extern ApScalingReason ap_scaler_step(ApScaler *scaler,

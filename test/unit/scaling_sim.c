@@ -9,7 +9,7 @@
  * that pace and end one by one, so long jobs give the policy as little to
  * count as they would in life.  Wait events are drawn at each probe, workers
  * take time and processor to start, and the machine's speed both jitters and
- * drifts.
+ * drifts.  Clients share the processors equally with the workers.
  *
  *-------------------------------------------------------------------------
  */
@@ -49,6 +49,7 @@ typedef struct Sim
 	double drift;
 	double started; /* workers; the fraction is one on its way */
 	int target;
+	double duty; /* share of the time that is not spent in pauses */
 	int busy;
 	Worker workers[SIM_MAX_WORKERS];
 	Pace paces[MAX_WORKLOADS][SIM_MAX_WORKERS + 1];
@@ -221,6 +222,8 @@ probe(Sim *sim, const Pace *pace, double work)
 	{
 		Worker *worker = &sim->workers[i];
 
+		if (sim->duty < 1 && sim_uniform(&sim->job_seed) > sim->duty)
+			continue;
 		if (work > 0.25 || sim_uniform(&sim->job_seed) < 4 * work)
 			worker->state = sim_uniform(&sim->job_seed);
 
@@ -231,6 +234,33 @@ probe(Sim *sim, const Pace *pace, double work)
 		else
 			sim->sample.sleeping += 1.0 / PROBES_PER_SAMPLE;
 	}
+}
+
+/*
+ * Notes what clients get beside workers that want so many processors, and
+ * returns the share of their own time that the workers keep.
+ */
+static double
+run_clients(Sim *sim, double wanted, double counted)
+{
+	const SimConfig *config = sim->config;
+	double clients = config->clients;
+	double load = (clients + wanted) / config->processors;
+	double share = Min(1, 1 / load);
+
+	if (clients == 0 ||
+		(config->clients_until > 0 && sim->now > config->clients_until))
+		return 1;
+
+	/* Work that comes in bursts waits even if there is time for all of it. */
+	sim->sample.clients.running += clients * share / PROBES_PER_SAMPLE;
+	sim->sample.clients.starved += clients *
+								   (1 - share + share * pow(Min(load, 1), 2)) /
+								   PROBES_PER_SAMPLE;
+	sim->sample.starved += wanted * (1 - share) / PROBES_PER_SAMPLE;
+	sim->result.client_share +=
+		share * counted / (config->seconds - config->warmup);
+	return share;
 }
 
 static void
@@ -260,6 +290,7 @@ tick(Sim *sim, double seconds)
 	if (pace->rate == 0)
 		*pace = solve(config, &config->workloads[phase], sim->busy);
 	share = Min(1.0, share * config->processors / pace->cpu);
+	share *= sim->duty * run_clients(sim, pace->cpu * sim->duty, counted);
 	work = pace->rate * share * speed * seconds / sim->busy;
 
 	if (config->policy == SIM_SCALER)
@@ -275,8 +306,12 @@ sim_run(const SimConfig *config)
 		.config = config,
 		.machine_seed = config->seed * 2,
 		.job_seed = config->seed * 2 + 1,
-		.target = config->size > 0 ? config->size : SIM_MIN_WORKERS,
+		.target = config->size > 0 ?
+					  config->size :
+					  ap_initial_size(SIM_MIN_WORKERS, SIM_MAX_WORKERS),
+		.duty = 1,
 	};
+	ApYield yield = {0};
 	ApScaler scaler;
 	uint64 last_completed = 0;
 	int direction = 1;
@@ -298,15 +333,24 @@ sim_run(const SimConfig *config)
 			.max_workers = SIM_MAX_WORKERS,
 			.processors = config->processors,
 			.ready = 1000000,
+			.submitted = (uint64) (config->submitting * elapsed / 1e6),
 			.queue_full = config->queue_full,
 		};
 		for (int i = 0; i < PROBES_PER_SAMPLE; i++)
 			tick(&sim, elapsed / 1e6 / PROBES_PER_SAMPLE);
 		sim.sample.workers = (int) (sim.started + 1e-9);
 		sim.sample.busy = sim.busy;
+		sim.sample.job_time =
+			(int64) (elapsed * sim.duty * Min(sim.sample.completed, 1));
 		if (config->cpu_unknown)
 			sim.sample.cpu = -1;
 
+		if (config->policy == SIM_SCALER && !config->selfish)
+		{
+			ap_yield_step(&yield, &sim.sample);
+			sim.sample.ceiling = yield.ceiling;
+			sim.duty = 1 / (1 + yield.pause_ratio);
+		}
 		if (config->policy == SIM_SCALER)
 		{
 			ApScalingReason reason = ap_scaler_step(&scaler, &sim.sample);

@@ -9,8 +9,9 @@
 #define SCALING_SIM_H
 
 #include "sizing/scaling.h"
+#include "sizing/yield.h"
 
-#define SIM_MIN_WORKERS 2
+#define SIM_MIN_WORKERS 1
 #define SIM_MAX_WORKERS 64
 #define SIM_INTERVAL 100000
 #define SIM_COOLDOWN 200000
@@ -52,8 +53,12 @@ typedef struct SimConfig
 	double seconds;
 	double warmup; /* seconds left out of the result */
 	int processors;
-	int hogs;  /* other processes that always compute */
-	int slots; /* workers that the server can start, if limited */
+	int hogs;		/* other processes that always compute */
+	int slots;		/* workers that the server can start, if limited */
+	double clients; /* mean number of client sessions that want a processor */
+	double clients_until; /* seconds; they stay if this is 0 */
+	double submitting;	  /* jobs a second that they submit */
+	bool selfish;		  /* the pool does not give way to them */
 	SimPolicy policy;
 	int size;	  /* fixed or initial */
 	double noise; /* relative deviation of the machine's speed */
@@ -64,7 +69,8 @@ typedef struct SimConfig
 
 typedef struct SimResult
 {
-	double jobs; /* counting the finished part of those still running */
+	double jobs;		 /* counting the finished part of those still running */
+	double client_share; /* of the processor time that clients wanted */
 	double mean_target;
 	int max_target;
 	int final_target;

@@ -67,6 +67,7 @@ run(SimConfig config)
 		config.seed++;
 		one = sim_run(&config);
 		all.jobs += one.jobs / SEEDS;
+		all.client_share += one.client_share / SEEDS;
 		all.mean_target += one.mean_target / SEEDS;
 		all.max_target = Max(all.max_target, one.max_target);
 		all.changes += one.changes;
@@ -415,7 +416,8 @@ test_by_hand(void)
 static int
 contend(ApScaler *scaler, ApScalingSample *sample)
 {
-	ap_scaler_init(scaler, sample->min_workers);
+	ap_scaler_init(scaler,
+				   ap_initial_size(sample->min_workers, sample->max_workers));
 	for (int i = 0; i < 100 && scaler->target > 1; i++)
 	{
 		sample->completed = sample->elapsed / 45;
@@ -468,30 +470,131 @@ test_one_at_a_time(void)
 		   100 * ratio);
 	}
 
-	ok(contend(&scaler, &sample) == 1,
-	   "the default minimum gives way to a hot row");
+	ok(contend(&scaler, &sample) == 1, "a hot row gets one worker");
 	sample.completed = 0;
-	step(&scaler, &sample, &sample.computing);
-	ok(scaler.target == 2,
-	   "and is back at the first sample in which no job ends");
+	sample.computing = 0;
+	for (int i = 0; i < 5; i++)
+		step(&scaler, &sample, &sample.sleeping);
+	ok(scaler.target > 1, "until other jobs come");
 
-	contend(&scaler, &sample);
-	sample.ready = 0;
-	step(&scaler, &sample, &sample.computing);
-	ok(scaler.target == 2, "or no job waits");
+	for (int minimum = 2; minimum <= 3; minimum++)
+	{
+		sample = base_sample();
+		sample.min_workers = minimum;
+		ok(contend(&scaler, &sample) >= minimum, "a minimum of %d stands",
+		   minimum);
+	}
+}
 
-	sample = base_sample();
+static void
+test_giving_way(int processors, double duration)
+{
+	SimWorkload load = workload(COMPUTING, duration);
+	SimConfig config = steady(&load, processors, 10);
+	SimResult result;
+	double ratio;
+
+	config.warmup = 2;
+	config.clients = 0.18 * processors;
+	result = run(config);
+	ratio = result.jobs * duration / (config.seconds - config.warmup);
+	ok(result.client_share > 0.99 && result.max_target < processors &&
+		   ratio >= 0.3 * processors,
+	   "%d processors, %g s: beside light clients, jobs get %.1f processors",
+	   processors, duration, ratio);
+
+	config.clients = processors;
+	result = run(config);
+	ratio = result.jobs * duration / (config.seconds - config.warmup);
+	ok(result.client_share >= 0.85 && ratio >= 0.05 * processors,
+	   "clients flat out keep %.0f%%, and jobs get %.2f processors",
+	   100 * result.client_share, ratio);
+
+	config.selfish = true;
+	ratio = run(config).client_share;
+	ok(ratio < 0.6, "they keep %.0f%% if the pool does not give way",
+	   100 * ratio);
+
+	config.selfish = false;
+	config.clients_until = 4;
+	config.warmup = 6;
+	ratio = versus_fixed(config);
+	ok(ratio >= 0.9, "2 s after they leave: %.0f%% of the best fixed size",
+	   100 * ratio);
+}
+
+static void
+test_not_giving_way(void)
+{
+	SimWorkload load = workload(SLEEPING, 0.02);
+	SimConfig config = steady(&load, 2, 10);
+	double ratio;
+
+	config.warmup = 2;
+	config.clients = 2;
+	ratio = versus_fixed(config);
+	ok(ratio >= 0.9, "jobs that sleep take nothing from clients: %.0f%%",
+	   100 * ratio);
+
+	load = workload(COMPUTING, 0.002);
+	config.clients = 0.01;
+	ratio = versus_fixed(config);
+	ok(ratio >= 0.9, "a monitor's queries do not count: %.0f%%", 100 * ratio);
+
+	load = workload(COMPUTING, 20e-6);
+	config.clients = 2;
+	config.submitting = 30000;
+	ratio = run(config).jobs / (config.seconds - config.warmup);
+	ok(ratio >= config.submitting,
+	   "clients submit 30000 small jobs a second, and %.0f can run", ratio);
+}
+
+/* Feeds the same sample for two seconds. */
+static ApYield
+yield_after(ApScalingSample sample)
+{
+	ApYield yield = {0};
+
+	for (int i = 0; i < 20; i++)
+		ap_yield_step(&yield, &sample);
+	return yield;
+}
+
+static void
+test_yielding_by_hand(void)
+{
+	ApScalingSample sample = base_sample();
+	ApScaler scaler;
+	ApYield yield;
+	double alone;
+
+	sample.cpu = 0;
+	sample.sleeping = 8;
+	sample.clients.storing = 4;
+	ok(yield_after(sample).ceiling == 0,
+	   "clients that wait for storage are no concern of jobs that do not");
+	sample.storing = 8;
+	yield = yield_after(sample);
+	ok(yield.ceiling == 1 && yield.pause_ratio > 0, "but are of jobs that do");
+
+	alone = yield.pause_ratio;
+	sample.rivals = 3;
+	ok(yield_after(sample).pause_ratio > alone, "pools share what is left");
+
 	sample.min_workers = 3;
-	ok(contend(&scaler, &sample) >= 3, "a higher minimum stands");
+	sample.ceiling = yield.ceiling;
+	ap_scaler_init(&scaler, 8);
+	ok(ap_scaler_step(&scaler, &sample) == AP_SCALE_YIELDING &&
+		   scaler.target == 3 && yield_after(sample).pause_ratio == 0,
+	   "a pool gives way down to its minimum, and no further");
 
 	sample = base_sample();
-	sample.max_workers = 2;
-	ok(contend(&scaler, &sample) == 2, "so does the size of a fixed pool");
-
-	sample = base_sample();
-	sample.elapsed = sample.sample_interval = 100 * SIM_INTERVAL;
-	ok(contend(&scaler, &sample) >= 2,
-	   "and the minimum of one that is seldom sampled");
+	sample.cpu = 1;
+	sample.starved = 7;
+	ap_scaler_init(&scaler, 8);
+	for (int i = 0; i < 20; i++)
+		step(&scaler, &sample, &sample.computing);
+	ok(scaler.target == 8, "on a loaded host, workers do not seem to sleep");
 }
 
 /* Spans many orders of magnitude, and is often zero. */
@@ -506,6 +609,7 @@ test_wild_samples(void)
 {
 	ApScalingSample sample = base_sample();
 	ApScaler scaler;
+	ApYield yield = {0};
 	uint64 seed = 1;
 	int broken = 0;
 
@@ -535,13 +639,20 @@ test_wild_samples(void)
 			sample.contending = wild(&seed, before);
 			sample.cpu = wild(&seed, 100) - 1;
 			sample.queue_full = sim_uniform(&seed) < 0.5;
+			sample.storing = wild(&seed, before);
+			sample.starved = wild(&seed, before);
+			sample.submitted = (uint64) wild(&seed, 1e7);
+			sample.clients = (ApClientLoad){wild(&seed, 100), wild(&seed, 100),
+											wild(&seed, 100)};
 		}
 		sample.now += sample.elapsed;
+		ap_yield_step(&yield, &sample);
+		sample.ceiling = i % 1000 < 500 ? yield.ceiling : 0;
 		reason = ap_scaler_step(&scaler, &sample);
-		broken +=
-			scaler.target < (sample.min_workers > 2 ? sample.min_workers : 1) ||
-			scaler.target > sample.max_workers ||
-			(reason == AP_SCALE_HOLD) != (scaler.target == before);
+		broken += !isfinite(yield.pause_ratio) || yield.pause_ratio < 0 ||
+				  scaler.target < Max(sample.min_workers, 1) ||
+				  scaler.target > sample.max_workers ||
+				  (reason == AP_SCALE_HOLD) != (scaler.target == before);
 	}
 	ok(broken == 0,
 	   "on senseless samples too, each step stays within bounds and gives its reason");
@@ -561,6 +672,8 @@ main(void)
 		}
 		test_switching(machines[i]);
 		test_climber(machines[i]);
+		test_giving_way(machines[i], 0.0002);
+		test_giving_way(machines[i], 0.05);
 	}
 	for (int processors = 2; processors <= 8; processors *= 4)
 	{
@@ -574,6 +687,8 @@ main(void)
 	test_queue_full();
 	test_by_hand();
 	test_one_at_a_time();
+	test_not_giving_way();
+	test_yielding_by_hand();
 	test_wild_samples();
 	return done_testing();
 }
