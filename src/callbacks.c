@@ -24,10 +24,12 @@
 #include "callbacks.h"
 #include "commit/actions.h"
 #include "commit/attempt.h"
+#include "commit/tally.h"
 #include "journal/write.h"
 #include "operations/control.h"
 #include "operations/hold.h"
 #include "scheduler/keys.h"
+#include "scheduler/outside.h"
 #include "scheduler/ties.h"
 #include "shared/blob.h"
 #include "shared/handover.h"
@@ -196,6 +198,7 @@ void
 ap_commit_register_callbacks(void)
 {
 	ap_count_suspects_hook = ap_strikes_count;
+	ap_claim_ended_hook = ap_tally_claim;
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);
 	RegisterResourceReleaseCallback(on_release, NULL);

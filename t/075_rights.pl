@@ -277,6 +277,16 @@ is( sql(
 like((probe($bob, 'SELECT asyncpool._guard_journal()'))[0],
 	qr/^(?!00000|08006)/, 'its guard cannot be called by hand');
 is((probe($bob, 'SELECT asyncpool._admit_row()'))[0], '39P01', 'nor can its other trigger');
+sql($node, q{SET ROLE alice; SELECT asyncpool.enqueue('hers'), asyncpool.enqueue('hers'), asyncpool.expect('hers')});
+my $token = sql($node, q{SELECT token FROM asyncpool.claim('{hers}', lease => '1h')});
+is((probe($bob, q{CALL asyncpool.await_jobs('{hers}', '1ms'); SELECT * FROM asyncpool.claim('{hers}')}))[1],
+	'', "alice's jobs cannot be claimed");
+is((probe($bob, "SELECT asyncpool.$_($token)"))[0], '42501', "$_() refuses alice's token")
+  for qw(complete fail renew release);
+is((probe($bob, q{SELECT asyncpool.signal('hers')}))[0], '42704', "alice's job cannot be signaled");
+is((probe($bob, q{BEGIN; SELECT asyncpool.enqueue('his'), asyncpool.expect('his'); ROLLBACK}))[0],
+	'00000', 'anyone can submit work to be done outside');
+sql($node, q{SELECT asyncpool.remove(array_agg(id)) FROM asyncpool.jobs WHERE 'hers' IN (handler, signal)});
 is((probe($bob, 'SELECT asyncpool._complete_signatures()'))[0], '39P03', 'or the event trigger');
 is(sqlstate($node, "SELECT $_", user => 'outsider'),
 	'42501', "without USAGE on the schema: $_")

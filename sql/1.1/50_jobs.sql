@@ -31,8 +31,9 @@ CREATE FOREIGN TABLE asyncpool._jobs (
 	progress_total bigint, progress_message text, command_tag text, rows bigint,
 	error_code text, error_message text, error_detail text, error_hint text,
 	error_context text, parent bigint, retry_delay interval, notify text, settings jsonb,
+	lease_until timestamptz,
 	wait_for_children boolean, total_timeout interval, idempotency_key text,
-	retry_on text[], meta jsonb, group_key text
+	retry_on text[], meta jsonb, group_key text, handler text, signal text, payload jsonb
 ) SERVER asyncpool;
 COMMENT ON FOREIGN TABLE asyncpool._jobs IS 'internal: the jobs that the caller may see';
 
@@ -56,5 +57,5 @@ CREATE OR REPLACE VIEW asyncpool.jobs AS
 		finished_at, pid, progress_done, progress_total, progress_message, command_tag,
 		rows, error_code, error_message, error_detail, error_hint, error_context, parent,
 		retry_delay, notify, settings, wait_for_children, total_timeout, idempotency_key,
-		retry_on, meta, group_key
+		retry_on, meta, group_key, handler, signal, payload, lease_until
 	FROM asyncpool._jobs;

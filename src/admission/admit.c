@@ -29,6 +29,7 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 #include "scheduler/ties.h"
 #include "utils/timestamp.h"
@@ -147,6 +148,32 @@ link_dependencies(ApJob *job, const ApRow *row, bool is_new)
 		link_dependency(job, ids[i], is_new);
 }
 
+/*
+ * Gives a held job that has no lane the handler or the signal that its row
+ * names, if any.  The caller has taken the lock with room to allocate.
+ */
+void
+ap_admit_outside(ApPass *pass, ApJob *job, const ApRow *row)
+{
+	int column = ap_row_has(row, JOB_HANDLER) ? JOB_HANDLER : JOB_SIGNAL;
+	Pointer text = DatumGetPointer(row->values[column]);
+	ApName name;
+
+	if (!ap_row_has(row, column))
+		return;
+
+	/* These columns have plain storage, so there is nothing to detoast. */
+	name = ap_name(VARDATA_ANY(text),
+				   Min((int) VARSIZE_ANY_EXHDR(text), AP_HANDLER_SIZE));
+	if (column == JOB_SIGNAL)
+		ap_outside_give_signal(pass, job, name.hash);
+	else
+		ap_outside_give_handler(pass, job, &name,
+								ap_row_has(row, JOB_TIMEOUT) ?
+									ap_duration(row->values[JOB_TIMEOUT]) :
+									0);
+}
+
 /* Gives the job its ties, if it needs any.  The lock allows allocating. */
 static void
 tie_relocking(ApPass *pass, const ApAdmission *admission, bool is_new)
@@ -233,10 +260,13 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 	job->run_at = ap_row_int64(row, JOB_RUN_AT);
 	job->run_if = ap_job_row_run_if(row);
 	job->notifies = ap_row_has(row, JOB_NOTIFY);
-	ap_job_assign(job,
-				  ap_sublane_open(pass, ap_lane_open(pass, pool, job->role),
-								  ap_row_group_key(row)));
+	ap_admit_outside(pass, job, row);
+	ap_job_assign(
+		job, ap_sublane_open(pass, ap_lane_for_job(pass, pool, job->role, job),
+							 ap_row_group_key(row)));
 	tie_relocking(pass, admission, is_new);
+	if (ap_row_has(row, JOB_SIGNAL) && ap_row_has(row, JOB_PAYLOAD))
+		ap_signal_keep(job);
 
 	/* A new job's run is not known yet; see ap_submit(). */
 	if (!is_new && ap_row_has(row, JOB_TASK))

@@ -36,6 +36,7 @@ typedef struct ApAdmission
 } ApAdmission;
 
 extern ApKey ap_key_digest(const ApRow *row, int column);
+extern void ap_admit_outside(ApPass *pass, ApJob *job, const ApRow *row);
 extern ApRoom ap_admit_relocking(ApPass *pass, ApPool *pool,
 								 ApAdmission *admission, ApAdmitRule rule);
 

@@ -12,11 +12,13 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/xact.h"
 #include "api/arguments.h"
 #include "base/clock.h"
 #include "base/errors.h"
 #include "catalog/pg_type.h"
 #include "journal/state.h"
+#include "nodes/parsenodes.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -65,6 +67,19 @@ ap_arg_id(FunctionCallInfo fcinfo, int argno)
 	return PG_GETARG_INT64(argno);
 }
 
+static ApIds
+read_id_list(Datum datum, const char *name)
+{
+	ArrayType *array = DatumGetArrayTypePCopy(datum);
+	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+
+	if (array_contains_nulls(array))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not contain a null id", name));
+	return (ApIds){count, count, (int64 *) ARR_DATA_PTR(array)};
+}
+
 /*
  * Returns a copy of the ids in a bigint[], sorted and without repeats.  Fails
  * if one is null.
@@ -72,30 +87,25 @@ ap_arg_id(FunctionCallInfo fcinfo, int argno)
 ApIds
 ap_read_id_array(Datum datum, const char *name)
 {
-	ArrayType *array = DatumGetArrayTypePCopy(datum);
-	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-	ApIds ids = {count, count, (int64 *) ARR_DATA_PTR(array)};
+	ApIds ids = read_id_list(datum, name);
 
-	if (array_contains_nulls(array))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must not contain a null id", name));
 	ap_ids_sort(&ids);
 	return ids;
 }
 
 /*
- * Returns the ids in an argument that is a bigint, a bigint[] or the text of
- * either, sorted and without repeats.  Fails on a null or on invalid text.
+ * Returns the numbers in an argument that is a bigint, a bigint[] or the text
+ * of either, in their order.  Fails on a null or on invalid text.
  */
 ApIds
-ap_arg_ids(FunctionCallInfo fcinfo, int argno)
+ap_arg_id_list(FunctionCallInfo fcinfo, int argno, const char *name,
+			   const char *plural)
 {
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, argno);
 	Datum value = PG_GETARG_DATUM(argno);
 	ApIds ids = {0};
 
-	ap_arg_require(fcinfo, argno, "job id");
+	ap_arg_require(fcinfo, argno, name);
 	if (type == TEXTOID)
 	{
 		char *string = TextDatumGetCString(value);
@@ -106,9 +116,28 @@ ap_arg_ids(FunctionCallInfo fcinfo, int argno)
 	}
 
 	if (type == INT8ARRAYOID)
-		return ap_read_id_array(value, "ids");
+		return read_id_list(value, plural);
 	ap_ids_add(&ids, DatumGetInt64(value));
 	return ids;
+}
+
+/* Like ap_arg_id_list(), for ids of jobs, sorted and without repeats. */
+ApIds
+ap_arg_ids(FunctionCallInfo fcinfo, int argno)
+{
+	ApIds ids = ap_arg_id_list(fcinfo, argno, "job id", "ids");
+
+	ap_ids_sort(&ids);
+	return ids;
+}
+
+/* Returns whether the procedure that is being called may commit. */
+bool
+ap_call_may_commit(FunctionCallInfo fcinfo)
+{
+	return fcinfo->context && IsA(fcinfo->context, CallContext) &&
+		   !castNode(CallContext, fcinfo->context)->atomic &&
+		   !IsSubTransaction();
 }
 
 /* Returns the pool that an argument names; a null means the default pool. */

@@ -23,6 +23,9 @@ extern void ap_arg_require(FunctionCallInfo fcinfo, int argno,
 extern char *ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name);
 extern bool ap_arg_bool(FunctionCallInfo fcinfo, int argno, bool otherwise);
 extern int64 ap_arg_id(FunctionCallInfo fcinfo, int argno);
+extern bool ap_call_may_commit(FunctionCallInfo fcinfo);
+extern ApIds ap_arg_id_list(FunctionCallInfo fcinfo, int argno,
+							const char *name, const char *plural);
 extern ApIds ap_arg_ids(FunctionCallInfo fcinfo, int argno);
 extern const char *ap_arg_pool(FunctionCallInfo fcinfo, int argno);
 

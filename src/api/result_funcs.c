@@ -39,6 +39,13 @@ await_result(FunctionCallInfo fcinfo)
 	ap_wait_for_all(&set, AP_NEVER);
 	ap_wait_raise_failure(&set);
 	ap_job_require(id, AP_INSPECT_RESULT, &info);
+	if (info.state == AP_JOB_OK &&
+		!ap_row_has(&info.outcome, STATE_COMMAND_TAG) && !ap_id_is_spawned(id))
+	{
+		ap_job_require(id, AP_INSPECT_RESULT | AP_INSPECT_ROW, &info);
+		result.is_json = ap_row_has(&info.row, JOB_HANDLER) ||
+						 ap_row_has(&info.row, JOB_SIGNAL);
+	}
 	ap_wait_end(&set);
 
 	result.owner = info.role;
@@ -150,11 +157,18 @@ AP_SQL_FUNCTION(asyncpool_result)
 
 /*
  * result_json() waits for a job and returns its rows as an array of objects.
- * It fails as await_result() does.
+ * For a job with a handler or a signal it returns the value that was given, or
+ * null.  It fails as await_result() does.
  */
 AP_SQL_FUNCTION(asyncpool_result_json)
 {
 	ApResult result = await_result(fcinfo);
+	char *string;
 
-	PG_RETURN_JSONB_P(ap_result_to_json(&result));
+	if (!result.is_json)
+		PG_RETURN_JSONB_P(ap_result_to_json(&result));
+	string = result.rows > 0 ? ap_texts_get(&result.values, 0) : NULL;
+	if (string == NULL)
+		PG_RETURN_NULL();
+	return DirectFunctionCall1(jsonb_in, CStringGetDatum(string));
 }

@@ -19,6 +19,7 @@ typedef struct ApResult
 	ApShapeSet *set; /* NULL if the values need none */
 	ApTexts values;	 /* row by row */
 	int rows;
+	bool is_json; /* the job had no command, and has at most one JSON value */
 } ApResult;
 
 extern Jsonb *ap_result_to_json(const ApResult *result);

@@ -26,6 +26,7 @@
 #include "journal/state.h"
 #include "miscadmin.h"
 #include "scheduler/account.h"
+#include "scheduler/handler.h"
 #include "utils/timestamp.h"
 #include "values/arrays.h"
 
@@ -93,8 +94,17 @@ const ApParameterInfo ap_parameters[AP_PARAMS] = {
 		{25, 20, 0, 19}, AP_APPENDED_TO_JOBS | AP_PRIVATE | AP_INHERITED, AP_CHECK_GROUP_KEY, AP_MAX_GROUP_KEY_BYTES},
 	[AP_PARAM_ON_DUPLICATE] = {"on_duplicate", TEXTOID, -1,
 		{21, 0, 0, 0}, 0, AP_CHECK_BY_OWN_CODE},
+	[AP_PARAM_HANDLER] = {"handler", TEXTOID, JOB_HANDLER,
+		{0, 0, 0, 0}, AP_APPENDED_TO_JOBS, AP_CHECK_LABEL, AP_HANDLER_SIZE},
+	[AP_PARAM_SIGNAL] = {"signal", TEXTOID, JOB_SIGNAL,
+		{0, 0, 0, 0}, AP_APPENDED_TO_JOBS | AP_PRIVATE, AP_CHECK_LABEL, AP_MAX_LABEL_BYTES},
+	[AP_PARAM_PAYLOAD] = {"payload", JSONBOID, JOB_PAYLOAD,
+		{0, 0, 0, 0}, AP_APPENDED_TO_JOBS | AP_PRIVATE, AP_CHECK_JSON, AP_MAX_ARGUMENT_BYTES},
 };
 /* clang-format on */
+
+/* An application's process may die for reasons that are not the job's. */
+#define DEFAULT_HANDLER_ATTEMPTS 5
 
 static bool
 given(const ApSpec *spec, ApParameter parameter)
@@ -122,6 +132,19 @@ ap_spec_read(ApSpec *spec, FunctionCallInfo fcinfo, ApSubmitter function)
 	spec->in_graph = function == AP_BY_GRAPH;
 	spec->args_type = get_fn_expr_argtype(
 		fcinfo->flinfo, ap_parameters[AP_PARAM_ARGS].position[function] - 1);
+}
+
+/* Like ap_spec_read(), for a function whose arguments are those listed. */
+void
+ap_spec_read_list(ApSpec *spec, FunctionCallInfo fcinfo,
+				  const ApParameter *list, int count)
+{
+	for (int i = 0; i < AP_PARAMS; i++)
+		spec->values[i] = (NullableDatum){0, true};
+	for (int i = 0; i < count; i++)
+		spec->values[list[i]] = ap_arg(fcinfo, i);
+	spec->in_graph = false;
+	spec->args_type = InvalidOid;
 }
 
 /*
@@ -349,10 +372,12 @@ check_and_store(const ApParameterInfo *parameter, Datum value, ApRow *row)
 			value = PointerGetDatum(PG_DETOAST_DATUM(value));
 			break;
 		case AP_CHECK_OBJECT:
+		case AP_CHECK_JSON:
 			ap_check_size(parameter->name, (int64) toast_raw_datum_size(value),
 						  parameter->max_bytes);
 			value = JsonbPGetDatum(DatumGetJsonbP(value));
-			if (!JB_ROOT_IS_OBJECT(DatumGetJsonbP(value)))
+			if (parameter->check == AP_CHECK_OBJECT &&
+				!JB_ROOT_IS_OBJECT(DatumGetJsonbP(value)))
 				ereport(ERROR,
 						errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("%s must be a JSON object", parameter->name));
@@ -417,6 +442,44 @@ read_dependencies(const ApSpec *spec, ApRow *row)
 									   value_of(spec, AP_PARAM_RUN_IF))));
 }
 
+/* Fails if the parameter is given to a job that has "what" instead. */
+static void
+refuse(const ApSpec *spec, ApParameter parameter, const char *what)
+{
+	if (given(spec, parameter))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a job with a %s cannot have %s", what,
+					   spec->in_graph && parameter == AP_PARAM_ARGS_JSON ? "args" : ap_parameters[parameter].name));
+}
+
+/* Fails unless the parameters suit a row that has a handler or a signal. */
+static void
+check_outside(const ApSpec *spec, const ApRow *row)
+{
+	static const ApParameter of_commands[] = {
+		AP_PARAM_COMMAND, AP_PARAM_ARGS_JSON, AP_PARAM_SETTINGS};
+	static const ApParameter of_attempts[] = {
+		AP_PARAM_HANDLER,	   AP_PARAM_PAYLOAD,	 AP_PARAM_TIMEOUT,
+		AP_PARAM_MAX_ATTEMPTS, AP_PARAM_RETRY_DELAY, AP_PARAM_RETRY_ON,
+		AP_PARAM_DEDUPE_KEY};
+	bool expects = ap_row_has(row, JOB_SIGNAL);
+	const char *what = expects ? "signal" : "handler";
+
+	for (int i = 0; i < (int) lengthof(of_commands); i++)
+		refuse(spec, of_commands[i], what);
+	for (int i = 0; expects && i < (int) lengthof(of_attempts); i++)
+		refuse(spec, of_attempts[i], what);
+	if (ap_row_bool(row, JOB_WAIT_FOR_CHILDREN))
+		refuse(spec, AP_PARAM_WAIT_FOR_CHILDREN, what);
+}
+
+static bool
+is_outside(const ApRow *row)
+{
+	return ap_row_has(row, JOB_HANDLER) || ap_row_has(row, JOB_SIGNAL);
+}
+
 /*
  * Makes the row of a job that the current user owns, all but its identity and
  * run.  Fails if a parameter other than max_wait is invalid, or if the user
@@ -428,7 +491,8 @@ ap_spec_to_row(const ApSpec *spec, ApRow *row)
 	Oid owner = GetUserId();
 	const ApRow *submitter = ap_own_job_row();
 
-	ap_role_can_run(owner, false, true);
+	if (!given(spec, AP_PARAM_HANDLER) && !given(spec, AP_PARAM_SIGNAL))
+		ap_role_can_run(owner, false, true);
 	ap_row_init(row, AP_TABLE_JOB);
 	ap_row_set(row, JOB_OWNER, ObjectIdGetDatum(owner));
 	ap_row_set(row, JOB_NEEDS_LOGIN, BoolGetDatum(ap_role_can_login(owner)));
@@ -437,7 +501,16 @@ ap_spec_to_row(const ApSpec *spec, ApRow *row)
 		ap_row_set(row, JOB_LOGICAL_TIME, submitter->values[JOB_LOGICAL_TIME]);
 	store_parameters(spec, row);
 	read_dependencies(spec, row);
+	if (is_outside(row))
+	{
+		check_outside(spec, row);
+		if (ap_row_has(row, JOB_HANDLER) && !ap_row_has(row, JOB_MAX_ATTEMPTS))
+			ap_row_set(row, JOB_MAX_ATTEMPTS,
+					   Int32GetDatum(DEFAULT_HANDLER_ATTEMPTS));
+		return;
+	}
 	read_command(spec, row);
+	refuse(spec, AP_PARAM_PAYLOAD, "command");
 	ap_environment_capture(
 		row, given(spec, AP_PARAM_SETTINGS) ?
 				 DatumGetJsonbP(value_of(spec, AP_PARAM_SETTINGS)) :
@@ -454,6 +527,8 @@ void
 ap_spec_amend(const ApSpec *spec, ApRow *row)
 {
 	store_parameters(spec, row);
+	if (is_outside(row))
+		check_outside(spec, row);
 	if (given(spec, AP_PARAM_COMMAND) || gives_arguments(spec))
 		amend_command(spec, row);
 	if (given(spec, AP_PARAM_SETTINGS))

@@ -38,6 +38,9 @@ typedef enum ApParameter
 	AP_PARAM_META,
 	AP_PARAM_GROUP_KEY,
 	AP_PARAM_ON_DUPLICATE,
+	AP_PARAM_HANDLER,
+	AP_PARAM_SIGNAL,
+	AP_PARAM_PAYLOAD,
 	AP_PARAMS
 } ApParameter;
 
@@ -65,6 +68,7 @@ typedef enum ApCheck
 	AP_CHECK_NOT_INFINITY, /* a time that will come, or has come */
 	AP_CHECK_SQLSTATES,	   /* an array of error codes and their classes */
 	AP_CHECK_OBJECT,	   /* a JSON object of up to max_bytes bytes */
+	AP_CHECK_JSON,		   /* any JSON value of up to max_bytes bytes */
 	AP_CHECK_BY_OWN_CODE   /* the table neither checks nor stores it */
 } ApCheck;
 
@@ -100,6 +104,8 @@ extern const ApParameterInfo ap_parameters[AP_PARAMS];
 
 extern void ap_spec_read(ApSpec *spec, FunctionCallInfo fcinfo,
 						 ApSubmitter function);
+extern void ap_spec_read_list(ApSpec *spec, FunctionCallInfo fcinfo,
+							  const ApParameter *list, int count);
 extern void ap_spec_inherit(ApSpec *spec);
 extern void ap_spec_to_row(const ApSpec *spec, ApRow *row);
 extern void ap_spec_amend(const ApSpec *spec, ApRow *row);

@@ -247,8 +247,7 @@ AP_SQL_FUNCTION(asyncpool_watch)
 	Waiter waiter;
 	bool ended;
 
-	if (!fcinfo->context || !IsA(fcinfo->context, CallContext) ||
-		castNode(CallContext, fcinfo->context)->atomic || IsSubTransaction())
+	if (!ap_call_may_commit(fcinfo))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("asyncpool.watch() cannot run inside a transaction block"),

@@ -12,6 +12,7 @@
 #define ERRCODE_AP_CUT_OFF MAKE_SQLSTATE('A', 'P', '0', '0', '2')
 #define ERRCODE_AP_TIMED_OUT MAKE_SQLSTATE('A', 'P', '0', '0', '3')
 #define ERRCODE_AP_DO_NOT_RETRY MAKE_SQLSTATE('A', 'P', '0', '0', '4')
+#define ERRCODE_AP_STALE_TOKEN MAKE_SQLSTATE('A', 'P', '0', '0', '5')
 
 #define AP_MEGABYTE INT64CONST(1048576)
 

@@ -36,6 +36,7 @@
 #include "journal/state.h"
 #include "journal/write.h"
 #include "mb/pg_wchar.h"
+#include "scheduler/outside.h"
 #include "scheduler/ties.h"
 #include "scheduler/worker.h"
 #include "shared/storage.h"
@@ -66,17 +67,17 @@ static bool recording_at_exit = false;
 
 /*
  * Sets up an attempt at a job that has just been taken.  The caller holds the
- * lock, and may then set "started_at" and "progress".
+ * lock or the job, and may then set "started_at" and "progress".
  */
 void
 ap_attempt_init(ApAttempt *attempt, ApJob *job)
 {
-	Assert(ap_lock_is_held());
+	Assert(ap_lock_is_held() || job->holder == ap_my_proc());
 	attempt->job = job;
 	attempt->phase = AP_PHASE_TAKEN;
 	attempt->id = ap_job_id(job);
 	attempt->number = job->attempts;
-	attempt->started_at = 0;
+	attempt->started_at = job->outside ? ap_job_outside(job)->started_at : 0;
 	attempt->progress = NULL;
 	attempt->messages = NULL;
 	attempt->snooze_until = 0;
@@ -143,6 +144,10 @@ retry_delay(const ApAttempt *attempt)
 	double doubled = first * (double) (UINT64CONST(1)
 									   << Min(Max(attempt->number - 1, 0), 40));
 
+	/* A job whose application has died has waited out its lease already. */
+	if (attempt->job->cutoff == AP_CUTOFF_LAPSED &&
+		!ap_row_has(row, JOB_RETRY_DELAY))
+		return 0;
 	doubled *= 1 + RETRY_JITTER * pg_prng_double(&pg_global_prng_state);
 	return (int64) Min(doubled, Max(first, (double) MAX_RETRY_DELAY));
 }
@@ -185,9 +190,12 @@ ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error)
 	set_error_text(row, STATE_ERROR_CONTEXT, error->context);
 }
 
-/* Decides that the job runs again when it has asked to, at no cost. */
-static void
-will_snooze(ApAttempt *attempt)
+/*
+ * Decides that the job runs again at snooze_until, at no cost.  Nothing is
+ * written yet.  Needs no lock.
+ */
+void
+ap_attempt_will_snooze(ApAttempt *attempt)
 {
 	ApRow *row = ap_attempt_will_end(attempt, AP_JOB_DELAYED);
 
@@ -339,9 +347,17 @@ describe_meta(const ApRow *row)
 									   jsonb_out, row->values[JOB_META]))));
 }
 
-static void
-log_failure(const ApAttempt *attempt, const ErrorData *error)
+/*
+ * Logs the failure that has been decided, if failures are to be logged.  The
+ * caller must not hold the lock.
+ */
+void
+ap_attempt_log_failure(const ApAttempt *attempt, const ErrorData *error)
 {
+	const char *query = debug_query_string;
+
+	if (!ap_log_failures)
+		return;
 	debug_query_string = abridge(ap_row_text(&attempt->row, JOB_COMMAND));
 	ereport(LOG,
 			errcode(error->sqlerrcode),
@@ -356,7 +372,7 @@ log_failure(const ApAttempt *attempt, const ErrorData *error)
 			0,
 			error->hint ? errhint("%s", abridge(error->hint)) : 0,
 			error->context ? errcontext("%s", abridge(error->context)) : 0);
-	debug_query_string = NULL;
+	debug_query_string = query;
 }
 
 /*
@@ -398,14 +414,14 @@ ap_attempt_record_end(ApAttempt *attempt, ApOrder order, const ErrorData *error)
 	if (order == AP_ORDER_CANCEL)
 		ap_attempt_will_end(attempt, AP_JOB_CANCELED);
 	else if (attempt->snooze_until != 0 && order != AP_ORDER_TIME_OUT)
-		will_snooze(attempt);
+		ap_attempt_will_snooze(attempt);
 	else
 		ap_attempt_will_fail(attempt, error);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
 
-	if (order != AP_ORDER_CANCEL && !attempt->ending.snoozed && ap_log_failures)
-		log_failure(attempt, error);
+	if (order != AP_ORDER_CANCEL && !attempt->ending.snoozed)
+		ap_attempt_log_failure(attempt, error);
 }
 
 /*

@@ -58,6 +58,9 @@ extern void ap_attempt_init(ApAttempt *attempt, ApJob *job);
 extern void ap_attempt_read_row(ApAttempt *attempt);
 extern ApRow *ap_attempt_will_end(ApAttempt *attempt, ApJobState state);
 extern void ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error);
+extern void ap_attempt_will_snooze(ApAttempt *attempt);
+extern void ap_attempt_log_failure(const ApAttempt *attempt,
+								   const ErrorData *error);
 extern void ap_attempt_write_outcome(const ApAttempt *attempt);
 extern void ap_attempt_publish(ApPass *pass, ApJob *job, ApEnding ending);
 extern void ap_progress_to_row(const ApProgress *progress, ApRow *outcome);

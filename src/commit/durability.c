@@ -104,17 +104,23 @@ bool
 ap_await_durability(bool scheduled, bool spawned, int64 deadline_tick)
 {
 	XLogRecPtr lsn;
-	int64 began;
-	int64 prompt_after = FIRST_PROMPT;
-
-	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF || RecoveryInProgress())
-		return true;
 
 	ap_lock();
 	lsn =
 		Max(scheduled ? ap_db->commit_lsn : 0, spawned ? ap_db->spawn_lsn : 0);
 	ap_unlock();
-	if (XLogRecPtrIsInvalid(lsn))
+	return ap_await_lsn(lsn, deadline_tick);
+}
+
+/* Does the same for the WAL up to a position, which may be invalid. */
+bool
+ap_await_lsn(XLogRecPtr lsn, int64 deadline_tick)
+{
+	int64 began;
+	int64 prompt_after = FIRST_PROMPT;
+
+	if (XLogRecPtrIsInvalid(lsn) ||
+		synchronous_commit == SYNCHRONOUS_COMMIT_OFF || RecoveryInProgress())
 		return true;
 	XLogFlush(lsn);
 

@@ -13,11 +13,12 @@
 #include "commit/tally.h"
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
+#include "scheduler/outside.h"
 
 /*
  * Finds the kind of an attempt's job: the start of its name, or else of its
- * command.  It is empty if the row has not been read.  The caller must not hold
- * the lock.
+ * command.  It is empty if the row has not been read, or has a handler.  The
+ * caller must not hold the lock.
  */
 void
 ap_tally_name(const ApAttempt *attempt, ApKindName *name)
@@ -27,7 +28,7 @@ ap_tally_name(const ApAttempt *attempt, ApKindName *name)
 	text *whole;
 
 	name->length = 0;
-	if (!attempt->has_row || !ap_row_has(row, column))
+	if (attempt->job->outside || !attempt->has_row || !ap_row_has(row, column))
 		return;
 
 	whole = DatumGetTextPP(row->values[column]);
@@ -52,6 +53,8 @@ ap_tally(const ApPass *pass, const ApAttempt *attempt, const ApKindName *name)
 	ApKindCounters *counters;
 
 	Assert(ap_lock_is_held());
+	if (ap_job_handler(job))
+		ap_tally_claim(pass, job, state);
 	if (name->length == 0)
 		return;
 
@@ -69,4 +72,33 @@ ap_tally(const ApPass *pass, const ApAttempt *attempt, const ApKindName *name)
 		counters->exec_time += exec_time;
 		counters->max_exec_time = Max(counters->max_exec_time, exec_time);
 	}
+}
+
+/*
+ * Counts an attempt at a job with a handler, whose name is the job's kind.  The
+ * attempt leaves the job in the given state.  The caller holds the lock.
+ */
+void
+ap_tally_claim(const ApPass *pass, const ApJob *job, ApJobState state)
+{
+	const ApHandler *handler = ap_job_handler(job);
+	int64 started_at = ap_job_outside(job)->started_at;
+	int64 exec_time = Max(pass->now - started_at, 0);
+	ApKindCounters *counters;
+	ApKindName name;
+
+	StaticAssertStmt(AP_HANDLER_SIZE <= AP_KIND_SIZE,
+					 "handler is too long for a kind");
+	name.hash =
+		hash_bytes((const unsigned char *) handler->name, handler->length);
+	name.length = handler->length;
+	memcpy(name.text, handler->name, handler->length);
+
+	counters = ap_kind_counters(&ap_shared->kinds, job, &name, pass->now);
+	counters->succeeded += state == AP_JOB_OK;
+	counters->failed += state == AP_JOB_FAILED;
+	counters->retried += state == AP_JOB_DELAYED;
+	counters->queue_time += Max(started_at - job->changed_at, 0);
+	counters->exec_time += exec_time;
+	counters->max_exec_time = Max(counters->max_exec_time, exec_time);
 }

@@ -13,5 +13,7 @@
 extern void ap_tally_name(const ApAttempt *attempt, ApKindName *name);
 extern void ap_tally(const ApPass *pass, const ApAttempt *attempt,
 					 const ApKindName *name);
+extern void ap_tally_claim(const ApPass *pass, const ApJob *job,
+						   ApJobState state);
 
 #endif /* AP_COMMIT_TALLY_H */

@@ -90,7 +90,12 @@ typedef enum ApTable
 	X(JOB_META, "meta", JSONBOID) \
 	/* ids and names, in pairs, of the graph with its idempotency key */ \
 	X(JOB_GRAPH_ROWS, "graph_rows", TEXTARRAYOID) \
-	X(JOB_GROUP_KEY, "group_key", TEXTOID)
+	X(JOB_GROUP_KEY, "group_key", TEXTOID) \
+	/* A job has one of a command, a handler and a signal. */ \
+	X(JOB_HANDLER, "handler", TEXTOID) \
+	X(JOB_SIGNAL, "signal", TEXTOID) \
+	/* for its handler, or from a signal that came while it was blocked */ \
+	X(JOB_PAYLOAD, "payload", JSONBOID)
 
 /* A job has no state row until something must outlive a crash. */
 #define AP_STATE_COLUMNS(X) \
@@ -238,6 +243,7 @@ typedef enum ApIndex
 	AP_INDEX_JOB_NAME = 5,
 	AP_INDEX_JOB_DEDUPE_KEY = 6,
 	AP_INDEX_JOB_SERIAL_KEY = 7,
+	AP_INDEX_JOB_SIGNAL = 8,
 
 	AP_INDEX_STATE_CAUSE = 1,
 	AP_INDEX_STATE_STATUS = 2,
@@ -250,7 +256,7 @@ typedef enum ApIndex
 	AP_INDEX_ATTEMPT_JOB = 1
 } ApIndex;
 
-#define AP_INDEXES 8
+#define AP_INDEXES 9
 #define AP_MAX_INDEX_KEYS 3
 
 /*

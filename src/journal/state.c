@@ -10,10 +10,13 @@
  */
 #include "postgres.h"
 
+#include "base/settings.h"
+#include "catalog/pg_type.h"
 #include "commands/async.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "utils/fmgrprotos.h"
+#include "values/arrays.h"
 
 /* The NOTIFY queue counts as full from this fraction on. */
 #define NOTIFY_QUEUE_FULL 0.99
@@ -86,6 +89,33 @@ ap_state_row_status(const ApRow *row)
 		return AP_JOB_WAITING;
 	return states[AP_JOB_CUT_OFF].letter == letter ? AP_JOB_CUT_OFF :
 													 AP_JOB_BLOCKED;
+}
+
+/*
+ * Gives a state row the result of a job that has no command: one row with one
+ * column, or nothing for a JSON null.  As with a command, the value is not kept
+ * if it exceeds asyncpool.max_result_size.
+ */
+void
+ap_state_row_set_json_result(ApRow *row, Jsonb *result)
+{
+	Oid type = JSONBOID;
+	JsonbValue scalar;
+	Datum name;
+	Datum value;
+	char *string;
+
+	if (JsonbExtractScalar(&result->root, &scalar) && scalar.type == jbvNull)
+		return;
+	name = CStringGetTextDatum("result");
+	ap_row_set(row, STATE_RESULT_NAMES, ap_texts_pack(1, &name, NULL));
+	ap_row_set(row, STATE_RESULT_TYPES, ap_types_pack(1, &type));
+
+	string = JsonbToCString(NULL, &result->root, (int) VARSIZE(result));
+	if ((int64) strlen(string) > ap_max_result_size())
+		return;
+	value = CStringGetTextDatum(string);
+	ap_row_set(row, STATE_RESULT_VALUES, ap_texts_pack(1, &value, NULL));
 }
 
 /* Returns the status that users see for a state.  Needs no lock. */

@@ -10,12 +10,14 @@
 
 #include "journal/row.h"
 #include "scheduler/records.h"
+#include "utils/jsonb.h"
 
 #define AP_DEFAULT_POOL "default"
 
 extern void ap_state_row_init(ApRow *row, int64 id, ApJobState state,
 							  int attempts);
 extern void ap_state_row_set_status(ApRow *row, ApJobState state);
+extern void ap_state_row_set_json_result(ApRow *row, Jsonb *result);
 extern ApJobState ap_state_row_status(const ApRow *row);
 
 extern const char *ap_status_name(ApJobState state);

@@ -26,6 +26,7 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/obstacle.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 #include "shared/blob.h"
 #include "shared/storage.h"
@@ -82,6 +83,9 @@ wait_reason(const ApPass *pass, const ApJob *job)
 			return ap_job_has_started(job) ? "retry" : "run_at";
 		case AP_OBSTACLE_READ_ONLY:
 			return "read_only";
+		case AP_OBSTACLE_SIGNAL:
+			return "signal";
+		case AP_OBSTACLE_CLAIM:
 		case AP_OBSTACLE_POOL:
 			break;
 	}
@@ -97,6 +101,8 @@ wait_reason(const ApPass *pass, const ApJob *job)
 				   "role_limit";
 	if (ap_pool_starts_allowed(ap_job_pool(job), pass->tick) == 0)
 		return "rate_limit";
+	if (job->outside)
+		return "unclaimed";
 	if (ap_shared->launcher_pid == 0 ||
 		(ap_job_pool(job)->needy && pass->scheduler->out_of_slots))
 		return "no_worker_slot";
@@ -123,7 +129,12 @@ describe(const ApPass *pass, const ApJob *job, ApJobInfo *info)
 	info->waiters = job->waiters;
 	info->wait_reason = wait_reason(pass, job);
 	info->serial_blocker = blocker ? ap_job_id(blocker) : 0;
-	if (worker && worker->lane)
+	if (ap_job_is_claimed(job))
+	{
+		info->started_at = ap_job_outside(job)->started_at;
+		info->lease_until = ap_claim_expiry(job);
+	}
+	else if (worker && worker->lane)
 	{
 		info->pid = ap_shared->processes[worker->proc].pid;
 		info->started_at = worker->job_started_at;
@@ -199,8 +210,9 @@ state_on_standby(ApJobInfo *info)
 			ap_row_int64(&info->outcome, STATE_RETRY_AT)) >
 		GetCurrentTimestamp())
 		return AP_JOB_DELAYED;
-	return ap_row_has(&info->row, JOB_DEPENDS_ON) ? AP_JOB_BLOCKED :
-													AP_JOB_READY;
+	if (ap_row_has(&info->row, JOB_DEPENDS_ON))
+		return AP_JOB_BLOCKED;
+	return ap_row_has(&info->row, JOB_SIGNAL) ? AP_JOB_WAITING : AP_JOB_READY;
 }
 
 /*

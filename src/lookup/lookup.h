@@ -38,6 +38,7 @@ typedef struct ApJobInfo
 	int64 serial_blocker;
 	int pid;
 	int64 started_at;
+	int64 lease_until;
 	ApProgress progress;
 
 	ApRow row;

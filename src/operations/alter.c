@@ -89,6 +89,8 @@ log_change(ApJob *job, const ApRow *row, int parts)
 	{
 		ap_actions_reserve(1);
 		pass = ap_lock_to_allocate();
+		if (sets_all)
+			ap_admit_outside(pass, job, row);
 		if (parts & AP_ALTER_POOL)
 			change.pool = ap_pool_require_or_unlock(pool_name);
 		else if (sets_all || change.sets_owner)
@@ -143,7 +145,7 @@ can_be_altered(const ApJob *job, ApJobState state)
 	if (state == AP_JOB_FAILED)
 		return true;
 	return !ap_state_is_final(state) && job->state != AP_JOB_WAITING &&
-		   job->cutoff == AP_CUTOFF_NONE;
+		   job->state != AP_JOB_RUNNING && job->cutoff == AP_CUTOFF_NONE;
 }
 
 /*

@@ -166,7 +166,7 @@ await_running(Call *call)
 
 		foreach(cell, running)
 		{
-			if (((ApJob *) lfirst(cell))->state == AP_JOB_RUNNING)
+			if (((ApJob *) lfirst(cell))->worker)
 				ap_order_cancel(pass, lfirst(cell));
 		}
 		ap_unlock();

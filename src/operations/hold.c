@@ -52,7 +52,7 @@ ap_hold_transaction(const char *function)
 
 /*
  * Holds a job that the caller has a reference to, waiting for any other
- * holder's transaction.  Returns false if the job is running or has been
+ * holder's transaction.  Returns false if the job has a worker or has been
  * removed.  The reference stays in either case.  The caller must not hold the
  * lock.
  */
@@ -68,7 +68,7 @@ ap_hold_take(ApJob *job, TransactionId xid)
 
 		ap_actions_reserve(1);
 		pass = ap_lock();
-		hopeless = job->state == AP_JOB_RUNNING || job->removed;
+		hopeless = job->worker || job->removed;
 		if (!hopeless && ap_job_can_be_held(job))
 			ap_action_hold_job(pass, job, xid);
 		held = job->holder == ap_my_proc();

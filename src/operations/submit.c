@@ -32,6 +32,7 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
+#include "scheduler/outside.h"
 #include "shared/blob.h"
 #include "shared/storage.h"
 #include "utils/timestamp.h"
@@ -88,6 +89,8 @@ memory_needed(const ApRow *row, bool spawn)
 		sizeof(ApJob) +
 		sizeof(ApEdge) * ap_row_ids(row, JOB_DEPENDS_ON, &dependencies);
 
+	if (!ap_row_has(row, JOB_COMMAND))
+		bytes += sizeof(ApOutside);
 	if (spawn)
 		bytes +=
 			heap_compute_data_size(ap_table_descriptor(AP_TABLE_JOB),

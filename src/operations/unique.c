@@ -44,7 +44,7 @@ static const int replaced_columns[] = {
 	JOB_COMMAND,		JOB_ARGS,	   JOB_ARG_TYPES,	JOB_ARG_SHAPES,
 	JOB_ARGS_JSON,		JOB_TIME_ZONE, JOB_SEARCH_PATH, JOB_DATE_STYLE,
 	JOB_INTERVAL_STYLE, JOB_SETTINGS,  JOB_WITHHELD,	JOB_RUN_AT,
-	JOB_PRIORITY};
+	JOB_PRIORITY,		JOB_PAYLOAD};
 
 static int
 key_column(const ApRow *row)
@@ -185,6 +185,12 @@ hold_offered(ApKey digest)
 	}
 }
 
+static const char *
+handler_of(const ApRow *row)
+{
+	return ap_row_has(row, JOB_HANDLER) ? ap_row_text(row, JOB_HANDLER) : "";
+}
+
 /* Replaces the job that offers the row's dedupe key; returns its id, or 0. */
 static int64
 replace_offered(const ApRow *row)
@@ -196,6 +202,12 @@ replace_offered(const ApRow *row)
 		return 0;
 	if (!ap_storage_read_row(&stored, ap_job_id(job), job->payload))
 		ap_report_unknown_job(ap_job_id(job));
+	if (strcmp(handler_of(&stored), handler_of(row)) != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("cannot replace job %lld, which has another handler",
+					   (long long) ap_job_id(job)),
+				errhint("Use different dedupe keys for different handlers, and for commands."));
 	for (int i = 0; i < (int) lengthof(replaced_columns); i++)
 	{
 		stored.values[replaced_columns[i]] = row->values[replaced_columns[i]];

@@ -301,7 +301,8 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 static int64
 sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 {
-	bool has_work = pool->jobs[AP_JOB_RUNNING] > 0 ||
+	bool has_work = pool->crew.in[AP_WORKER_RUNNING] > 0 ||
+					pool->crew.in[AP_WORKER_WAITING] > 0 ||
 					(pool->offered > 0 && !ap_pool_is_stopped(pool) &&
 					 !ap_condition_holds_back(pool, pass->tick));
 	int initial =

@@ -104,6 +104,8 @@ record_cutoff(ApAttempt *attempt, ApCutoff cutoff)
 		order = AP_ORDER_CANCEL;
 	else if (cutoff == AP_CUTOFF_TIMED_OUT)
 		order = AP_ORDER_TIME_OUT;
+	else if (cutoff == AP_CUTOFF_LAPSED)
+		error.detail = "Its lease ran out.";
 	else if (cutoff != AP_CUTOFF_LOST)
 		error = ap_refusal_error(attempt->job);
 	ap_attempt_record_end(attempt, order, &error);

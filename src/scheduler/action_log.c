@@ -27,6 +27,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 
 static ApAction *
@@ -35,8 +36,8 @@ add(ApActionKind kind, void *target)
 	Assert(ap_lock_is_held() && ap_log->count < ap_log->capacity);
 	ap_log->harmless = Min(ap_log->harmless, ap_log->count);
 	ap_log->has_intents &= ap_log->count > 0;
-	ap_log->actions[ap_log->count] =
-		(ApAction){kind, 0, ap_log->current_subtransaction(), ap_ref(target)};
+	ap_log->actions[ap_log->count] = (ApAction){
+		kind, 0, 0, ap_log->current_subtransaction(), ap_ref(target)};
 	return &ap_log->actions[ap_log->count++];
 }
 
@@ -78,6 +79,17 @@ ap_action_hold_job(ApPass *pass, ApJob *job, uint32 xid)
 {
 	ap_action_reference(job, AP_ACTION_HOLD);
 	ap_job_hold(pass, job, ap_log->proc, xid);
+}
+
+/*
+ * Notes a claim of the job, which "claims" tells from its others.  The caller
+ * holds the lock.
+ */
+void
+ap_action_claim(ApJob *job, uint8 claims)
+{
+	ap_job_retain(ap_log->scheduler, job);
+	add(AP_ACTION_CLAIM, job)->claims = claims;
 }
 
 /*
@@ -242,6 +254,10 @@ undo(ApPass *pass, const ApAction *action)
 				ap_job_release(pass, job, false);
 			ap_job_unreference(pass, job);
 			break;
+		case AP_ACTION_CLAIM:
+			ap_claim_undo(pass, job, action->claims);
+			ap_job_unreference(pass, job);
+			break;
 		case AP_ACTION_INTENT:
 			job->intent = action->old_intent;
 			if (job->dedupe)
@@ -331,6 +347,9 @@ publish(ApPass *pass, const ApAction *action)
 			ap_job_release(pass, job, true);
 			if (job->awaited)
 				return AP_ACTION_RELEASED;
+			ap_job_unreference(pass, job);
+			break;
+		case AP_ACTION_CLAIM:
 			ap_job_unreference(pass, job);
 			break;
 		case AP_ACTION_INTENT:

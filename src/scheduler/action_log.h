@@ -21,6 +21,7 @@ typedef enum ApActionKind
 	AP_ACTION_SCOPE,	 /* likewise, and ends it with the transaction */
 	AP_ACTION_HOLD,		 /* likewise, and holds it */
 	AP_ACTION_RELEASED,	 /* likewise, until it has passed on its priority */
+	AP_ACTION_CLAIM,	 /* likewise, and gives it back if undone */
 	AP_ACTION_INTENT,	 /* changed the intent for a held job */
 	AP_ACTION_PIN,		 /* matched a dedupe key */
 	AP_ACTION_ALTER,	 /* changed a held job; see alteration.c */
@@ -35,6 +36,7 @@ typedef struct ApAction
 {
 	uint8 kind;
 	uint8 old_intent; /* for AP_ACTION_INTENT */
+	uint8 claims;	  /* for AP_ACTION_CLAIM */
 	SubTransactionId subtransaction;
 	ApRef target; /* a job, or the other record that "kind" is about */
 } ApAction;
@@ -91,6 +93,7 @@ extern void ap_action_reference(ApJob *job, ApActionKind kind);
 extern ApJob *ap_action_create_job(ApPass *pass, ApDatabase *database, int64 id,
 								   Oid role, ApJobState state, uint32 xid);
 extern void ap_action_hold_job(ApPass *pass, ApJob *job, uint32 xid);
+extern void ap_action_claim(ApJob *job, uint8 claims);
 extern void ap_action_scope_job(ApJob *job);
 extern void ap_action_intend(ApJob *job, int intent);
 extern void ap_action_pin(ApPass *pass, ApJob *job);

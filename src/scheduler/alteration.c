@@ -134,7 +134,7 @@ ap_alteration_log(ApPass *pass, ApJob *job, const ApChange *change)
 	}
 	if (change->pool)
 	{
-		ApLane *lane = ap_lane_open(pass, change->pool, change->role);
+		ApLane *lane = ap_lane_for_job(pass, change->pool, change->role, job);
 
 		unreserve_sublane(pass, ap_at(alteration->sublane));
 		reserve_lane(lane, 1);

@@ -22,6 +22,7 @@
 
 #include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
+#include "scheduler/handler.h"
 #include "scheduler/pool.h"
 #include "scheduler/rate.h"
 #include "scheduler/sublane.h"
@@ -78,6 +79,11 @@ ap_lane_rank(ApPass *pass, ApLane *lane)
 	ApJob *best = ap_lane_front(lane);
 	ApKey key = ap_key(0, 0);
 
+	if (lane->handler)
+	{
+		ap_handler_rank(pass, lane);
+		return;
+	}
 	if (best)
 	{
 		key = ap_key(-(int64) best->priority, lane->by_urgency.key.minor);

@@ -7,6 +7,7 @@
  *	 waiting --> RUNNING, CANCELED, SKIPPED
  *	 RUNNING --> OK, FAILED, CANCELED, or waiting for another attempt
  *	 RUNNING --> WAITING, for its children --> OK, FAILED, CANCELED
+ *	 waiting --> WAITING, for a signal --> OK, CANCELED, or waiting again
  *
  * The table "transitions" has the details.
  *
@@ -29,6 +30,7 @@
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
 #include "scheduler/obstacle.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
 #include "scheduler/ties.h"
@@ -53,15 +55,17 @@ typedef enum Home
 static const int transitions[AP_JOB_STATES] PG_USED_FOR_ASSERTS_ONLY = {
 	[AP_JOB_NEW] = TO(BLOCKED) | TO(CANCELED),
 	[AP_JOB_BLOCKED] = TO(DELAYED) | TO(READY) | TO(CUT_OFF) | TO(WAITING) |
-					   TO(FAILED) | TO(CANCELED) | TO(SKIPPED),
-	[AP_JOB_DELAYED] = TO(BLOCKED) | TO(READY) | TO(CANCELED) | TO(SKIPPED),
+					   TO(OK) | TO(FAILED) | TO(CANCELED) | TO(SKIPPED),
+	[AP_JOB_DELAYED] =
+		TO(BLOCKED) | TO(READY) | TO(WAITING) | TO(CANCELED) | TO(SKIPPED),
 	[AP_JOB_READY] =
 		TO(BLOCKED) | TO(RUNNING) | TO(CUT_OFF) | TO(CANCELED) | TO(SKIPPED),
 	[AP_JOB_PARKED] = TO(BLOCKED) | TO(CANCELED) | TO(SKIPPED),
 	[AP_JOB_RUNNING] = TO(BLOCKED) | TO(PARKED) | TO(WAITING) | TO(OK) |
 					   TO(FAILED) | TO(CANCELED),
 	[AP_JOB_CUT_OFF] = TO(BLOCKED) | TO(RUNNING) | TO(CANCELED),
-	[AP_JOB_WAITING] = TO(OK) | TO(FAILED) | TO(CANCELED),
+	[AP_JOB_WAITING] =
+		TO(BLOCKED) | TO(OK) | TO(FAILED) | TO(CANCELED) | TO(SKIPPED),
 
 	/* Only a holder that retries a job, and may then cancel it, takes these. */
 	[AP_JOB_OK] = TO(BLOCKED) | TO(CANCELED),
@@ -212,8 +216,10 @@ home_of(const ApJob *job)
 	switch ((ApJobState) job->state)
 	{
 		case AP_JOB_NEW:
-		case AP_JOB_RUNNING:
 			return HOME_NONE;
+		case AP_JOB_RUNNING:
+			return job->worker || job->holder != AP_NO_PROC ? HOME_NONE :
+															  HOME_TIMERS;
 		case AP_JOB_BLOCKED:
 		case AP_JOB_WAITING:
 			if (job->ties && ap_job_obstacle(job) == AP_OBSTACLE_ENDING)
@@ -245,7 +251,8 @@ key_at_home(const ApJob *job)
 	switch ((Home) job->home)
 	{
 		case HOME_TIMERS:
-			return ap_key(job->run_at, 0);
+			return ap_key(
+				ap_job_is_claimed(job) ? ap_claim_expiry(job) : job->run_at, 0);
 		case HOME_READY:
 			return ap_key(ap_urgency(job->priority,
 									 Min(job->initial_priority, job->priority)),
@@ -314,7 +321,7 @@ announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
 	else if (change < 0 || job->home == HOME_SET_ASIDE)
 		return;
 	else if (job->home == HOME_TIMERS)
-		ap_launcher_call_by(pass, job->run_at);
+		ap_launcher_call_by(pass, job->queued.key.major);
 	else if (tree->count == 1)
 		ap_database_call_maintainer(pass, ap_at(job->database));
 }
@@ -331,6 +338,8 @@ destroy(ApPass *pass, ApJob *job)
 	ap_dedupe_destroy(pass, job);
 	if (job->ties)
 		ap_delete(pass, ap_job_ties(job));
+	if (job->outside)
+		ap_outside_destroy(pass, job);
 	if (job->run)
 		ap_run_leave(pass, job);
 	if (spawn)
@@ -404,6 +413,8 @@ ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 	job->state = state;
 	tally(job, 1);
 	ap_pool_touch(pass, ap_job_pool(job));
+	if (job->outside && state != AP_JOB_RUNNING)
+		ap_claim_end(pass, job);
 	ap_job_settle(pass, job);
 }
 
@@ -482,7 +493,8 @@ review_ties(ApPass *pass, ApJob *job)
 
 	if (obstacle != AP_OBSTACLE_HOLD && ap_child_is_doomed(job, &job->cause))
 		ap_job_conclude(pass, job, AP_JOB_CANCELED, false);
-	else if (work_done)
+	else if (work_done ||
+			 (obstacle == AP_OBSTACLE_HOLD && job->state == AP_JOB_WAITING))
 		ap_job_set_state(pass, job, AP_JOB_WAITING);
 	else if (obstacle == AP_OBSTACLE_ENDING)
 		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
@@ -494,8 +506,8 @@ review_ties(ApPass *pass, ApJob *job)
 
 /*
  * Works out anew the state of a waiting job from its holder, dependencies, keys
- * and time, which may end it.  Does nothing to a job that is new, running or
- * final.  The caller holds the lock.
+ * and time, which may end it.  Does nothing to a job that is new, final or
+ * with a worker.  The caller holds the lock.
  */
 void
 ap_job_review(ApPass *pass, ApJob *job)
@@ -503,6 +515,8 @@ ap_job_review(ApPass *pass, ApJob *job)
 	ApObstacle obstacle = ap_job_obstacle(job);
 	ApJobState fate;
 
+	if (job->outside && ap_job_is_claimed(job))
+		ap_claim_review(pass, job);
 	if (job->state == AP_JOB_NEW || obstacle == AP_OBSTACLE_NONE ||
 		(job->ties && review_ties(pass, job)))
 		return;
@@ -523,6 +537,8 @@ ap_job_review(ApPass *pass, ApJob *job)
 		job->sequence = 0;
 		ap_job_set_state(pass, job, AP_JOB_DELAYED);
 	}
+	else if (ap_job_expects_signal(job))
+		ap_signal_await(pass, job);
 	else if (job->state != AP_JOB_PARKED)
 	{
 		if (job->ties)
@@ -601,8 +617,7 @@ ap_job_unreference(ApPass *pass, ApJob *job)
 bool
 ap_job_can_be_held(const ApJob *job)
 {
-	return job->holder == AP_NO_PROC && job->state != AP_JOB_RUNNING &&
-		   !job->on_agenda;
+	return job->holder == AP_NO_PROC && !job->worker && !job->on_agenda;
 }
 
 /*
@@ -614,20 +629,22 @@ ap_job_held_state(const ApJob *job)
 {
 	if (job->intent & AP_INTENT_CANCEL)
 		return AP_JOB_CANCELED;
+	if (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL))
+		return job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK;
 	if ((job->intent & AP_INTENT_REVIVE) || !ap_state_is_final(job->state))
 		return AP_JOB_BLOCKED;
 	return job->state;
 }
 
 /*
- * Holds a job that has no holder and is not running, for the transaction "xid"
+ * Holds a job that has no holder and no worker, for the transaction "xid"
  * of process "proc".  The job cannot start or end until ap_job_release().  The
  * caller holds the lock and a reference.
  */
 void
 ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
 {
-	Assert(job->holder == AP_NO_PROC && job->state != AP_JOB_RUNNING);
+	Assert(job->holder == AP_NO_PROC && !job->worker);
 	job->holder = proc;
 	job->holder_xid = xid;
 	if (job->dedupe)
@@ -667,6 +684,8 @@ ap_job_revive(ApPass *pass, ApJob *job)
 static void
 carry_out_intent(ApPass *pass, ApJob *job)
 {
+	if (job->outside)
+		ap_outside_commit(pass, job);
 	if (job->state == AP_JOB_NEW)
 	{
 		if (!job->recovered)
@@ -731,7 +750,7 @@ ap_job_release(ApPass *pass, ApJob *job, bool commit)
 }
 
 /*
- * Acts on the first deadline, account or delayed job whose time has come.
+ * Acts on the first deadline, account, delay or lease whose time has come.
  * Returns false if there is none.  The caller holds the lock.
  */
 bool
@@ -741,7 +760,7 @@ ap_job_fire_timer(ApPass *pass)
 
 	if (ap_deadline_fire(pass) || ap_account_fire(pass))
 		return true;
-	if (job == NULL || job->run_at > pass->now)
+	if (job == NULL || job->queued.key.major > pass->now)
 		return false;
 	ap_job_review(pass, job);
 	return true;
@@ -758,7 +777,7 @@ ap_job_next_timer(const ApPass *pass)
 	int64 next =
 		Min(ap_deadline_next(pass->scheduler), ap_account_next_timer(pass));
 
-	return job ? Min(job->run_at, next) : next;
+	return job ? Min(job->queued.key.major, next) : next;
 }
 
 /*

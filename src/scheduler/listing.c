@@ -19,6 +19,7 @@
 
 #include "common/hashfn.h"
 #include "scheduler/listing.h"
+#include "scheduler/outside.h"
 #include "scheduler/sublane.h"
 
 /* The name or the task of a spawned job */
@@ -171,9 +172,12 @@ list_unfinished(Listing *listing, const ApScheduler *scheduler,
 	else
 	{
 		ApWorker *worker = ap_tree_first(&scheduler->workers);
+		ApOutside *claimed = ap_tree_first(&listing->database->claimed);
 
 		while (worker && step(listing, ap_at(worker->job)))
 			worker = ap_tree_next(&worker->node);
+		while (claimed && step(listing, ap_at(claimed->job)))
+			claimed = ap_tree_next(&claimed->node);
 	}
 }
 

@@ -14,6 +14,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/keys.h"
 #include "scheduler/obstacle.h"
+#include "scheduler/outside.h"
 #include "scheduler/ties.h"
 
 /*
@@ -46,6 +47,8 @@ ap_job_obstacle(const ApJob *job)
 		return AP_OBSTACLE_PIN;
 	if (job->run_at != 0)
 		return AP_OBSTACLE_TIME;
+	if (job->outside)
+		return ap_job_handler(job) ? AP_OBSTACLE_CLAIM : AP_OBSTACLE_SIGNAL;
 	return job->state == AP_JOB_PARKED ? AP_OBSTACLE_READ_ONLY :
 										 AP_OBSTACLE_POOL;
 }

@@ -22,6 +22,8 @@ typedef enum ApObstacle
 	AP_OBSTACLE_RETRY,		/* a transaction may revive a failed dependency */
 	AP_OBSTACLE_PIN,		/* a transaction has matched its dedupe key */
 	AP_OBSTACLE_TIME,		/* it has a run_at, not yet seen to have passed */
+	AP_OBSTACLE_SIGNAL,		/* its signal has not come */
+	AP_OBSTACLE_CLAIM,		/* it is ready, and has yet to be claimed */
 	AP_OBSTACLE_READ_ONLY,	/* it is parked */
 	AP_OBSTACLE_POOL		/* it is ready, and its pool has yet to start it */
 } ApObstacle;

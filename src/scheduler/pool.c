@@ -22,6 +22,7 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
 
@@ -95,7 +96,7 @@ ap_database_sweep(ApPass *pass, ApDatabase *database, int64 *cursor)
 		return false;
 
 	*cursor = ap_job_id(job) + 1;
-	if (job->holder != AP_NO_PROC || job->state == AP_JOB_RUNNING)
+	if (job->holder != AP_NO_PROC || job->worker)
 		return true;
 	if (!ap_state_is_final(job->state))
 		ap_job_conclude(pass, job, AP_JOB_CANCELED, true);
@@ -112,6 +113,8 @@ tidy_lane(ApPass *pass, ApPool *pool, ApLane *lane)
 		return;
 	ap_lane_set_suspect(lane, false);
 	ap_lane_strip(pass, lane);
+	if (lane->handler)
+		ap_handler_close(pass, ap_at(lane->handler));
 	ap_tree_remove(&pool->lanes, &lane->by_role);
 	ap_delete(pass, lane);
 }
@@ -164,7 +167,7 @@ ap_database_tidy(ApPass *pass, ApDatabase *database)
 	database->tidy_pool = 0;
 	if (database->dropped && database->references == 0 &&
 		database->pools.count == 0 && database->scheduled.count == 0 &&
-		database->spawned.count == 0)
+		database->spawned.count == 0 && database->handlers.count == 0)
 	{
 		if (database->runs.count > 0)
 		{
@@ -326,24 +329,48 @@ ap_pool_is_drained(const ApPool *pool)
 }
 
 /*
+ * The lanes of a handler come after those of workers.  References are even, and
+ * halving one keeps the key positive.
+ */
+static ApLane *
+open_lane(ApPass *pass, ApPool *pool, uint32 role, ApHandler *handler)
+{
+	ApKey key = ap_key(((int64) (ap_ref(handler) / 2) << 32) + role, 0);
+	ApLane *lane = ap_tree_find(&pool->lanes, key);
+
+	if (lane == NULL)
+	{
+		lane = ap_new(pass, ApLane);
+		ap_node_init(lane, by_urgency);
+		ap_tree_insert(&pool->lanes, &lane->by_role, key);
+		lane->pool = ap_ref(pool);
+		lane->handler = ap_ref(handler);
+		if (handler)
+			handler->references++;
+		lane->served_tick = pass->tick;
+		ap_lane_equip(pass, lane);
+	}
+	return lane;
+}
+
+/*
  * Finds or makes the pool's lane for a role, and returns it.  The caller has
  * taken the lock in a way that allows allocating.
  */
 ApLane *
 ap_lane_open(ApPass *pass, ApPool *pool, uint32 role)
 {
-	ApLane *lane = ap_tree_find(&pool->lanes, ap_key(role, 0));
+	return open_lane(pass, pool, role, NULL);
+}
 
-	if (lane == NULL)
-	{
-		lane = ap_new(pass, ApLane);
-		ap_node_init(lane, by_urgency);
-		ap_tree_insert(&pool->lanes, &lane->by_role, ap_key(role, 0));
-		lane->pool = ap_ref(pool);
-		lane->served_tick = pass->tick;
-		ap_lane_equip(pass, lane);
-	}
-	return lane;
+/*
+ * Like ap_lane_open(), for the lane that the job would have in that pool and
+ * with that owner, which depends on its handler.
+ */
+ApLane *
+ap_lane_for_job(ApPass *pass, ApPool *pool, uint32 role, const ApJob *job)
+{
+	return open_lane(pass, pool, role, ap_job_handler(job));
 }
 
 /*

@@ -40,7 +40,7 @@ typedef enum ApJobState
 	AP_JOB_PARKED, /* ready, but the database is read-only */
 	AP_JOB_RUNNING,
 	AP_JOB_CUT_OFF, /* its attempt awaits being written off */
-	AP_JOB_WAITING, /* its own work has committed, but it cannot end yet */
+	AP_JOB_WAITING, /* for its children or a signal, with no work to do */
 	AP_JOB_OK,
 	AP_JOB_FAILED,
 	AP_JOB_CANCELED,
@@ -63,6 +63,7 @@ typedef enum ApCutoff
 	AP_CUTOFF_LOST, /* the process, or the server, went away */
 	AP_CUTOFF_CANCELED,
 	AP_CUTOFF_TIMED_OUT,
+	AP_CUTOFF_LAPSED,	/* the lease of its claim ran out */
 	AP_CUTOFF_REFUSED,	/* the job's role cannot connect */
 	AP_CUTOFF_NO_WORKER /* its lane's workers die before they can start it */
 } ApCutoff;
@@ -72,6 +73,8 @@ typedef enum ApCutoff
 #define AP_INTENT_REVIVE 0x02
 #define AP_INTENT_REMOVE 0x04
 #define AP_INTENT_RECORD 0x08
+#define AP_INTENT_RESUME 0x10 /* its claim ends, and it waits again */
+#define AP_INTENT_SIGNAL 0x20 /* it keeps a signal until it is free */
 #define AP_INTENT_SUCCEED 0x40
 #define AP_INTENT_FAIL 0x80
 
@@ -113,6 +116,7 @@ typedef struct ApJob
 	ApRef dedupe;
 	ApRef spawn;
 	ApRef ties;
+	ApRef outside;
 	ApRef run; /* the ApRun that counts it; a stand-in may have none */
 
 	/* Edges.  Those to dependencies are kept by how the dependency stands. */
@@ -252,6 +256,11 @@ typedef struct ApLane
 	int64 served_tick;	/* when it last gained or lost a worker */
 	uint32 passed_over; /* see ApScheduler.round */
 
+	/* For a lane of jobs that are claimed; see handler.c. */
+	ApRef handler;
+	int32 announced; /* the jobs that it offered when it was last ranked */
+	int64 gained;	 /* the scheduler's counter when that last grew */
+
 	/* Workers that died before starting a job, since one last ended a job */
 	int32 start_failures; /* those that were started together count once */
 	int32 examinations;	  /* failures that the maintainer has looked into */
@@ -322,7 +331,7 @@ typedef struct ApPool
 
 	int32 depth; /* unfinished jobs */
 	int32 jobs[AP_JOB_STATES];
-	int32 offered; /* by its lanes */
+	int32 offered; /* by its lanes, to workers */
 	int32 retrying;
 	int32 ending;	/* jobs that only wait for the maintainer to end them */
 	int32 assigned; /* the sum of its lanes' "jobs" and "reserved" */
@@ -421,6 +430,12 @@ typedef struct ApDatabase
 	ApTree dedupe_keys;
 	ApTree serial_keys;
 	int32 chores; /* jobs on some pass's agenda */
+
+	/* See handler.c and outside.c. */
+	ApTree handlers;
+	ApTree claimed;
+	ApTree expectant;
+	int64 last_token;
 
 	/* Runs; see run.c. */
 	ApTree runs;

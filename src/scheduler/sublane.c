@@ -142,7 +142,8 @@ ap_lane_offer(ApPass *pass, ApLane *lane)
 		within_limits(pass, lane, lane->account, lane->offered_by_groups);
 	ApPool *pool = ap_lane_pool(lane);
 
-	pool->offered += offered - lane->offered;
+	if (!lane->handler)
+		pool->offered += offered - lane->offered;
 	lane->offered = offered;
 	ap_lane_rank(pass, lane);
 }

@@ -247,7 +247,7 @@ ap_parent_descend_step(ApPass *pass, ApJob *parent)
 	ties->cursor = ap_job_id(child) + 1;
 	if (!ap_state_is_final(parent->state))
 		ap_graph_raise(pass, child, parent->priority);
-	if (child->state == AP_JOB_RUNNING && ap_child_is_doomed(child, &cause))
+	if (child->worker && ap_child_is_doomed(child, &cause))
 		ap_log->cancel_running_job(pass, child);
 	else
 		ap_job_review(pass, child);

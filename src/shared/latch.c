@@ -21,6 +21,7 @@ static const char *const event_names[] = {
 	[AP_EVENT_LAUNCHER] = "AsyncpoolLauncherMain",
 	[AP_EVENT_IDLE] = "AsyncpoolIdle",
 	[AP_EVENT_JOB] = "AsyncpoolJob",
+	[AP_EVENT_CLAIM] = "AsyncpoolAwaitJobs",
 	[AP_EVENT_ROOM] = "AsyncpoolQueueRoom",
 	[AP_EVENT_POOL] = "AsyncpoolPoolQuiet",
 	[AP_EVENT_SOLO] = "AsyncpoolCrashSuspect",

@@ -37,6 +37,8 @@ timeout(const ApJobInfo *info, const ApTies *ties)
 
 	if (ties->work_done)
 		detail = "Its total_timeout passed while it waited for its children.";
+	else if (ap_row_has(&info->row, JOB_SIGNAL))
+		detail = "Its total_timeout passed while it waited for its signal.";
 	else if (ap_row_has(&info->outcome, STATE_ERROR_MESSAGE))
 		detail = psprintf(
 			"Its total_timeout passed before it could be tried again. The last error was: %s",
@@ -110,6 +112,9 @@ write_end(ApJob *job, const ApTies *ties)
 	ap_row_set_text(&row, STATE_ERROR_MESSAGE, failure.message);
 	ap_row_set_text(&row, STATE_ERROR_DETAIL, failure.detail);
 	ap_batches_progress(&info, &row);
+	if (ap_row_has(&info.row, JOB_SIGNAL) && ap_row_has(&info.row, JOB_PAYLOAD))
+		ap_state_row_set_json_result(
+			&row, DatumGetJsonbP(info.row.values[JOB_PAYLOAD]));
 	ap_row_replace(&row);
 	ap_job_row_notify(&info.row, state);
 	ap_hold_intend(job, failure.code ? AP_INTENT_FAIL : AP_INTENT_SUCCEED);

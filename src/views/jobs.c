@@ -164,6 +164,7 @@ ap_put_job(ApOutput *out, ApJobInfo *info, int shown)
 	ap_put_column(out, row, JOB_NOTIFY);
 	ap_put_if(out, shows_settings,
 			  shows_settings ? ap_environment_to_json(row) : 0);
+	ap_put_nonzero(out, info->lease_until);
 	for (int i = 0; i < AP_PARAMS; i++)
 	{
 		if (ap_parameters[i].flags & AP_APPENDED_TO_JOBS)

@@ -192,9 +192,10 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 
 	if (job->place == AP_PLACE_WANTED && ap_job_lacks_place(job))
 		suspect_place_holders(pass, ap_job_lacks_place(job), suspects);
-	else if (job->state == AP_JOB_RUNNING)
+	else if (job->worker)
 		suspect(suspects, ((ApWorker *) ap_at(job->worker))->proc);
-	else if (obstacle == AP_OBSTACLE_HOLD || (job->intent & AP_INTENT_REVIVE))
+	else if (job->holder != AP_NO_PROC && (!ap_state_is_final(job->state) ||
+										   (job->intent & AP_INTENT_REVIVE)))
 		suspect_transaction(suspects, job->holder);
 	else if (obstacle == AP_OBSTACLE_NONE)
 		return NULL;
@@ -430,7 +431,7 @@ quiet_is_stuck(Search *search, const char *pool_name, bool draining)
 		if (worker->job && ap_job_pool(ap_at(worker->job)) == pool)
 			suspect(&running, worker->proc);
 	}
-	if (pool && draining && pool->jobs[AP_JOB_READY] > 0)
+	if (pool && draining && pool->offered > 0)
 		suspect_workers(pass, pool, &ready);
 	ap_unlock();
 	return suspects_are_stuck(search, &running) ||

@@ -386,11 +386,11 @@ ap_wait_for_attempt(ApJob *job, bool interrupt)
 	int attempts = job->attempts;
 
 	sleep.check_now = job == ap_own_job();
-	while ((job->state == AP_JOB_RUNNING || job->state == AP_JOB_CUT_OFF) &&
+	while ((job->worker || job->state == AP_JOB_CUT_OFF) &&
 		   job->attempts == attempts)
 	{
 		/* Repeat the order, since the job may have passed to another worker. */
-		if (interrupt && job->state == AP_JOB_RUNNING)
+		if (interrupt && job->worker)
 			ap_order_cancel(pass, job);
 		ap_unlock_and_sleep_for_job(pass, &sleep, job, AP_NEVER);
 		ap_lock();

@@ -26,6 +26,7 @@
 #include "common/hashfn.h"
 #include "invariants.h"
 #include "scheduler/dispatch.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
 #include "scheduler/sublane.h"
@@ -105,7 +106,8 @@ queue_for(const ApJob *job)
 
 	if (job->state == AP_JOB_READY)
 		return &ap_job_sublane(job)->ready;
-	if (job->state == AP_JOB_DELAYED)
+	if (job->state == AP_JOB_DELAYED ||
+		(ap_job_is_claimed(job) && job->holder == AP_NO_PROC))
 		return &scheduler->timers;
 	if (job->state == AP_JOB_PARKED)
 		return &database->parked;
@@ -196,7 +198,8 @@ check_ties(const ApJob *job, Balance *balance)
 				  is_in_tree(&ties->by_deadline, &scheduler->deadlines) :
 				  is_final || job->state == AP_JOB_NEW ||
 					  ties->deadline_at == 0 || ties->is_ending);
-	invariant(job->state != AP_JOB_WAITING || (ties->work_done && !job->turn));
+	invariant(job->state != AP_JOB_WAITING ||
+			  (ties->work_done ? !job->turn : ap_job_expects_signal(job)));
 	invariant(!parent || !is_final || job->unrecorded || job->on_agenda ||
 			  job->holder != AP_NO_PROC);
 	balance->children += (parent != NULL) - ties->children.count;
@@ -211,7 +214,14 @@ check_job(const ApJob *job, Balance *balance)
 	const ApWorker *worker = ap_at(job->worker);
 
 	invariant(queue ? is_in_tree(&job->queued, queue) : job->home == 0);
-	invariant((job->state == AP_JOB_RUNNING) == (worker != NULL));
+	invariant(
+		(job->state == AP_JOB_RUNNING) ==
+		(worker != NULL || (ap_job_handler(job) && ap_job_token(job) != 0)));
+	invariant(!ap_job_is_claimed(job) ||
+			  is_in_tree(&ap_job_outside(job)->node,
+						 &((ApDatabase *) ap_at(job->database))->claimed));
+	invariant(!job->lane || ((ApLane *) ap_at(job->lane))->handler ==
+								ap_ref(ap_job_handler(job)));
 	invariant(worker == NULL || worker->job == ap_ref(job));
 	invariant(job->on_agenda || job->chores == 0);
 	invariant(job->references >= job->waiters + (job->holder != AP_NO_PROC));
@@ -323,6 +333,7 @@ check_lane(const ApLane *lane, Balance *balance)
 {
 	const ApPool *pool = ap_lane_pool(lane);
 	const ApJob *best = ap_lane_front(lane);
+	const ApHandler *handler = ap_at(lane->handler);
 	int idle = 0;
 	int offered = 0;
 	int turns = 0;
@@ -337,8 +348,10 @@ check_lane(const ApLane *lane, Balance *balance)
 	invariant(offered == lane->offered_by_groups && turns == lane->turns.count);
 	check_offer(ap_at(lane->account), lane->offered, offered);
 	check_crew(&lane->crew, pool, lane);
-	invariant(best == NULL || (is_in_tree(&lane->by_urgency, &pool->urgent) &&
-							   lane->by_urgency.key.major == -best->priority));
+	invariant(best == NULL ||
+			  (is_in_tree(&lane->by_urgency,
+						  handler ? &handler->urgent : &pool->urgent) &&
+			   lane->by_urgency.key.major == -best->priority));
 	ap_list_foreach(ApWorker, worker, lane->idle, idling)
 	{
 		invariant(worker->state == AP_WORKER_IDLE);
@@ -362,7 +375,7 @@ check_pool(const ApPool *pool, Balance *balance)
 	ap_tree_foreach(ApLane, lane, &pool->lanes)
 	{
 		check_lane(lane, balance);
-		urgent += lane->offered > 0;
+		urgent += !lane->handler && lane->offered > 0;
 	}
 	invariant(urgent == pool->urgent.count);
 	balance->ending -= pool->ending;
