@@ -88,6 +88,10 @@ for my $size (1, 2, 3)
 	covers("batches of $size", 12, $increment, "batch_rows => $size");
 }
 
+table(12);
+sql($db, q{SELECT asyncpool.create_pool('tight', max_workers => 1, queue_capacity => 2)});
+covers('in a short queue', 12, $increment, q{batch_rows => 2, pool => 'tight'});
+
 for my $index ('k DESC', 'k COLLATE "C"', 'k text_pattern_ops')
 {
 	table(500, 'text COLLATE natural_order', 'i');

@@ -226,6 +226,12 @@ plan(Work *work, int wanted, int64 size)
 	ApCursor cursor;
 	int count;
 
+	/* One attempt may overfill a queue by no more than its capacity. */
+	ap_lock();
+	wanted = Min(wanted,
+				 Max(ap_job_pool(work->attempt->job)->config.capacity - 1, 1));
+	ap_unlock();
+
 	if (work->source.batch_rows != 0)
 		size = work->source.batch_rows;
 	ap_cursor_open(&cursor, &work->source, work->range,
