@@ -19,6 +19,14 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/datum.h"
+#include "utils/portal.h"
+
+typedef struct ApCursor
+{
+	const ApSource *source;
+	MemoryContext context;
+	Portal portal;
+} ApCursor;
 
 /* Returns the key columns as a list, with "suffix" after each. */
 static char *
@@ -95,9 +103,9 @@ fetch(ApCursor *cursor, Datum *key)
  * Opens a cursor over the keys in a range, in order.  The first key of the
  * range itself is left out, unless "with_first" is set.
  */
-void
-ap_cursor_open(ApCursor *cursor, const ApSource *source, Datum *range,
-			   bool with_first)
+static void
+open_range(ApCursor *cursor, const ApSource *source, Datum *range,
+		   bool with_first)
 {
 	const char *key = column_list(source, "");
 
@@ -116,8 +124,8 @@ ap_cursor_open(ApCursor *cursor, const ApSource *source, Datum *range,
  * were any, sets "range" to cover them.  "end" is the last key of the cursor's
  * range, which also closes "range" if the rows run out.
  */
-int64
-ap_cursor_take(ApCursor *cursor, int64 rows, const Datum *end, Datum *range)
+static int64
+take(ApCursor *cursor, int64 rows, const Datum *end, Datum *range)
 {
 	int width = cursor->source->width;
 	int64 taken = 1;
@@ -137,11 +145,36 @@ ap_cursor_take(ApCursor *cursor, int64 rows, const Datum *end, Datum *range)
 }
 
 /* Closes the cursor.  The keys that it has returned stay valid. */
-void
-ap_cursor_close(ApCursor *cursor)
+static void
+close_query(ApCursor *cursor)
 {
 	SPI_cursor_close(cursor->portal);
 	SPI_finish();
+}
+
+/*
+ * Cuts up to that many rows off the front of the range "rest", and returns how
+ * many there were.  If there were any, sets "piece" to cover them, and the
+ * first key of "rest" to the last of "piece".  A row with the first key of
+ * "rest" counts only if "with_first" is set.
+ *
+ * Each piece takes a query of its own, so that the next begins at a greater
+ * key.  The next row's may be equal, in an inheritance child or where the
+ * unique index has another collation, and both pieces would then cover both.
+ */
+int64
+ap_cut_range(const ApSource *source, Datum *rest, bool with_first, int64 rows,
+			 Datum *piece)
+{
+	ApCursor cursor;
+	int64 taken;
+
+	open_range(&cursor, source, rest, with_first);
+	taken = take(&cursor, rows, rest + source->width, piece);
+	close_query(&cursor);
+	if (taken > 0)
+		memcpy(rest, piece + source->width, sizeof(Datum) * source->width);
+	return taken;
 }
 
 /* Fetches the first key in that direction of the rows that meet a condition. */
@@ -158,7 +191,7 @@ find_first(const ApSource *source, const char *condition, Datum *range,
 						column_list(source, direction)),
 			   range);
 	found = fetch(&cursor, key);
-	ap_cursor_close(&cursor);
+	close_query(&cursor);
 	return found;
 }
 
@@ -220,6 +253,6 @@ ap_estimate_rows(const ApSource *source)
 		psprintf("SELECT %s FROM %s", column_list(source, ""), source->name),
 		NULL);
 	rows = PortalGetPrimaryStmt(cursor.portal)->planTree->plan_rows;
-	ap_cursor_close(&cursor);
+	close_query(&cursor);
 	return (int64) Min(rows, (double) (PG_INT64_MAX / 2));
 }

@@ -219,11 +219,9 @@ pool_size(const ApAttempt *attempt)
 static void
 plan(Work *work, int wanted, int64 size)
 {
-	int width = work->source.width;
 	int64 offset = work->part.offset;
 	ApPart parts[MAX_PLANNED];
 	Range ranges[MAX_PLANNED];
-	ApCursor cursor;
 	int count;
 
 	/* One attempt may overfill a queue by no more than its capacity. */
@@ -234,28 +232,23 @@ plan(Work *work, int wanted, int64 size)
 
 	if (work->source.batch_rows != 0)
 		size = work->source.batch_rows;
-	ap_cursor_open(&cursor, &work->source, work->range,
-				   work->part.kind == AP_PART_ROOT);
 	for (count = 0; count < wanted; count++)
 	{
-		int64 rows =
-			ap_cursor_take(&cursor, size, work->range + width, ranges[count]);
+		bool with_first = work->part.kind == AP_PART_ROOT && count == 0;
+		int64 rows = ap_cut_range(&work->source, work->range, with_first, size,
+								  ranges[count]);
 
 		if (rows == 0)
 			break;
 		parts[count] = (ApPart){AP_PART_BATCH, offset, rows};
 		offset += rows;
 	}
-	ap_cursor_close(&cursor);
 
 	for (int i = 0; i < count; i++)
 	{
 		if (i == count - 1)
-		{
-			memcpy(work->range, ranges[i] + width, sizeof(Datum) * width);
 			submit(work, &work->root, (ApPart){AP_PART_STEP, offset, size},
 				   work->range);
-		}
 		submit(work, &work->root, parts[i], ranges[i]);
 	}
 }
@@ -430,10 +423,9 @@ void
 ap_batch_split(ApAttempt *attempt)
 {
 	Work work;
-	ApCursor cursor;
+	Range whole;
 	Range first;
 	Range second;
-	const Datum *end;
 	ApPart half;
 	int64 rows;
 	bool divides;
@@ -444,16 +436,14 @@ ap_batch_split(ApAttempt *attempt)
 		return;
 	PushActiveSnapshot(GetTransactionSnapshot());
 	read_range(&work);
-	end = work.range + work.source.width;
+	memcpy(whole, work.range, sizeof(Datum) * 2 * work.source.width);
 
 	/* Rows may have come and gone since the batch was planned. */
-	ap_cursor_open(&cursor, &work.source, work.range, true);
-	rows = ap_cursor_take(&cursor, PG_INT32_MAX, end, first);
-	ap_cursor_close(&cursor);
-	ap_cursor_open(&cursor, &work.source, work.range, true);
-	divides = rows > 1 && ap_cursor_take(&cursor, rows / 2, end, first) > 0 &&
-			  ap_cursor_take(&cursor, PG_INT32_MAX, end, second) > 0;
-	ap_cursor_close(&cursor);
+	rows = ap_cut_range(&work.source, whole, true, PG_INT32_MAX, first);
+	divides =
+		rows > 1 &&
+		ap_cut_range(&work.source, work.range, true, rows / 2, first) > 0 &&
+		ap_cut_range(&work.source, work.range, false, PG_INT32_MAX, second) > 0;
 	if (!divides)
 	{
 		PopActiveSnapshot();

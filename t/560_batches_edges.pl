@@ -1,0 +1,42 @@
+# schedule_batches(): rows that could be in two batches, or in none.
+use strict;
+use warnings FATAL => 'all';
+
+use AsyncpoolTest qw(:all);
+use Test::More;
+
+my $node = new_node('batches_edges');
+my $db = session($node);
+
+sub increment
+{
+	my ($table) = @_;
+
+	return sql($db, qq{
+		SELECT asyncpool.schedule_batches('$table',
+			'UPDATE $table SET n = n + 1 WHERE k BETWEEN \$1 AND \$2', '{k}', batch_rows => 3)});
+}
+
+sub counts
+{
+	my ($table, $id) = @_;
+
+	sql($db, "SELECT asyncpool.wait($id)");
+	return sql($db, "SELECT n, count(*) FROM $table GROUP BY n ORDER BY n");
+}
+
+sql($db, q{
+	CREATE TABLE parent (k integer PRIMARY KEY, n integer DEFAULT 0);
+	CREATE TABLE child (PRIMARY KEY (k)) INHERITS (parent);
+	INSERT INTO parent SELECT generate_series(1, 10);
+	INSERT INTO child SELECT generate_series(1, 10)});
+is(counts('parent', increment('parent')), '1|20', 'keys that an inheritance child repeats');
+
+sql($db, q{
+	CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+	CREATE TABLE words (k text COLLATE caseless NOT NULL, n integer DEFAULT 0);
+	CREATE UNIQUE INDEX ON words (k COLLATE "C");
+	INSERT INTO words SELECT regexp_split_to_table('aAbBcCdDeE', '')});
+is(counts('words', increment('words')), '1|10', 'keys that only the index tells apart');
+
+done_testing();
