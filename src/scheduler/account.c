@@ -168,7 +168,7 @@ settle(ApPass *pass, ApAccount *account)
 
 	if (account->members_due > 0 || account->accounts_due || account->jobs_due)
 		set_timer(pass, account, pass->tick);
-	else if (account->next_start_tick > pass->tick &&
+	else if (account->next_start_tick > account->reviewed_tick &&
 			 !database_of(account)->dropped)
 		set_timer(pass, account, account->next_start_tick);
 	else
@@ -269,6 +269,7 @@ void
 ap_account_review(ApPass *pass, ApAccount *account)
 {
 	account->members_due = account->members.count;
+	account->reviewed_tick = pass->tick;
 	rank_members(pass, account);
 	settle(pass, account);
 }
@@ -436,17 +437,16 @@ ap_account_fire(ApPass *pass)
 	if (account == NULL || account->by_tick.key.major > pass->tick)
 		return false;
 
-	/* The timer stays until a last review, for a rate limit that has ended. */
 	if (account->members_due > 0)
+	{
 		rank_members(pass, account);
+		settle(pass, account);
+	}
 	else if (account->accounts_due)
 		account->accounts_due = review_next_account(pass, account);
 	else if (account->jobs_due)
 		account->jobs_due = cap_next_job(pass, account);
 	else
-	{
 		ap_account_review(pass, account);
-		return true;
-	}
 	return true;
 }

@@ -53,6 +53,7 @@ typedef struct ApAccount
 	int32 running;	 /* jobs whose place is AP_PLACE_TAKEN */
 	int32 returning; /* and AP_PLACE_WANTED */
 	int64 next_start_tick;
+	int64 reviewed_tick; /* when the latest review of its members began */
 
 	/* What is left to do after a change; see ap_account_fire(). */
 	int32 members_due;
