@@ -14,18 +14,24 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "batches/cursor.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/acl.h"
 #include "utils/datum.h"
 #include "utils/portal.h"
+#include "utils/snapmgr.h"
 
 typedef struct ApCursor
 {
 	const ApSource *source;
 	MemoryContext context;
 	Portal portal;
+
+	/* If valid, later inserts are passed over; see ap_raise_key(). */
+	TransactionId horizon;
 } ApCursor;
 
 /* Returns the key columns as a list, with "suffix" after each. */
@@ -69,6 +75,40 @@ open_query(ApCursor *cursor, const ApSource *source, const char *query,
 	MemoryContextSwitchTo(cursor->context);
 }
 
+/*
+ * Was the fetched row inserted by the cursor's horizon or a later transaction?
+ * Its key is followed by its tableoid and ctid.  A row that has been updated may
+ * be of any age, so it does not count.
+ */
+static bool
+is_late(const ApCursor *cursor)
+{
+	int width = cursor->source->width;
+	HeapTuple row = SPI_tuptable->vals[0];
+	TupleDesc columns = SPI_tuptable->tupdesc;
+	bool isnull;
+	Relation table = table_open(
+		DatumGetObjectId(SPI_getbinval(row, columns, width + 1, &isnull)),
+		AccessShareLock);
+	HeapTupleData tuple = {
+		.t_self = *(ItemPointer) DatumGetPointer(
+			SPI_getbinval(row, columns, width + 2, &isnull))};
+	Buffer buffer;
+	bool late = false;
+
+	if (table->rd_tableam == GetHeapamTableAmRoutine() &&
+		heap_fetch(table, GetActiveSnapshot(), &tuple, &buffer, false))
+	{
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		late = !(tuple.t_data->t_infomask & HEAP_UPDATED) &&
+			   TransactionIdFollowsOrEquals(
+				   HeapTupleHeaderGetXmin(tuple.t_data), cursor->horizon);
+		UnlockReleaseBuffer(buffer);
+	}
+	table_close(table, NoLock);
+	return late;
+}
+
 /* Fetches the next key.  Returns false if there is none. */
 static bool
 fetch(ApCursor *cursor, Datum *key)
@@ -76,6 +116,12 @@ fetch(ApCursor *cursor, Datum *key)
 	bool found;
 
 	SPI_cursor_fetch(cursor->portal, true, 1);
+	while (SPI_processed > 0 && TransactionIdIsValid(cursor->horizon) &&
+		   is_late(cursor))
+	{
+		SPI_freetuptable(SPI_tuptable);
+		SPI_cursor_fetch(cursor->portal, true, 1);
+	}
 	MemoryContextSwitchTo(cursor->context);
 	found = SPI_processed > 0;
 	for (int i = 0; found && i < cursor->source->width; i++)
@@ -177,19 +223,18 @@ ap_cut_range(const ApSource *source, Datum *rest, bool with_first, int64 rows,
 	return taken;
 }
 
-/* Fetches the first key in that direction of the rows that meet a condition. */
+/* Fetches the table's first key in that direction. */
 static bool
-find_first(const ApSource *source, const char *condition, Datum *range,
-		   const char *direction, Datum *key)
+find_first(const ApSource *source, const char *direction, Datum *key)
 {
 	ApCursor cursor;
 	bool found;
 
 	open_query(&cursor, source,
-			   psprintf("SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT 1",
-						column_list(source, ""), source->name, condition,
+			   psprintf("SELECT %s FROM %s ORDER BY %s LIMIT 1",
+						column_list(source, ""), source->name,
 						column_list(source, direction)),
-			   range);
+			   NULL);
 	found = fetch(&cursor, key);
 	close_query(&cursor);
 	return found;
@@ -199,43 +244,45 @@ find_first(const ApSource *source, const char *condition, Datum *range,
 bool
 ap_lowest_key(const ApSource *source, Datum *key)
 {
-	return find_first(source, "true", NULL, "", key);
+	return find_first(source, "", key);
 }
 
 /* Likewise for its highest key. */
 bool
 ap_highest_key(const ApSource *source, Datum *key)
 {
-	return find_first(source, "true", NULL, " DESC", key);
+	return find_first(source, " DESC", key);
 }
 
 /*
  * Raises "key", which is valid if "has_key" is set, to the highest that a
- * transaction before "xid" has written.  Returns whether it is then valid.  If
- * the user may read only some columns, and so not xmin, any row counts.
+ * transaction before "xid" may have inserted.  Returns whether it is then valid.
+ * If the user may read only some columns, and so not ctid, any row counts.
  */
 bool
 ap_raise_key(const ApSource *source, Datum *key, bool has_key,
 			 TransactionId xid)
 {
-	const char *condition = "true";
+	bool reads_all = pg_class_aclcheck(source->table, GetUserId(),
+									   ACL_SELECT) == ACLCHECK_OK;
+	const char *columns = column_list(source, "");
+	const char *condition =
+		has_key ? psprintf("(%s) > (%s)", columns, parameter_list(source, 1)) :
+				  "true";
 	Datum range[2 * INDEX_MAX_KEYS];
+	ApCursor cursor;
 
-	if (pg_class_aclcheck(source->table, GetUserId(), ACL_SELECT) ==
-		ACLCHECK_OK)
-		condition = psprintf(
-			"pg_catalog.age(xmin) > pg_catalog.age('%u'::pg_catalog.xid)", xid);
-	if (!has_key)
-		return find_first(source, condition, NULL, " DESC", key);
-
-	for (int i = 0; i < 2 * source->width; i++)
+	for (int i = 0; has_key && i < 2 * source->width; i++)
 		range[i] = key[i % source->width];
-	(void) find_first(source,
-					  psprintf("%s AND (%s) > (%s)", condition,
-							   column_list(source, ""),
-							   parameter_list(source, 1)),
-					  range, " DESC", key);
-	return true;
+	open_query(&cursor, source,
+			   psprintf("SELECT %s%s FROM %s WHERE %s ORDER BY %s", columns,
+						reads_all ? ", tableoid, ctid" : "", source->name,
+						condition, column_list(source, " DESC")),
+			   has_key ? range : NULL);
+	cursor.horizon = reads_all ? xid : InvalidTransactionId;
+	has_key |= fetch(&cursor, key);
+	close_query(&cursor);
+	return has_key;
 }
 
 /*

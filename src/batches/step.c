@@ -277,8 +277,8 @@ await_writers(Work *work, const List *writers)
 
 /*
  * Rows that are not committed yet could later appear between two batches, so
- * the root waits for them.  They may raise the highest key, but those of later
- * transactions do not.
+ * the root waits for them.  They may raise the highest key.  Those of later
+ * transactions do not, unless an update has made them look alike.
  */
 static void
 run_root(Work *work)
