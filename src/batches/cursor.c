@@ -77,8 +77,8 @@ open_query(ApCursor *cursor, const ApSource *source, const char *query,
 
 /*
  * Was the fetched row inserted by the cursor's horizon or a later transaction?
- * Its key is followed by its tableoid and ctid.  A row that has been updated may
- * be of any age, so it does not count.
+ * Its key is followed by its tableoid and ctid.  A row that has been updated
+ * may be of any age, so it does not count.
  */
 static bool
 is_late(const ApCursor *cursor)
@@ -256,8 +256,9 @@ ap_highest_key(const ApSource *source, Datum *key)
 
 /*
  * Raises "key", which is valid if "has_key" is set, to the highest that a
- * transaction before "xid" may have inserted.  Returns whether it is then valid.
- * If the user may read only some columns, and so not ctid, any row counts.
+ * transaction before "xid" may have inserted.  Returns whether it is then
+ * valid.  If the user may read only some columns, and so not ctid, any row
+ * counts.
  */
 bool
 ap_raise_key(const ApSource *source, Datum *key, bool has_key,
