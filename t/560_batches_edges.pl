@@ -51,4 +51,7 @@ sql($db, 'UPDATE t SET n = 0 WHERE k = 2; INSERT INTO t VALUES (3)');
 sql($laggard, 'COMMIT');
 is(counts('t', $id), "0|1\n1|2", "an open writer's row is covered even if it has since been updated");
 
+sql($db, q{UPDATE parent SET n = 0; SELECT asyncpool.limit_role('default', max_queued => 2)});
+is(counts('parent', increment('parent')), '1|20', 'planning keeps within max_queued');
+
 done_testing();

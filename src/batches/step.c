@@ -37,6 +37,7 @@
 #include "lookup/batch.h"
 #include "operations/submit.h"
 #include "scheduler/job.h"
+#include "scheduler/sublane.h"
 #include "storage/lock.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
@@ -213,6 +214,25 @@ pool_size(const ApAttempt *attempt)
 	return size;
 }
 
+/* Returns how many jobs one attempt could submit, were the queue empty. */
+static int
+most_submissions(const ApAttempt *attempt)
+{
+	int most;
+
+	ap_lock();
+	most = ap_job_pool(attempt->job)->config.capacity;
+	for (int kind = 0; kind < AP_ACCOUNT_KINDS; kind++)
+	{
+		ApLimits limits = ap_account_limits(ap_job_account(attempt->job, kind));
+
+		if (limits.max_queued != AP_UNSET)
+			most = Min(most, limits.max_queued);
+	}
+	ap_unlock();
+	return most;
+}
+
 /*
  * Submits up to "wanted" batches of that size, and the step that follows them.
  */
@@ -224,12 +244,7 @@ plan(Work *work, int wanted, int64 size)
 	Range ranges[MAX_PLANNED];
 	int count;
 
-	/* One attempt may overfill a queue by no more than its capacity. */
-	ap_lock();
-	wanted = Min(wanted,
-				 Max(ap_job_pool(work->attempt->job)->config.capacity - 1, 1));
-	ap_unlock();
-
+	wanted = Min(wanted, Max(most_submissions(work->attempt) - 1, 1));
 	if (work->source.batch_rows != 0)
 		size = work->source.batch_rows;
 	for (count = 0; count < wanted; count++)
