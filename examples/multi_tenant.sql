@@ -29,8 +29,9 @@ GRANT SELECT, UPDATE ON invoices TO example_app;
 --
 
 -- Custom settings can hold secrets, so a job gets only those it is given.  This
--- gives it the tenant, and files it under the tenant's own task.  It is not
--- SECURITY DEFINER: the job would then run as the owner, past the policy.
+-- gives it the tenant, and files it under the tenant's own task and group, so
+-- that tenants take turns.  It is not SECURITY DEFINER: the job would then run
+-- as the owner, past the policy.
 --
 -- To carry the setting without a wrapper:
 --   ALTER ROLE example_app SET asyncpool.inherit_settings = 'app.tenant';
@@ -43,6 +44,7 @@ BEGIN
     RAISE 'app.tenant is not set';
   END IF;
   RETURN asyncpool.schedule(command, args_json => args, task => 'tenant ' || tenant,
+                            group_key => tenant,
                             settings => jsonb_build_object('app.tenant', tenant));
 END
 $$;

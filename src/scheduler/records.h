@@ -454,6 +454,7 @@ typedef struct ApDatabase
 	/* Changes to limits by transactions; see admission/limits.c. */
 	int64 limit_edits_begun;
 	int64 limit_edits_ended;
+	uint32 limits_xid; /* is copying rows of limits in, or 0; see arrival.c */
 
 	/* Where ap_database_tidy() goes on */
 	int64 tidy_pool;

@@ -39,6 +39,7 @@
 #include "scheduler/listing.h"
 #include "shared/segment.h"
 #include "storage/lmgr.h"
+#include "storage/procarray.h"
 #include "upkeep/arrival.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -102,6 +103,17 @@ announce(int64 job_id)
 	}
 	ap_unlock();
 	return in_memory;
+}
+
+/* Notes that a row of limits is arriving or going, for ap_arrivals_limit(). */
+static void
+announce_limits(void)
+{
+	TransactionId xid = GetTopTransactionId();
+
+	ap_lock();
+	ap_db->limits_xid = xid;
+	ap_unlock();
 }
 
 /* Returns the id under which the rows of a foreign job are stored here. */
@@ -195,6 +207,8 @@ ap_arrival_insert(ApRow *row)
 						 stored_id_for(row->table, ap_row_int64(row, 0)));
 	else if (row->table == AP_TABLE_ATTEMPT && ap_row_has(row, ATTEMPT_JOB_ID))
 		ap_row_set_int64(row, ATTEMPT_JOB_ID, job_of_entry(row));
+	else if (row->table == AP_TABLE_LIMIT)
+		announce_limits();
 	else
 		announce(0);
 
@@ -221,7 +235,7 @@ ap_arrival_delete(const ApRow *row)
 {
 	ap_database_attach();
 	if (row->table == AP_TABLE_LIMIT)
-		announce(0);
+		announce_limits();
 	if (!is_ours(row))
 		return true;
 	if (row->table == AP_TABLE_JOB || row->table == AP_TABLE_STATE)
@@ -313,7 +327,7 @@ newest_unfinished(const ApArrivals *arrivals)
 
 /*
  * Brings memory up to date with the rows that have arrived since the journal
- * was loaded: their pools and limits, and whether anything awaits adoption.  It
+ * was loaded: their pools, and whether anything awaits adoption.  It
  * costs nothing if none have.
  */
 void
@@ -335,8 +349,6 @@ ap_arrivals_survey(void)
 		arrivals.newest_xid, GetCatalogSnapshot(RelationRelationId)->xmin);
 
 	ap_pools_load();
-	if (!ap_limits_load())
-		all_visible = false;
 	newest = newest_unfinished(&arrivals);
 	any_entry = ap_table_has_rows(AP_TABLE_CRON, true);
 
@@ -345,5 +357,25 @@ ap_arrivals_survey(void)
 	ap_db->awaits_adoption |= newest != 0 || any_entry;
 	if (all_visible && ap_db->arrivals.count == arrivals.count)
 		ap_db->arrivals.count = 0;
+	ap_unlock();
+}
+
+/*
+ * Puts limits that have arrived into effect, once their transaction has ended.
+ * Every SQL function does this first, so that no job is submitted under limits
+ * that are out of date.
+ */
+void
+ap_arrivals_limit(void)
+{
+	/* An unlocked read will do, as it was set before its writer committed. */
+	TransactionId xid = ap_db->limits_xid;
+
+	if (!TransactionIdIsValid(xid) || TransactionIdIsInProgress(xid) ||
+		!ap_limits_load())
+		return;
+	ap_lock();
+	if (ap_db->limits_xid == xid)
+		ap_db->limits_xid = InvalidTransactionId;
 	ap_unlock();
 }

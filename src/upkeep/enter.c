@@ -31,6 +31,7 @@ ap_database_enter(void)
 	ap_database_attach();
 	if (!ap_db->loaded)
 		ap_load();
+	ap_arrivals_limit();
 	ap_launch_launcher_if_missing();
 
 	if (entered != ap_db->number && MyBackendType == B_BACKEND && ap_db->loaded)

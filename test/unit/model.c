@@ -67,6 +67,10 @@ static Job jobs[MODEL_JOBS];
 static Job *by_number[MODEL_JOBS];
 static int job_count;
 static Totals totals[RIG_POOLS];
+
+/* Each max_running less AP_UNSET, so that 0 is none */
+static int32 places[RIG_POOLS][AP_ACCOUNT_KINDS][RIG_GROUPS + 1];
+static bool has_had_limits;
 static int64 events;
 
 #define foreach_job(job) \
@@ -80,6 +84,8 @@ static int64 events;
 void
 model_open(void)
 {
+	memset(places, 0, sizeof(places));
+	has_had_limits = false;
 	job_count = 0;
 	memset(by_number, 0, sizeof(by_number));
 	memset(totals, 0, sizeof(totals));
@@ -316,6 +322,52 @@ goes_before(const Job *a, const Job *b)
 	return a->ready_since < b->ready_since;
 }
 
+/* Notes the max_running of a group or a role, or for RIG_GROUPS of each. */
+void
+model_limit(int pool, ApAccountKind kind, int which, int32 max_running)
+{
+	places[pool][kind][which] = max_running - AP_UNSET;
+	has_had_limits = true;
+}
+
+/* Checks that a job which is starting has a place under both of its limits. */
+static void
+check_places(const Job *job)
+{
+	for (int kind = 0; has_had_limits && kind < AP_ACCOUNT_KINDS; kind++)
+	{
+		const int32 *set = places[job->spec.pool][kind];
+		int32 own = set[kind == AP_BY_GROUP ? job->spec.group :
+											  (int) job->spec.role - 1];
+		int32 limit = (own ? own : set[RIG_GROUPS]) + AP_UNSET;
+		int running = 0;
+
+		foreach_job(other)
+		{
+			running +=
+				other->running && !other->writing_off &&
+				other->spec.pool == job->spec.pool &&
+				(kind == AP_BY_GROUP ? other->spec.group == job->spec.group :
+									   other->spec.role == job->spec.role) &&
+				((ApWorker *) ap_at(rig_job(other->id)->worker))->state !=
+					AP_WORKER_WAITING;
+		}
+		require(limit == AP_UNSET || running < limit,
+				"job %d was chosen beyond a limit", rig_number(job->id));
+	}
+}
+
+/* Is "other" to start before "job"?  Across groups, only urgency says so. */
+static bool
+is_ahead(const Job *other, const Job *job)
+{
+	if (other->seen != AP_JOB_READY || other->spec.role != job->spec.role)
+		return false;
+	if (other->spec.group == job->spec.group)
+		return goes_before(other, job);
+	return !has_had_limits && other->priority > job->priority;
+}
+
 static void
 choose(Job *job, bool started)
 {
@@ -328,17 +380,15 @@ choose(Job *job, bool started)
 		if (other->spec.pool != job->spec.pool)
 			continue;
 		running += other->running;
-		require(other->seen != AP_JOB_READY ||
-					other->spec.role != job->spec.role ||
-					!goes_before(other, job),
-				"job %d was chosen before job %d", rig_number(job->id),
-				rig_number(other->id));
+		require(!is_ahead(other, job), "job %d was chosen before job %d",
+				rig_number(job->id), rig_number(other->id));
 	}
 	require(!pool->config.stopped &&
 				running - pool->crew.in[AP_WORKER_WAITING] <
 					pool->config.min_workers,
 			"job %d was chosen in a stopped or full pool", rig_number(job->id));
 
+	check_places(job);
 	agree(job, "leave to start", started, job->pins == 0 && !is_overdue(job));
 	job->offered = false;
 	job->running = started;

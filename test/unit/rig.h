@@ -17,9 +17,10 @@
 #ifndef RIG_H
 #define RIG_H
 
-#include "scheduler/records.h"
+#include "scheduler/sublane.h"
 
 #define RIG_POOLS 12
+#define RIG_GROUPS 3
 #define RIG_SECOND INT64CONST(1000000)
 #define RIG_MILLISECOND INT64CONST(1000)
 
@@ -30,6 +31,7 @@ typedef struct JobSpec
 	int32 priority;
 	ApRunIf run_if;
 	int64 run_at;
+	int group;		/* below RIG_GROUPS; 0 for none */
 	int serial_key; /* 0 for none */
 	int dedupe_key; /* likewise */
 	bool spawn;
@@ -148,6 +150,15 @@ static inline int
 rig_number(int64 id)
 {
 	return (int) (id % AP_FIRST_SPAWNED_ID);
+}
+
+/* Returns a group's key.  RIG_GROUPS stands for each group. */
+static inline ApGroupKey
+rig_group_key(int group)
+{
+	static const char *const keys[] = {AP_NO_GROUP, "a", "b", AP_EACH_GROUP};
+
+	return ap_group_key(keys[group]);
 }
 
 static inline ApPoolConfig

@@ -158,10 +158,12 @@ take(Hand *hand)
 {
 	ApLane *lane = ap_at(hand->worker->lane);
 	ApJob *front = ap_lane_front(lane);
-	ApJob *job = ap_worker_take(rig_lock(&hand->process), hand->worker);
+	ApPass *pass = rig_lock(&hand->process);
+	bool stale = front && ap_job_limiter(front, pass->tick);
+	ApJob *job = ap_worker_take(pass, hand->worker);
 
 	hand->asleep = hand->worker->state == AP_WORKER_IDLE;
-	if (job || hand->worker->state == AP_WORKER_AWAKE)
+	if (job || (hand->worker->state == AP_WORKER_AWAKE && !stale))
 		rig_report(&hand->process, EVENT_CHOSEN, ap_job_id(job ? job : front),
 				   job != NULL);
 	rig_unlock(&hand->process);

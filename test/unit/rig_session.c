@@ -137,7 +137,7 @@ admit(Session *session, ApJob *job)
 	ap_job_assign(job, ap_sublane_open(pass,
 									   ap_lane_open(pass, rig.pools[spec->pool],
 													spec->role),
-									   ap_group_key(AP_NO_GROUP)));
+									   rig_group_key(spec->group)));
 	if ((spec->parent || spec->waits || spec->allowance) && tie(session, job))
 		return;
 

@@ -32,6 +32,8 @@ typedef struct Mix
 	int pools;
 	int roles;
 	int sessions;
+	bool groups;
+	bool limits;
 
 	/* Percentages */
 	int lag;
@@ -131,7 +133,8 @@ submit(Session *session)
 	int64 id;
 
 	spec.pool = below(mix.pools);
-	spec.role = below(mix.roles);
+	spec.role = 1 + below(mix.roles);
+	spec.group = mix.groups ? below(RIG_GROUPS) : 0;
 	spec.priority = chance(50) ? below(7) - 2 : 0;
 	spec.run_if = chance(35) ? (ApRunIf) below(3) : AP_RUN_IF_OK;
 	spec.run_at = chance(15) ? around_now() : 0;
@@ -264,6 +267,50 @@ configure(int pool, bool stopped)
 	rig_configure(pool, config);
 }
 
+/* Limits the group or role with that number from 0, or for RIG_GROUPS each. */
+static void
+limit(int pool, ApAccountKind kind, int which, int32 max_running, double rate)
+{
+	static Process administrator = {.proc = AP_NO_PROC};
+	ApPass *pass = rig_lock(&administrator);
+	ApAccount *account =
+		kind == AP_BY_GROUP ?
+			ap_group_open(pass, rig.pools[pool], rig_group_key(which)) :
+			ap_role_open(pass, rig.pools[pool],
+						 which == RIG_GROUPS ? AP_EACH_ROLE : 1 + which);
+
+	model_limit(pool, kind, which, max_running);
+	ap_account_set_limits(pass, account,
+						  (ApLimits){max_running, AP_UNSET, AP_UNSET, rate});
+	ap_account_unreference(pass, account);
+	rig_unlock(&administrator);
+}
+
+static void
+limit_at_random(void)
+{
+	int pool = below(mix.pools);
+	int kind = below(AP_ACCOUNT_KINDS);
+	int which = below(RIG_GROUPS + 1);
+	int32 max_running = chance(50) ? 1 : below(4) - 1;
+
+	limit(pool, kind, which, max_running, chance(20) ? 100 : AP_UNSET);
+}
+
+static void
+remove_limits(void)
+{
+	for (int pool = 0; pool < mix.pools; pool++)
+	{
+		for (int which = 0; which <= RIG_GROUPS; which++)
+		{
+			limit(pool, AP_BY_GROUP, which, AP_UNSET, AP_UNSET);
+			limit(pool, AP_BY_ROLE, which, AP_UNSET, AP_UNSET);
+		}
+	}
+	crew_launch();
+}
+
 static void
 operate(void)
 {
@@ -271,7 +318,9 @@ operate(void)
 
 	interleaved += rig.database->chores > 0;
 	rig.patience = chance(mix.lag) ? below(5) : PG_INT64_MAX;
-	if (roll < 35)
+	if (mix.limits && chance(3))
+		limit_at_random();
+	else if (roll < 35)
 		use_session(&sessions[below(mix.sessions)]);
 	else if (roll < 78)
 		use_hand(&crew[below(chance(70) ? 3 : CREW_SIZE)]);
@@ -362,6 +411,8 @@ static void
 choose_mix(int seed)
 {
 	pg_prng_seed(&prng, seed);
+	mix.groups = seed % 2 == 0;
+	mix.limits = seed % 4 == 0;
 	mix.pools = 1 + below(3);
 	mix.roles = 1 + below(3);
 	mix.sessions = 1 + below(RIG_SESSIONS);
@@ -403,6 +454,8 @@ run_seed(int seed)
 	for (int i = 0; i < OPERATIONS; i++)
 		operate();
 	end_interleaving();
+	if (mix.limits)
+		remove_limits();
 	run_what_is_left();
 	forget_everything();
 	require(rig.scheduler.arena.used == baseline, "%lld bytes have leaked",
