@@ -73,10 +73,12 @@ require_node_pg() {
 	{ mkdir -p "${kept%/*}" && cp -RT "$WORK/node" "$kept"; } 2>/dev/null || true
 }
 
-# Put Prettier and ESLint on PATH.  They come from the npm registry: Debian has
-# no Prettier, and apt refuses its ESLint beside a Node.js from anywhere else.
+# Put Prettier, ESLint and TypeScript on PATH.  They come from the npm registry:
+# Debian has no Prettier, and apt refuses the others beside a Node.js from
+# anywhere else.
 require_node_linters() {
-	local packages=(prettier@3.10.3 eslint@9.39.5 @eslint/js@9.39.5 globals@17.16.0) prefix
+	local packages=(prettier@3.10.3 eslint@9.39.5 @eslint/js@9.39.5 globals@17.16.0
+		typescript@5.9.3 @types/node@20.19.43 @types/pg@8.23.1) prefix
 
 	prefix=$CACHE/npm-$(cksum <<<"${packages[*]}" | cut -d ' ' -f 1)
 	require npm
@@ -87,4 +89,19 @@ require_node_linters() {
 		touch "$prefix/complete"
 	fi
 	export PATH=$prefix/node_modules/.bin:$PATH NODE_PATH=$prefix/node_modules
+}
+
+# Put a Node.js on PATH that the benchmarks' peers run on.  If the system's is too
+# old, it comes from conda-forge.
+require_recent_node() {
+	local prefix=$CACHE/node-24
+
+	[[ ! $(node --version 2>/dev/null) =~ ^v([0-9]+) ]] || ((BASH_REMATCH[1] < 24)) || return 0
+	if [[ ! -x $prefix/bin/node ]]; then
+		command -v micromamba >/dev/null || die "install Node.js 24 or later, or micromamba"
+		say "missing: Node.js 24"
+		micromamba create --yes --quiet --prefix "$prefix" \
+			--override-channels --channel conda-forge nodejs=24 >&2
+	fi
+	export PATH=$prefix/bin:$PATH
 }

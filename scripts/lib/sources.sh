@@ -22,7 +22,7 @@ find_sources() {
 		*.sh:* | *:'#!'*sh) shell_files+=("$file") ;;
 		*.p[lm]:* | *:'#!'*perl*) perl_files+=("$file") ;;
 		*.py:*) python_files+=("$file") ;;
-		*.js:*) js_files+=("$file") ;;
+		*.js:* | *.d.ts:*) js_files+=("$file") ;;
 		esac
 	done < <(find "${@:-.}" \( -name .git -o -name node_modules -o -name test-output \) -prune \
 		-o -type f -print | sed 's|^\./||' | sort)
