@@ -58,6 +58,9 @@ sub audit
 	my $admin = session($faults->primary);
 
 	$clients->leave;
+	becomes(session($faults->primary, user => $_), 'CALL finish_errands()', 0,
+		"$when: ${_}'s handler and signal jobs can be finished")
+	  for qw(alice bob);
 	becomes(
 		$admin,
 		'SELECT sum(queue_depth + blocked + delayed + ready + running + busy_workers)
@@ -139,6 +142,12 @@ is( sql(
 		FROM relative WHERE job IN (SELECT parent FROM relative)}),
 	't',
 	'some parents succeeded, and some failed');
+
+is( sql(
+		$checker, q{
+		SELECT count(DISTINCT signal IS NULL) FROM errand_outcome WHERE status = 'ok'}),
+	2,
+	'some handler jobs succeeded, and some signals arrived');
 
 note "faults: ", join ', ', map { "$_ $injected{$_}" } sort keys %injected;
 note 'clients: ', $clients->summary;

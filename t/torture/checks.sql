@@ -20,7 +20,7 @@ SELECT job FROM reached;
 
 CREATE TEMPORARY TABLE listed AS
 SELECT id AS job, status, attempts, error_code FROM asyncpool.jobs
-WHERE task IS DISTINCT FROM 'spawned' AND task IS DISTINCT FROM 'family';
+WHERE coalesce(task, '') NOT IN ('spawned', 'family', 'outside');
 ANALYZE retried, listed;
 
 CREATE TEMPORARY TABLE outcome AS
@@ -44,6 +44,10 @@ SELECT id AS job, j.status, j.error_code, j.submitted_at, j.finished_at, j.total
 FROM asyncpool.jobs j LEFT JOIN kin k ON k.job = j.id
 WHERE task = 'family';
 ANALYZE relative;
+
+CREATE TEMPORARY TABLE errand_outcome AS
+SELECT id AS job, j.status, j.error_code, j.signal, (SELECT count(*) FROM receipt WHERE job = id) AS receipts
+FROM asyncpool.jobs j WHERE task = 'outside';
 
 CREATE TEMPORARY TABLE verdict (number serial, rule text, offenders bigint[]);
 
@@ -92,6 +96,24 @@ INSERT INTO verdict (rule, offenders) VALUES
 	SELECT job FROM relative
 	WHERE error_code = 'AP003' AND runs = 0
 		AND (finished_at >= submitted_at + total_timeout) IS NOT TRUE)),
+
+('there are just the handler and signal jobs that were committed', ARRAY(
+	SELECT job FROM errand e FULL JOIN errand_outcome o USING (job)
+	WHERE e.job IS NULL OR o.job IS NULL)),
+
+('a handler job is ok if and only if its completing transaction wrote, once', ARRAY(
+	SELECT job FROM errand_outcome WHERE signal IS NULL AND receipts <> (status = 'ok')::integer)),
+
+('no handler job ran before its dependency', ARRAY(
+	SELECT job FROM receipt WHERE too_early)),
+
+('a signal job is ok only by a signal, and at most one is accepted', ARRAY(
+	SELECT job FROM errand_outcome
+	WHERE signal IS NOT NULL AND (receipts > 1 OR (status = 'ok' AND receipts = 0)))),
+
+('a signal and a deadline have one winner', ARRAY(
+	SELECT job FROM errand_outcome JOIN errand USING (job)
+	WHERE after IS NULL AND error_code = 'AP003' AND receipts > 0)),
 
 ('no spawned job, nor a committed first half, ran twice', ARRAY(
 	SELECT job FROM at_most_once GROUP BY job HAVING count(*) > 1

@@ -301,6 +301,7 @@ BEGIN
 END $$;
 
 \ir families.sql
+\ir outside.sql
 
 -- One step of a client.  The report, which reaches the test only after the
 -- commit, is "TABLE ROWS" for one of the tables that the test fills in.
@@ -313,6 +314,12 @@ BEGIN
 	PERFORM setseed(seed);
 	IF below(6) = 0 THEN
 		CALL act_on_family();
+		IF below(10) = 0 THEN
+			ROLLBACK;
+		END IF;
+		RETURN;
+	ELSIF below(5) = 0 THEN
+		CALL act_outside();
 		IF below(10) = 0 THEN
 			ROLLBACK;
 		END IF;
