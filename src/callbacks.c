@@ -25,6 +25,7 @@
 #include "commit/actions.h"
 #include "commit/attempt.h"
 #include "commit/tally.h"
+#include "commit/prepare.h"
 #include "journal/write.h"
 #include "operations/control.h"
 #include "operations/hold.h"
@@ -81,17 +82,38 @@ note_late_commit(ApJob *job)
 }
 
 static void
+refuse_if_stranded(void)
+{
+	/* The log may still have actions of aborted subtransactions. */
+	if (ap_stranded && ap_actions_savepoint() > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("cannot commit after failing to map the shared memory of asyncpool"));
+}
+
+/* Writes what can be known of new jobs only as their transaction ends. */
+static void
+finish_new_jobs(void)
+{
+	ApJob *job;
+
+	for (ApSavepoint cursor = 0;
+		 (job = ap_actions_next_job(&cursor, AP_ACTION_HOLD)) != NULL;)
+	{
+		if (job->turn && job->state == AP_JOB_NEW)
+			line_up(job);
+		if (job->ties && job->state == AP_JOB_NEW)
+			note_late_commit(job);
+	}
+}
+
+static void
 before_commit(void)
 {
 	ApSavepoint cursor = ap_actions_savepoint();
 	ApJob *job;
 
-	/* The log may still have actions of aborted subtransactions. */
-	if (ap_stranded && cursor > 0)
-		ereport(ERROR,
-				errcode(ERRCODE_OUT_OF_MEMORY),
-				errmsg("cannot commit after failing to map the shared memory of asyncpool"));
-
+	refuse_if_stranded();
 	while ((job = ap_actions_previous_job(&cursor, AP_ACTION_SCOPE)) != NULL)
 	{
 		if (job->scoped)
@@ -100,17 +122,19 @@ before_commit(void)
 
 	/* A trigger on the journal may submit jobs, so this precedes lining up. */
 	ap_attempt_before_commit();
-	for (cursor = 0;
-		 (job = ap_actions_next_job(&cursor, AP_ACTION_HOLD)) != NULL;)
-	{
-		if (job->turn && job->state == AP_JOB_NEW)
-			line_up(job);
-		if (job->ties && job->state == AP_JOB_NEW)
-			note_late_commit(job);
-	}
+	finish_new_jobs();
 	if (ap_actions_savepoint() > 0)
 		publisher =
 			ResourceOwnerCreate(TopTransactionResourceOwner, "asyncpool");
+}
+
+static void
+before_prepare(void)
+{
+	refuse_if_stranded();
+	ap_prepare_check();
+	finish_new_jobs();
+	ap_prepare();
 }
 
 static void
@@ -151,10 +175,7 @@ on_transaction(XactEvent event, void *arg)
 			before_commit();
 			break;
 		case XACT_EVENT_PRE_PREPARE:
-			if (ap_actions_savepoint() > 0 || ap_own_job())
-				ereport(ERROR,
-						errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot PREPARE a transaction that has submitted, controlled or run asyncpool jobs"));
+			before_prepare();
 			break;
 		case XACT_EVENT_COMMIT:
 			ap_attempt_after_transaction(true);

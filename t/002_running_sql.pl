@@ -135,7 +135,7 @@ is(sqlstate($s, "SELECT status($id)"),
 	'42704', 'the job of a client that goes away is gone');
 
 $id = schedule($s, 'SELECT 1', $tomorrow);
-for my $call ("schedule('SELECT 1')", "cancel($id)", "remove($id)", 'stop()',
+for my $call ("cancel($id)", "remove($id)", 'stop()',
 	"spawn('SELECT 1', scoped => true)")
 {
 	is(sqlstate($s, "BEGIN; SELECT $call; PREPARE TRANSACTION 'p'"),

@@ -76,7 +76,7 @@ run_regress() {
 	done
 
 	as_server_user mkdir -p "$out"
-	start_server asyncpool.require_preload=off
+	start_server asyncpool.require_preload=off max_prepared_transactions=2
 	run_logged "$out" make -s installcheck PG_CONFIG="$BINDIR/pg_config" \
 		REGRESS= ISOLATION= TAP_TESTS= "$suite=${names[*]}" \
 		EXTRA_REGRESS_OPTS="--outputdir=$out" || status=$?

@@ -24,6 +24,7 @@
 #include "admission/admit.h"
 #include "admission/limits.h"
 #include "admission/load.h"
+#include "admission/load_prepared.h"
 #include "admission/pool_config.h"
 #include "commit/actions.h"
 #include "commit/database.h"
@@ -209,6 +210,29 @@ restore_jobs(bool adopting)
 }
 
 /*
+ * Restores the committed jobs, and what prepared transactions have done.
+ * Returns the list of those; see load_prepared.c.
+ */
+static List *
+restore_all(void)
+{
+	ApSavepoint savepoint = ap_actions_savepoint();
+	List *prepared = ap_load_list_prepared();
+
+	for (;;)
+	{
+		restore_jobs(false);
+		if (ap_load_prepared(&prepared, restore_job))
+			return prepared;
+
+		ap_actions_undo(savepoint);
+		ap_lock();
+		ap_db->run_epoch++;
+		ap_unlock();
+	}
+}
+
+/*
  * Asks for a maintainer, which loads the journal if we do not get to the end.
  * A statement_timeout shorter than the load would otherwise undo it each time.
  */
@@ -239,6 +263,8 @@ ap_load(void)
 {
 	ApSavepoint savepoint = ap_actions_savepoint();
 	XLogRecPtr flushed;
+	List *prepared;
+	ApPass *pass;
 	bool has_own_entries;
 	bool has_foreign_entries;
 
@@ -255,18 +281,20 @@ ap_load(void)
 		ap_origin_note_cluster(ap_journal()->origin_seed);
 		ap_pools_load();
 		(void) ap_limits_load();
-		restore_jobs(false);
+		prepared = restore_all();
 		ap_runs_load();
 		has_own_entries = ap_table_has_rows(AP_TABLE_CRON, false);
 		has_foreign_entries = ap_table_has_rows(AP_TABLE_CRON, true);
 		flushed = GetFlushRecPtr(NULL);
+		ap_load_store_prepared(prepared);
 
 		/*
 		 * "loaded" is set by an action, so that it is published with the jobs.
 		 */
 		ap_actions_reserve(1);
 		HOLD_INTERRUPTS();
-		ap_lock();
+		pass = ap_lock();
+		ap_load_hand_over_relocking(pass, prepared);
 		ap_action_note(ap_db, AP_ACTION_LOAD);
 		ap_db->commit_lsn = Max(ap_db->commit_lsn, flushed);
 		ap_db->cron_at = has_own_entries ? 0 : AP_NEVER;

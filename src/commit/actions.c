@@ -5,7 +5,7 @@
  *
  * The protocol itself is in scheduler/action_log.c.  This file gives the log
  * its memory, and takes the scheduler's lock around the protocol's steps.  No
- * function here may be called with that lock held.
+ * function here may be called with that lock held, unless it says so.
  *
  * Taking the lock fails if the process cannot map shared memory.  The log then
  * says exactly what is left to do, and goes to the launcher.
@@ -115,15 +115,9 @@ ap_action_publish_job(ApJob *job)
 	publish_and_unlock(pass);
 }
 
-/* Undoes the actions since the savepoint, latest first.  Takes the lock. */
-void
-ap_actions_undo(ApSavepoint savepoint)
+static void
+undo_and_unlock(ApPass *pass, ApSavepoint savepoint)
 {
-	ApPass *pass;
-
-	if (own_log.count == savepoint)
-		return;
-	pass = ap_lock();
 	while (ap_log_undo_step(pass, savepoint))
 	{
 		ap_finish_chores_relocking(true);
@@ -131,6 +125,35 @@ ap_actions_undo(ApSavepoint savepoint)
 	}
 	ap_unlock();
 	shrink_if_empty();
+}
+
+/* Undoes the actions since the savepoint, latest first.  Takes the lock. */
+void
+ap_actions_undo(ApSavepoint savepoint)
+{
+	if (own_log.count > savepoint)
+	{
+		ApPass *pass = ap_lock();
+
+		undo_and_unlock(pass, savepoint);
+	}
+}
+
+/*
+ * Does what ap_actions_commit() or else ap_actions_undo() does, for a caller
+ * that holds the lock, and releases that.
+ */
+void
+ap_actions_finish_and_unlock(ApPass *pass, ApSavepoint savepoint,
+							 bool committed, XLogRecPtr lsn)
+{
+	if (committed)
+	{
+		ap_log_begin_publishing(savepoint, own_log.count, lsn);
+		publish_and_unlock(pass);
+	}
+	else
+		undo_and_unlock(pass, savepoint);
 }
 
 /*

@@ -17,6 +17,8 @@ extern void ap_actions_reserve(int more);
 extern void ap_actions_commit(ApSavepoint savepoint, XLogRecPtr lsn);
 extern void ap_action_publish_job(ApJob *job);
 extern void ap_actions_undo(ApSavepoint savepoint);
+extern void ap_actions_finish_and_unlock(ApPass *pass, ApSavepoint savepoint,
+										 bool committed, XLogRecPtr lsn);
 extern void ap_actions_undo_subtransaction(SubTransactionId subtransaction);
 extern void ap_actions_hand_over(bool committed, XLogRecPtr lsn);
 extern void ap_actions_take_over(const char *message);

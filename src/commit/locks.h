@@ -25,6 +25,7 @@ typedef enum ApLockKind
 	AP_LOCK_HISTORY, /* moving finished jobs between memory and journal */
 	AP_LOCK_POOL,	 /* changing a pool */
 	AP_LOCK_TASK,	 /* numbering a task's next run */
+	AP_LOCK_PIN,	 /* having a pin, as a prepared transaction */
 	AP_LOCK_CRON,	 /* changing or firing a cron entry */
 	AP_LOCK_KEY		 /* storing a job whose key must be unique */
 } ApLockKind;

@@ -12,6 +12,7 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "commit/prepared.h"
 #include "journal/state.h"
 #include "journal/write.h"
 #include "lookup/lookup.h"
@@ -51,6 +52,21 @@ ap_hold_transaction(const char *function)
 }
 
 /*
+ * Waits for a holder's transaction to end and give up its jobs or, given no
+ * transaction, for a moment.  The caller must not hold the lock.
+ */
+void
+ap_hold_await(TransactionId xid)
+{
+	if (TransactionIdIsValid(xid))
+		XactLockTableWait(xid, NULL, NULL, XLTW_None);
+	else
+		pg_usleep(100);
+	CHECK_FOR_INTERRUPTS();
+	ap_prepared_settle_here();
+}
+
+/*
  * Holds a job that the caller has a reference to, waiting for any other
  * holder's transaction.  Returns false if the job has a worker or has been
  * removed.  The reference stays in either case.  The caller must not hold the
@@ -78,11 +94,7 @@ ap_hold_take(ApJob *job, TransactionId xid)
 		if (held || hopeless)
 			return held;
 
-		if (TransactionIdIsValid(other))
-			XactLockTableWait(other, NULL, NULL, XLTW_None);
-		else
-			pg_usleep(100);
-		CHECK_FOR_INTERRUPTS();
+		ap_hold_await(other);
 	}
 }
 

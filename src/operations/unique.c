@@ -29,12 +29,12 @@
 #include "journal/read.h"
 #include "lookup/lookup.h"
 #include "operations/alter.h"
+#include "operations/hold.h"
 #include "operations/unique.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "shared/blob.h"
 #include "shared/storage.h"
-#include "storage/lmgr.h"
 
 /*
  * What a job takes from the submission that replaces it.  The settings go with
@@ -125,17 +125,6 @@ search_first(const ApRow *row, bool consistent, int64 *id)
 				  consistent, take_id, id);
 }
 
-/* Waits for a transaction to end or, given none, for a moment. */
-static void
-await_transaction(TransactionId xid)
-{
-	if (TransactionIdIsValid(xid))
-		XactLockTableWait(xid, NULL, NULL, XLTW_None);
-	else
-		pg_usleep(100);
-	CHECK_FOR_INTERRUPTS();
-}
-
 /*
  * Visits the committed jobs, and this transaction's own, that have a role's
  * idempotency key.  A row is good only during its visit.  If this has to wait
@@ -148,7 +137,7 @@ ap_unique_visit(Datum key, Oid owner, ApKeyVisitor visit, void *arg)
 	TransactionId decider;
 
 	while (TransactionIdIsValid(decider = search(key, owner, true, visit, arg)))
-		await_transaction(decider);
+		ap_hold_await(decider);
 }
 
 /*
@@ -181,7 +170,7 @@ hold_offered(ApKey digest)
 		if (done)
 			return job;
 
-		await_transaction(other);
+		ap_hold_await(other);
 	}
 }
 
@@ -233,7 +222,7 @@ ap_unique_find(const ApRow *row)
 	if (key_column(row) == JOB_DEDUPE_KEY)
 		return replace_offered(row);
 	while (TransactionIdIsValid(decider = search_first(row, false, &id)))
-		await_transaction(decider);
+		ap_hold_await(decider);
 	return id;
 }
 

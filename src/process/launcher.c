@@ -15,6 +15,7 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "commit/actions.h"
+#include "commit/prepared.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
@@ -178,7 +179,8 @@ run_cycle(void)
 
 	ap_handover_serve(execute_handover);
 	fire_timers();
-	next_tick = ap_orders_enforce();
+	next_tick = ap_prepared_settle_all();
+	next_tick = ap_earlier(next_tick, ap_orders_enforce());
 	next_tick = ap_earlier(next_tick, ap_gauges_resize_pools());
 	next_tick = ap_earlier(next_tick, ap_staffing_start_processes());
 	tidy_databases();

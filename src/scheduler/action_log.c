@@ -139,6 +139,88 @@ ap_action_pin(ApPass *pass, ApJob *job)
 }
 
 /*
+ * Pins a job that this process is loading, for a prepared transaction that had
+ * pinned it before.  The caller has taken the lock in a way that allows
+ * allocating.
+ */
+void
+ap_action_restore_pin(ApPass *pass, ApJob *job)
+{
+	/* Loading does not offer every key again, and pins hang on the offer. */
+	if (job->dedupe == 0)
+	{
+		ap_dedupe_offer(pass, job, ap_key(0, 0));
+		ap_dedupe_give_up(job);
+	}
+	add(AP_ACTION_PIN, ap_dedupe_pin(pass, job, ap_log->proc));
+}
+
+/*
+ * Moves the holds in the name of "xid" to the end of the log, which has room
+ * for them.  Needs no lock.
+ */
+void
+ap_actions_gather_holds(uint32 xid)
+{
+	for (int i = 0, end = ap_log->count; i < end; i++)
+	{
+		ApAction *action = &ap_log->actions[i];
+
+		if (action->kind == AP_ACTION_HOLD &&
+			((ApJob *) ap_at(action->target))->holder_xid == xid)
+		{
+			Assert(ap_log->count < ap_log->capacity);
+			ap_log->actions[ap_log->count++] = *action;
+			action->kind = AP_ACTION_DONE;
+		}
+	}
+}
+
+/*
+ * Makes the hold or pin that an action stands for that of a prepared
+ * transaction, so that no process takes it for its own.  The caller holds the
+ * lock, and has taken the action off its log.
+ */
+void
+ap_action_disown(ApPass *pass, const ApAction *action)
+{
+	ApJob *job = ap_at(action->target);
+
+	if (action->kind == AP_ACTION_PIN)
+		((ApPin *) ap_at(action->target))->proc = AP_PREPARED_PROC;
+	if (action->kind != AP_ACTION_HOLD)
+		return;
+	job->holder = AP_PREPARED_PROC;
+	if (job->dedupe)
+		ap_dedupe_refile(job);
+
+	/* A job that is being loaded exists, however the transaction ends. */
+	if (job->intent & AP_INTENT_REVIVE)
+	{
+		ap_job_revive(pass, job);
+		job->intent &= ~AP_INTENT_REVIVE;
+	}
+	else if (job->state == AP_JOB_NEW && job->recovered)
+		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+}
+
+/*
+ * Adds the actions of a prepared transaction that has ended to the log, which
+ * has room for them, to be published or undone at once.  Needs no lock.
+ */
+void
+ap_actions_take_back(const ApAction *actions, int count)
+{
+	Assert(ap_log->count + count <= ap_log->capacity);
+	memcpy(&ap_log->actions[ap_log->count], actions, sizeof(ApAction) * count);
+	ap_log->harmless = Min(ap_log->harmless, ap_log->count);
+	for (int i = 0; i < count; i++)
+		ap_log->actions[ap_log->count++].subtransaction =
+			ap_log->current_subtransaction();
+	ap_log->has_intents = true;
+}
+
+/*
  * Gives a pool a configuration that this transaction sees at once, and others
  * when it commits.  The caller holds the lock, and keeps other editors away.
  */

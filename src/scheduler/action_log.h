@@ -102,6 +102,12 @@ extern void ap_action_edit_pool(ApPool *pool, const ApPoolConfig *config);
 extern void ap_action_edit_limits(ApLimitEdit *edit);
 extern void ap_action_note(ApDatabase *database, ApActionKind kind);
 
+/* These are for prepared transactions. */
+extern void ap_action_restore_pin(ApPass *pass, ApJob *job);
+extern void ap_actions_gather_holds(uint32 xid);
+extern void ap_action_disown(ApPass *pass, const ApAction *action);
+extern void ap_actions_take_back(const ApAction *actions, int count);
+
 extern ApJob *ap_actions_next_job(ApSavepoint *cursor, ApActionKind kind);
 extern ApJob *ap_actions_previous_job(ApSavepoint *cursor, ApActionKind kind);
 extern bool ap_actions_hold_back_jobs(void);

@@ -156,6 +156,16 @@ ap_alteration_log(ApPass *pass, ApJob *job, const ApChange *change)
 }
 
 /*
+ * Returns whether an alteration gives its job another pool or owner.  The
+ * transaction that has logged it needs no lock.
+ */
+bool
+ap_alteration_moves_job(const ApAlteration *alteration)
+{
+	return alteration->sublane != 0 || alteration->owner != 0;
+}
+
+/*
  * Changes the job, which is still held and so in no tree that depends on what
  * changes.  Its release then works out its state.  The caller holds the lock.
  */

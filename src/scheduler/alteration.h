@@ -33,6 +33,7 @@ typedef struct ApChange
 typedef struct ApAlteration ApAlteration;
 
 extern void ap_alteration_log(ApPass *pass, ApJob *job, const ApChange *change);
+extern bool ap_alteration_moves_job(const ApAlteration *alteration);
 extern void ap_alteration_apply(ApPass *pass, ApAlteration *alteration);
 extern void ap_alteration_end(ApPass *pass, ApAlteration *alteration);
 

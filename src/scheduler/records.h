@@ -26,6 +26,7 @@
 
 #define AP_NEVER PG_INT64_MAX
 #define AP_NO_PROC (-1)
+#define AP_PREPARED_PROC (1 << 22) /* stands for all prepared transactions */
 #define AP_POOL_NAME_SIZE 64
 
 /* Scheduled jobs have ids below this, spawned ones from it up. */
@@ -502,6 +503,7 @@ typedef struct ApScheduler
 	ApArena arena;
 	ApTree databases;
 	ApTree workers;
+	ApTree prepared; /* transactions; see commit/prepared.c */
 	ApTree timers;
 	ApTree conditions[AP_CONDITION_LINES];
 	ApTree deadlines;

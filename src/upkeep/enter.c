@@ -9,6 +9,7 @@
 
 #include "admission/load.h"
 #include "commit/database.h"
+#include "commit/prepared.h"
 #include "miscadmin.h"
 #include "shared/launch.h"
 #include "upkeep/arrival.h"
@@ -32,6 +33,7 @@ ap_database_enter(void)
 	if (!ap_db->loaded)
 		ap_load();
 	ap_arrivals_limit();
+	ap_prepared_settle_here();
 	ap_launch_launcher_if_missing();
 
 	if (entered != ap_db->number && MyBackendType == B_BACKEND && ap_db->loaded)

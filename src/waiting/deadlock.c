@@ -102,12 +102,16 @@ suspect(Suspects *suspects, int proc)
 		suspects->procs[suspects->count++] = proc;
 }
 
-/* Adds a process whose open transaction is what stands in the way. */
+/*
+ * Adds a process whose open transaction is what stands in the way.  A prepared
+ * transaction waits for nothing, so it is never stuck.
+ */
 static void
 suspect_transaction(Suspects *suspects, int proc)
 {
 	suspects->by_our_transaction |= proc == ap_my_proc();
-	suspect(suspects, proc);
+	if (proc != AP_PREPARED_PROC)
+		suspect(suspects, proc);
 }
 
 /* Judges the suspects, and frees their array. With none, nothing is stuck. */
