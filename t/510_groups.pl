@@ -167,6 +167,18 @@ is(job($s, $id, 'priority'), 1, 'and caps what it inherits');
 is(job($s, submit($alice, 'one', 'late', 1, undef, 'priority => 9'), 'priority'), 1, 'and what is given');
 like(run_pool_one(), qr/^middle first early /, 'which is what orders them');
 
+# Jobs that clients claim
+sql(
+	$s, q{
+	SELECT limit_group('p', 'h', max_running => 1);
+	SELECT enqueue('mail', to_jsonb(k), pool => 'p', group_key => k) FROM unnest('{h,h,i,i}'::text[]) k});
+my $claim = q{SELECT string_agg(payload #>> '{}', ' ') FROM claim('{mail}', 9)};
+my $token = sql($s, q{SELECT token FROM claim('{mail}')});
+is(sql($s, $claim), 'i i', 'a claimed job has a place');
+sql($s, "SELECT complete($token)");
+is(sql($s, $claim), 'h', 'until it is completed');
+sql($s, q{SELECT cancel(array(SELECT id FROM jobs WHERE handler = 'mail'))});
+
 sql($s, q{SELECT drop_pool('p'); SELECT create_pool('p')});
 is(sql($s, q{SELECT count(*) FROM limits WHERE pool = 'p'}), 0, 'limits go with their pool');
 is(outcome($s, submit($s, 'p', 'out', 1, 'SELECT 1')), 'ok', 'in memory too');
