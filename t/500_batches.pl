@@ -59,9 +59,13 @@ sub covers
 	return;
 }
 
+# Only a server that is built with ICU is sure to have another order than "C".
+sql($db, sql($db, q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
+	? q{CREATE COLLATION natural_order (provider = icu, locale = 'en-u-kn')}
+	: q{CREATE COLLATION natural_order FROM "POSIX"});
+
 # Keys, under settings that would spoil their texts.
 sql($db, q{
-	CREATE COLLATION natural_order (provider = icu, locale = 'en-u-kn');
 	SET extra_float_digits = -10; SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kolkata'});
 for my $key (
 	[ 'bigint', 'i::bigint * i * i * 1000003' ],

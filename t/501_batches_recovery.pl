@@ -13,11 +13,16 @@ my $primary = new_node(
 my $rows = 3000;
 my $batch_rows = 25;
 
+# Only a server that is built with ICU is sure to have another order than "C".
+sql($primary, sql($primary, q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
+	? q{CREATE COLLATION natural_order (provider = icu, locale = 'en-u-kn')}
+	: q{CREATE COLLATION natural_order FROM "POSIX"});
+
 # Each table has the key (k) or (a, k), made from the number i.
 my %tables = (
 	sparse => [ 'k bigint PRIMARY KEY', 'i::bigint * i * 1000003' ],
 	uuids => [ 'k uuid PRIMARY KEY', 'md5(i::text)::uuid' ],
-	collated => [ 'k text COLLATE "en-x-icu" PRIMARY KEY', 'chr(65 + i % 2 * 32 + i % 26) || i' ],
+	collated => [ 'k text COLLATE natural_order PRIMARY KEY', 'chr(65 + i % 2 * 32 + i % 26) || i' ],
 	composite => [ 'a text, k integer, PRIMARY KEY (a, k)', 'i % 7, i' ],
 	descending => [ 'k integer NOT NULL', 'i * 7919 % 100003' ],
 	partitioned => [ 'k integer PRIMARY KEY', 'i * 7919 % 100003' ]);

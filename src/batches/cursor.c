@@ -302,5 +302,5 @@ ap_estimate_rows(const ApSource *source)
 		NULL);
 	rows = PortalGetPrimaryStmt(cursor.portal)->planTree->plan_rows;
 	close_query(&cursor);
-	return (int64) Min(rows, (double) (PG_INT64_MAX / 2));
+	return (int64) Min(rows, (double) PG_INT64_MAX / 2);
 }

@@ -23,7 +23,7 @@ typedef struct ApSource
 	int64 batch_rows; /* 0 if the size adapts */
 } ApSource;
 
-extern void ap_source_resolve(ApSource *source, Oid table, List *columns);
+extern void ap_source_resolve(ApSource *source, Oid oid, List *columns);
 extern void ap_source_store(const ApSource *source, ApRow *root);
 extern void ap_source_read(ApSource *source, const ApRow *root);
 extern List *ap_source_writers(const ApSource *source);

@@ -116,7 +116,7 @@ begin_work(Work *work, ApAttempt *attempt)
 static void
 check_key_types(const ApSource *source, int width, const Oid *types)
 {
-	if (width != source->width ||
+	if (types == NULL || width != source->width ||
 		memcmp(types, source->types, sizeof(Oid) * width) != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
