@@ -102,6 +102,11 @@ SELECT kind, jobs_failed FROM asyncpool.stat_jobs WHERE pool OPERATOR(pg_catalog
 CREATE TABLE public.t (id pg_catalog.int4 PRIMARY KEY); INSERT INTO public.t VALUES (1), (2)
 SET search_path = pg_catalog; SELECT asyncpool.schedule_batches('public.t', 'SELECT $1, $2') AS batches \gset
 RESET search_path; SELECT asyncpool.wait(:batches)
+SELECT asyncpool.enqueue('h', '1') IS NULL, asyncpool.expect('s') IS NULL
+CALL asyncpool.await_jobs('{h}')
+SELECT payload, asyncpool.renew(token), asyncpool.release(token) FROM asyncpool.claim('{h}')
+SELECT asyncpool.complete(token, '2'), asyncpool.signal('s', '3') FROM asyncpool.claim('{h}')
+SELECT asyncpool.fail(token) FROM asyncpool.claim('{h}')
 SELECT asyncpool.uncron('c'), asyncpool.remove(asyncpool.task('t')), asyncpool.adopt(), asyncpool.stat_reset()
 SELECT asyncpool.cron('tick', '1 second', 'SELECT 1')
 END

@@ -36,6 +36,9 @@ is(sql($s, shown('paid', 'status, result_json(id)')), 'ok|{"n": 1}', 'its payloa
 sql($s, q{BEGIN; SELECT expect('own', name => 'own'); SELECT signal('own'); COMMIT});
 is(sql($s, shown('own', 'result_json(id) IS NULL')), 't', 'a job can be signaled before it commits');
 
+like(sql($s, q{SELECT graph(ARRAY[enqueue('drawn'), expect('sketched')], 'mermaid')}),
+	qr/drawn.*sketched/s, 'a picture labels jobs by handler and by signal');
+
 # A signal against a deadline
 sql($s, q{SELECT expect('late', name => 'late', total_timeout => '10ms')});
 becomes($s, shown('late', 'status, error_code'), 'failed|AP003', 'a deadline passes');

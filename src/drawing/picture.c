@@ -27,11 +27,17 @@
 #include "base/rights.h"
 #include "base/scratch.h"
 #include "drawing/picture.h"
+#include "journal/catalog.h"
 #include "lookup/lookup.h"
 
-/* A job without a name goes by the beginning of its command. */
-#define JOBS_QUERY \
-	"SELECT id, COALESCE(name, pg_catalog.left(command, 60)), status, " \
+/*
+ * A job without a name goes by the beginning of what it does.  Not everyone who
+ * sees a job may read the name of its signal.
+ */
+#define WORK_IN_1_0 "command"
+#define WORK "COALESCE(command, handler, signal, 'signal')"
+#define JOBS_QUERY(work) \
+	"SELECT id, COALESCE(name, pg_catalog.left(" work ", 60)), status, " \
 	"started_at, finished_at, depends_on " \
 	"FROM asyncpool.jobs WHERE id OPERATOR(pg_catalog.=) ANY ($1)"
 
@@ -185,8 +191,11 @@ open_jobs(const ApIds *ids)
 	Datum array = ap_ids_pack(ids->count, ids->ids);
 
 	/* Not "read only", so as to see jobs that this statement submitted. */
-	return SPI_cursor_open_with_args(NULL, JOBS_QUERY, 1, &type, &array, NULL,
-									 false, CURSOR_OPT_NO_SCROLL);
+	return SPI_cursor_open_with_args(
+		NULL,
+		ap_table_exists(AP_TABLE_RUN) ? JOBS_QUERY(WORK) :
+										JOBS_QUERY(WORK_IN_1_0),
+		1, &type, &array, NULL, false, CURSOR_OPT_NO_SCROLL);
 }
 
 /*
