@@ -1,12 +1,14 @@
-// What both peers' programs share.  Usage: node PEER.js JOBS
+// What the queues' programs share.  Usage: node PEER.js JOBS
 //
 // Prints "ready" once the workers listen, runs that many jobs, prints their
-// rate and exits.  The PG* variables name the database.
+// rate and exits.  The PG* variables name the database.  With HANDLER=nothing,
+// the handler inserts no row.
 'use strict';
 
 const { Pool } = require('pg');
 
 const INSERT = { name: 'insert', text: 'INSERT INTO sink(n) VALUES ($1)' };
+const INSERTS = process.env.HANDLER !== 'nothing';
 const HANG_LIMIT_MS = 180_000;
 
 const micros = () => Math.round((performance.timeOrigin + performance.now()) * 1000);
@@ -33,7 +35,7 @@ async function run(startWorkers, connections) {
 
   // A payload has a number to insert, or the time at which it was sent.
   async function handle({ n, sent }) {
-    await pool.query({ ...INSERT, values: [n ?? micros() - sent] });
+    if (INSERTS) await pool.query({ ...INSERT, values: [n ?? micros() - sent] });
     done++;
     if (done === untimed) began = micros();
     if (done === jobs) finish(((jobs - untimed) * 1e6) / (micros() - began));

@@ -1,12 +1,12 @@
-// pg-boss polls, at most twice a second for each worker, so a batch must be
-// large enough to keep the worker busy until its next poll.
+// pg-boss is fastest with large batches, fetched without a pause while they are
+// full.  Jobs that are inserted by SQL wait for its next poll.
 'use strict';
 
-const PgBoss = require('pg-boss');
+const { PgBoss } = require('pg-boss');
 const { run, fail } = require('./harness');
 
 const CONNECTIONS = 10;
-const OPTIONS = { batchSize: 10_000, pollingIntervalSeconds: 0.5, priority: false };
+const OPTIONS = { batchSize: 10_000, burstWhenBatchFull: true, pollingIntervalSeconds: 0.5 };
 
 run(async (pool, handle) => {
   const boss = new PgBoss({ max: 4 });

@@ -5,6 +5,7 @@ use warnings;
 
 use Time::HiRes qw(sleep);
 
+use Bench::Handlers qw(handler_database);
 use Bench::Measure qw(interleave percentile scaled wait_for);
 use Bench::NodePeers qw(peer_database peer_label peer_submit_sql while_working);
 use Bench::Pool qw($JOB $STAMP_JOB jobs_sql pool_database);
@@ -55,8 +56,10 @@ sub sample
 sub node_peer
 {
 	my ($peer, @modes) = @_;
-	my $db = peer_database($peer);
-	my $sql = peer_submit_sql($peer, q{json_build_object('sent', micros())});
+	my ($db, $sql) = $peer eq 'asyncpool'
+	  ? (handler_database(),
+		q{SELECT asyncpool.enqueue('insert', jsonb_build_object('sent', micros()))})
+	  : (peer_database($peer), peer_submit_sql($peer, q{json_build_object('sent', micros())}));
 	my $figures;
 
 	while_working($peer, $WARM_UP + @modes * $SAMPLES,
@@ -93,11 +96,12 @@ sub ours
 	return { %$figures, %lateness, map { ("p$_ loaded" => $loaded->{"p$_ off"}) } 50, 99 };
 }
 
-my ($ours, $graphile, $boss, $loop) = interleave(
+my ($ours, $outside, $graphile, $boss, $loop) = interleave(
 	ours => \&ours,
+	outside => sub { node_peer('asyncpool', 'off', 'on') },
 	graphile => sub { node_peer('graphile-worker', 'off', 'on') },
 	boss => sub { node_peer('pg-boss', 'off') },
-	loop => \&skip_locked)->@{qw(ours graphile boss loop)};
+	loop => \&skip_locked)->@{qw(ours outside graphile boss loop)};
 
 my %names = (p50 => 'median', p99 => '99th percentile');
 my %commits = (off => 'asynchronous commit', on => 'synchronous commit');
@@ -113,6 +117,8 @@ for my $mode (qw(off on))
 		figure(peer_label('graphile-worker') . ", $what", $graphile->{$key}, 'ms');
 		ratio('asyncpool / graphile-worker',
 			$ours->{$key}, $graphile->{$key}, '%', 'at most' => 20);
+		figure("asyncpool's Node.js worker, $what", $outside->{$key}, 'ms');
+		ratio('… / graphile-worker', $outside->{$key}, $graphile->{$key}, '%', 'at most' => 33);
 		next if $mode eq 'on';
 		figure(peer_label('pg-boss') . ", $what", $boss->{$key}, 'ms');
 		figure("`SKIP LOCKED` loop polling every 1 ms, $what", $loop->{$key}, 'ms');

@@ -11,7 +11,8 @@ use JSON::PP qw(decode_json);
 use Bench::Measure qw(wal_position);
 use Bench::Server qw(check_sink fresh_database);
 
-our @EXPORT_OK = qw(@NODE_PEERS peer_label peer_database peer_submit_sql while_working peer_drain);
+our @EXPORT_OK = qw(
+  @NODE_PEERS peer_label peer_database peer_submit_sql start_node while_working peer_drain);
 
 our @NODE_PEERS = ('graphile-worker', 'pg-boss');
 
@@ -53,17 +54,27 @@ sub install
 	return;
 }
 
+# Start a program of peers/, and return its output and its pid.
+sub start_node
+{
+	my ($name, @arguments) = @_;
+
+	install();
+	local $ENV{NODE_PATH} = "$FOLDER/node_modules";
+	local $ENV{PGDATABASE} = 'bench';
+	local $ENV{PGOPTIONS} = '-c synchronous_commit=off';
+	my $pid = open my $output, '-|', 'node', "$ENV{BENCH_DIR}/peers/$name.js", @arguments
+	  or die "node: $!\n";
+	return ($output, $pid);
+}
+
 # Start the peer's workers for so many jobs, run the action once they listen,
 # and return the rate that they report.
 sub while_working
 {
 	my ($peer, $jobs, $action) = @_;
+	my ($output) = start_node($peer, $jobs);
 
-	local $ENV{NODE_PATH} = "$FOLDER/node_modules";
-	local $ENV{PGDATABASE} = 'bench';
-	local $ENV{PGOPTIONS} = '-c synchronous_commit=off';
-	open my $output, '-|', 'node', "$ENV{BENCH_DIR}/peers/$peer.js", $jobs
-	  or die "node: $!\n";
 	$action->() if defined <$output> && $action;
 	my $rate = <$output>;
 	close $output or die "$peer failed\n";
@@ -76,7 +87,6 @@ sub peer_database
 	my ($peer) = @_;
 	my $db = fresh_database();
 
-	install();
 	while_working($peer, 0);
 	return $db;
 }
@@ -99,7 +109,7 @@ sub peer_drain
 	my $rate = while_working($peer, $jobs);
 	$wal = wal_position($db) - $wal;
 
-	check_sink($db, $jobs);
+	check_sink($db, ($ENV{HANDLER} // '') eq 'nothing' ? 0 : $jobs);
 	return { rate => $rate, wal => $wal / $jobs };
 }
 

@@ -118,7 +118,7 @@ sub check_equal
 sub check_sink
 {
 	my ($db, $jobs) = @_;
-	my ($rows, $sum) = $db->selectrow_array('SELECT count(*), sum(n) FROM sink');
+	my ($rows, $sum) = $db->selectrow_array('SELECT count(*), coalesce(sum(n), 0) FROM sink');
 
 	check_equal('rows in sink', $rows, $jobs);
 	check_equal('sum of sink', $sum, $jobs * ($jobs + 1) / 2);
