@@ -7,7 +7,8 @@ use AsyncpoolTest qw(:all);
 use AsyncpoolTest::Server qw(new_standby);
 use Test::More;
 
-my $node = new_node('main', init => { allows_streaming => 1 });
+my $node = new_node('main', init => { allows_streaming => 1 },
+	conf => 'max_prepared_transactions = 1');
 sql($node, <<'SQL');
 ALTER DATABASE postgres SET search_path = public, asyncpool;
 CREATE TABLE log (what text);
@@ -85,6 +86,14 @@ is(sql($s, "SELECT result_json($id), wait($after), what FROM log"),
 is(sql($s, q{SELECT jobs_succeeded FROM stat_jobs WHERE kind = 'mail'}),
 	'1', 'and is counted under its handler');
 is_stale($token, 'once it is used');
+
+($id, $token) = claimed('prepared');
+sql($s, "BEGIN; SELECT complete($token); PREPARE TRANSACTION 'p'");
+$other->start("SELECT complete($token, raise_error => false)");
+becomes($node, q{SELECT count(*) FROM pg_locks WHERE NOT granted}, '1',
+	'complete() waits for a prepared transaction');
+sql($s, q{ROLLBACK PREPARED 'p'});
+is($other->output, '{}', 'and wins if that rolls back');
 
 # Order, pools and batches
 sql($s, q{SELECT enqueue('n' || i % 2, to_jsonb(i), priority => i / 300) FROM generate_series(1, 300) i;

@@ -252,8 +252,7 @@ idle(Search *search, ApIdler *idler, int64 deadline_tick)
 	{
 		ApPass *pass = ap_lock_to_allocate();
 
-		ap_idler_watch(pass, idler, ap_db,
-					   &search->demand->handlers[i]);
+		ap_idler_watch(pass, idler, ap_db, &search->demand->handlers[i]);
 		ap_unlock();
 	}
 

@@ -27,7 +27,6 @@
 #include "outside/settle.h"
 #include "scheduler/job.h"
 #include "scheduler/outside.h"
-#include "storage/lmgr.h"
 
 /* Tokens dealt with in one pass */
 #define BATCH 128
@@ -79,8 +78,7 @@ hold_relocking(ApPass *pass, ApRoles *roles, int64 token, TransactionId xid)
 
 		other = job->holder_xid;
 		ap_unlock();
-		XactLockTableWait(other, NULL, NULL, XLTW_None);
-		CHECK_FOR_INTERRUPTS();
+		ap_hold_await(other);
 		ap_lock();
 	}
 }
