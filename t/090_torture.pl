@@ -40,6 +40,7 @@ my $node = new_node(
 	conf => join "\n",
 	'asyncpool.log_failures = off',
 	'asyncpool.history_max_jobs = ' . (10 * $job_count),
+	'max_prepared_transactions = 10',
 	'max_worker_processes = 10',
 	'max_wal_size = 256MB',
 	'wal_keep_size = 512MB',
@@ -57,7 +58,7 @@ sub audit
 	my ($when) = @_;
 	my $admin = session($faults->primary);
 
-	$clients->leave;
+	$clients->wind_down($faults->primary);
 	becomes(session($faults->primary, user => $_), 'CALL finish_errands()', 0,
 		"$when: ${_}'s handler and signal jobs can be finished")
 	  for qw(alice bob);

@@ -6,7 +6,7 @@ package AsyncpoolTest::Torture::Clients;
 use strict;
 use warnings FATAL => 'all';
 
-use AsyncpoolTest qw(session);
+use AsyncpoolTest qw(poll_until session sqlstate);
 use Carp;
 use PostgreSQL::Test::Utils ();
 use Time::HiRes qw(usleep);
@@ -27,6 +27,7 @@ sub new
 		seed => $seed,
 		sessions => [],
 		busy => [],
+		abandoned => [],
 		steps => 0,
 		jobs => 0,
 		reports => {},
@@ -85,6 +86,7 @@ sub run_until
 			next
 			  if $self->{busy}[$client] && !$self->{sessions}[$client]->is_done;
 			$self->_end_step($client);
+			$self->end_abandoned($node);
 			$self->_begin_step($client, $node);
 			$last_progress = time;
 		}
@@ -106,6 +108,53 @@ sub leave
 	return;
 }
 
+# Submits jobs in a transaction that is prepared, and ended a moment later.  A
+# fault in between leaves it to end_abandoned().
+sub _two_phase_step
+{
+	my ($step, $client, $seed) = @_;
+
+	return qq{
+		BEGIN;
+		SELECT FROM setseed($seed), submit($step, $client);
+		PREPARE TRANSACTION '$step';
+		SELECT FROM pg_sleep(0.05);
+		SELECT '@{[ $step % 36 ? 'COMMIT' : 'ROLLBACK' ]} PREPARED ' || quote_literal(gid)
+		FROM pg_prepared_xacts WHERE gid = '$step' \\gexec
+	};
+}
+
+# Commit the prepared transactions of clients that have lost their connection.
+sub end_abandoned
+{
+	my ($self, $node) = @_;
+
+	for my $step (splice @{ $self->{abandoned} })
+	{
+		# The session that is leaving may still have it locked.
+		poll_until("the end of step $step",
+			sub { sqlstate($node, "COMMIT PREPARED '$step'") =~ /^(00000|42704)$/ });
+	}
+	return;
+}
+
+# Like leave(), on a node that is up, and leaves no transaction prepared.  A step
+# may be waiting for one that was abandoned.
+sub wind_down
+{
+	my ($self, $node) = @_;
+
+	poll_until(
+		'the clients to end their steps',
+		sub {
+			$self->_end_step($_)
+			  for grep { $self->{busy}[$_] && $self->{sessions}[$_]->is_done } 0 .. $#users;
+			$self->end_abandoned($node);
+			return !grep { $_ } @{ $self->{busy} };
+		});
+	return $self->leave;
+}
+
 sub _begin_step
 {
 	my ($self, $client, $node) = @_;
@@ -115,8 +164,11 @@ sub _begin_step
 	my $seed = ($self->{seed} * 7919 + $step) % 1_000_003 / 1_000_003;
 
 	$self->{sessions}[$client] //= session($node, user => $users[$client]);
-	$self->{sessions}[$client]->start("CALL act($step, $client, $seed)");
-	$self->{busy}[$client] = 1;
+	$self->{sessions}[$client]->start(
+		$step % 12
+		? "CALL act($step, $client, $seed)"
+		: _two_phase_step($step, $client, $seed));
+	$self->{busy}[$client] = $step;
 	return;
 }
 
@@ -124,7 +176,7 @@ sub _end_step
 {
 	my ($self, $client) = @_;
 
-	return unless $self->{busy}[$client];
+	my $step = $self->{busy}[$client] or return;
 	$self->{busy}[$client] = 0;
 
 	my $result = $self->{sessions}[$client]->finish;
@@ -140,6 +192,7 @@ sub _end_step
 	$self->{errors}{$state}++;
 	return if $collisions{$state};
 	push @{ $self->{surprises} }, $result->{stderr} unless $disconnects{$state};
+	push @{ $self->{abandoned} }, $step unless $step % 12;
 	$self->{sessions}[$client] = undef;
 	return;
 }
