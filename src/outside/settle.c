@@ -79,6 +79,9 @@ hold_relocking(ApPass *pass, ApRoles *roles, int64 token, TransactionId xid)
 		other = job->holder_xid;
 		ap_unlock();
 		ap_hold_await(other);
+
+		/* Settling a prepared transaction may have freed an empty log. */
+		ap_actions_reserve(2 * BATCH);
 		ap_lock();
 	}
 }
