@@ -177,7 +177,12 @@ revive(int64 id, bool reset, const ApIds *held, const ApIds *will_not_run,
 	job->payload = ap_row_locator(&row);
 	ap_attempt_log_preserve(id);
 	ap_hold_write_start(job);
-	ap_hold_intend(job, AP_INTENT_REVIVE);
+
+	/* A cancel has displaced the intent of any signal in this transaction. */
+	if (ap_row_has(&row, JOB_SIGNAL) && ap_row_has(&row, JOB_PAYLOAD))
+		ap_hold_intend(job, AP_INTENT_REVIVE | AP_INTENT_SIGNAL);
+	else
+		ap_hold_intend(job, AP_INTENT_REVIVE);
 	return !doomed;
 }
 
