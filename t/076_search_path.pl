@@ -107,6 +107,9 @@ CALL asyncpool.await_jobs('{h}')
 SELECT payload, asyncpool.renew(token), asyncpool.release(token) FROM asyncpool.claim('{h}')
 SELECT asyncpool.complete(token, '2'), asyncpool.signal('s', '3') FROM asyncpool.claim('{h}')
 SELECT asyncpool.fail(token) FROM asyncpool.claim('{h}')
+SELECT asyncpool.limit_group('p', 'g', max_running => 1), asyncpool.limit_role('p', max_queued => 9)
+SELECT max_running, max_queued FROM asyncpool.limits ORDER BY 1, 2
+SELECT group_key FROM asyncpool.stat_groups WHERE group_key IS NOT NULL
 SELECT asyncpool.uncron('c'), asyncpool.remove(asyncpool.task('t')), asyncpool.adopt(), asyncpool.stat_reset()
 SELECT asyncpool.cron('tick', '1 second', 'SELECT 1')
 END

@@ -150,6 +150,8 @@ is( sql(
 	2,
 	'some handler jobs succeeded, and some signals arrived');
 
+is(sql($checker, 'SELECT count(*) > 0 FROM visit'), 't', 'some jobs ran under a limit');
+
 note "faults: ", join ', ', map { "$_ $injected{$_}" } sort keys %injected;
 note 'clients: ', $clients->summary;
 note 'jobs: ', $clients->jobs, ' acknowledged; ', sql(

@@ -20,7 +20,7 @@ SELECT job FROM reached;
 
 CREATE TEMPORARY TABLE listed AS
 SELECT id AS job, status, attempts, error_code FROM asyncpool.jobs
-WHERE coalesce(task, '') NOT IN ('spawned', 'family', 'outside');
+WHERE coalesce(task, '') NOT IN ('spawned', 'family', 'outside', 'tenants');
 ANALYZE retried, listed;
 
 CREATE TEMPORARY TABLE outcome AS
@@ -192,6 +192,9 @@ INSERT INTO verdict (rule, offenders) VALUES
 		USING (task, owner, run)
 	WHERE (t.jobs, t.succeeded, t.failed, t.canceled)
 		IS DISTINCT FROM (j.jobs, j.succeeded, j.failed, j.canceled))),
+
+('no group runs more jobs at once than its limit', ARRAY(
+	SELECT job FROM visit WHERE crowded)),
 
 ('an idempotency_key has one job, unless that was removed', ARRAY(
 	SELECT max(job) FROM keyed JOIN listed USING (job)

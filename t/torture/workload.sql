@@ -302,6 +302,7 @@ END $$;
 
 \ir families.sql
 \ir outside.sql
+\ir tenants.sql
 
 -- One step of a client.  The report, which reaches the test only after the
 -- commit, is "TABLE ROWS" for one of the tables that the test fills in.
@@ -323,6 +324,9 @@ BEGIN
 		IF below(10) = 0 THEN
 			ROLLBACK;
 		END IF;
+		RETURN;
+	ELSIF below(25) = 0 THEN
+		CALL act_for_tenant();
 		RETURN;
 	END IF;
 	dice := below(100);
