@@ -15,8 +15,7 @@
  * dependencies, keys, time), and whoever changes one calls ap_job_review().
  * Which tree it is in follows from its state: see ap_job_settle().
  *
- * One transaction at a time may hold a job, in order to write its rows.  A
- * held job stays as it is, whatever happens around it, until its release.
+ * Holding a job is in job_hold.c, and its timers are fired in job_timers.c.
  *
  * Everything here runs under the scheduler's lock, unless it says otherwise.
  *
@@ -418,8 +417,13 @@ ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 	ap_job_settle(pass, job);
 }
 
-static void
-count_history(ApJob *job, int state, int change)
+/*
+ * Adds "change" to the database's count of scheduled jobs that have ended in
+ * that state, and notes a failure that other jobs may have led to.  Only the
+ * scheduler calls this, under the lock.
+ */
+void
+ap_job_count_history(ApJob *job, int state, int change)
 {
 	ApDatabase *database = ap_at(job->database);
 
@@ -445,7 +449,7 @@ ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state, bool recorded)
 	if (job->state != AP_JOB_NEW)
 	{
 		pool->stats.ended[state]++;
-		count_history(job, state, 1);
+		ap_job_count_history(job, state, 1);
 	}
 	ap_pass_wake(pass, &pool->room_sleepers);
 	if (job->spawn && state != AP_JOB_OK)
@@ -607,177 +611,6 @@ ap_job_unreference(ApPass *pass, ApJob *job)
 	Assert(job->references > 0);
 	job->references--;
 	ap_job_settle(pass, job);
-}
-
-/*
- * Returns whether a transaction may hold the job at this moment.  One that has
- * chores left must wait, or it could be revived while it is being taken apart.
- * The caller holds the lock.
- */
-bool
-ap_job_can_be_held(const ApJob *job)
-{
-	return job->holder == AP_NO_PROC && !job->worker && !job->on_agenda;
-}
-
-/*
- * Returns the final state that a held job will have if its holder commits, or
- * BLOCKED if it will be unfinished.  The holder needs no lock for this.
- */
-ApJobState
-ap_job_held_state(const ApJob *job)
-{
-	if (job->intent & AP_INTENT_CANCEL)
-		return AP_JOB_CANCELED;
-	if (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL))
-		return job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK;
-	if ((job->intent & AP_INTENT_REVIVE) || !ap_state_is_final(job->state))
-		return AP_JOB_BLOCKED;
-	return job->state;
-}
-
-/*
- * Holds a job that has no holder and no worker, for the transaction "xid"
- * of process "proc".  The job cannot start or end until ap_job_release().  The
- * caller holds the lock and a reference.
- */
-void
-ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid)
-{
-	Assert(job->holder == AP_NO_PROC && !job->worker);
-	job->holder = proc;
-	job->holder_xid = xid;
-	if (job->dedupe)
-		ap_dedupe_refile(job);
-	ap_job_review(pass, job);
-	ap_job_settle(pass, job);
-}
-
-/*
- * Carries out AP_INTENT_REVIVE on a job that is still held: resets its attempts
- * and its deadline and, if it has ended, makes it wait again.  The caller holds
- * the lock.
- */
-void
-ap_job_revive(ApPass *pass, ApJob *job)
-{
-	Assert(job->intent & AP_INTENT_REVIVE);
-	if (!ap_job_work_is_done(job))
-		job->attempts = 0;
-	job->cutoff = AP_CUTOFF_NONE;
-	job->recovered = job->snoozed = false;
-	if (job->ties)
-		ap_ties_revive(pass, job);
-	if (!ap_state_is_final(job->state))
-		return;
-
-	count_history(job, job->state, -1);
-	ap_job_pool(job)->stats.retried++;
-	job->cause = 0;
-	job->sequence = 0;
-	job->unrecorded = false;
-	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
-	ap_serial_line_up(pass, job);
-	ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY);
-}
-
-static void
-carry_out_intent(ApPass *pass, ApJob *job)
-{
-	if (job->outside)
-		ap_outside_commit(pass, job);
-	if (job->state == AP_JOB_NEW)
-	{
-		if (!job->recovered)
-			ap_job_pool(job)->stats.submitted++;
-		ap_job_set_state(pass, job, AP_JOB_BLOCKED);
-	}
-	if (job->intent == 0)
-		return;
-
-	job->has_state_row = true;
-	job->unrecorded = false;
-	if (job->intent & AP_INTENT_REMOVE)
-		job->removed = true;
-	if (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL))
-		ap_job_conclude(
-			pass, job, job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK,
-			true);
-	if (!(job->intent & AP_INTENT_CANCEL))
-		return;
-
-	job->cause = 0;
-	if (!ap_state_is_final(job->state))
-		ap_job_conclude(pass, job, AP_JOB_CANCELED, true);
-	else
-	{
-		/* It was retried, then canceled. */
-		count_history(job, job->state, -1);
-		count_history(job, AP_JOB_CANCELED, 1);
-		if (job->ties)
-			ap_ties_conclude(pass, job, AP_JOB_CANCELED);
-		ap_job_set_state(pass, job, AP_JOB_CANCELED);
-	}
-}
-
-/*
- * Ends a hold.  With "commit", publishes a new job and carries out the holder's
- * intent; without, cancels and removes a new job.  The caller holds the lock
- * and a reference, so the job outlives this call.
- */
-void
-ap_job_release(ApPass *pass, ApJob *job, bool commit)
-{
-	Assert(job->holder != AP_NO_PROC && job->references > 0);
-	if (commit)
-		carry_out_intent(pass, job);
-	else if (job->state == AP_JOB_NEW)
-	{
-		job->removed = true;
-		ap_job_conclude(pass, job, AP_JOB_CANCELED, true);
-	}
-
-	job->holder = AP_NO_PROC;
-	job->intent = 0;
-	if (job->dedupe)
-		ap_dedupe_refile(job);
-	if (ap_state_is_final(job->state))
-		ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY | AP_CHORE_DETACH);
-	else
-		job->priority = ap_job_capped(job, job->priority);
-	ap_job_review(pass, job);
-	ap_job_settle(pass, job);
-}
-
-/*
- * Acts on the first deadline, account, delay or lease whose time has come.
- * Returns false if there is none.  The caller holds the lock.
- */
-bool
-ap_job_fire_timer(ApPass *pass)
-{
-	ApJob *job = ap_queued_job(ap_tree_first(&pass->scheduler->timers));
-
-	if (ap_deadline_fire(pass) || ap_account_fire(pass))
-		return true;
-	if (job == NULL || job->queued.key.major > pass->now)
-		return false;
-	ap_job_review(pass, job);
-	return true;
-}
-
-/*
- * Returns when ap_job_fire_timer() will next have something to do, or AP_NEVER.
- * The caller holds the lock.
- */
-int64
-ap_job_next_timer(const ApPass *pass)
-{
-	ApJob *job = ap_queued_job(ap_tree_first(&pass->scheduler->timers));
-	int64 next =
-		Min(ap_deadline_next(pass->scheduler), ap_account_next_timer(pass));
-
-	return job ? Min(job->queued.key.major, next) : next;
 }
 
 /*

@@ -22,19 +22,22 @@ extern void ap_job_settle(ApPass *pass, ApJob *job);
 extern void ap_job_review(ApPass *pass, ApJob *job);
 extern void ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state,
 							bool recorded);
+extern bool ap_job_unpark(ApPass *pass, ApDatabase *database);
+extern void ap_job_count_history(ApJob *job, int state, int change);
 extern void ap_job_forget(ApPass *pass, ApJob *job);
 extern void ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick);
 extern void ap_job_retain(ApScheduler *scheduler, ApJob *job);
 extern void ap_job_unreference(ApPass *pass, ApJob *job);
 
+/* in job_hold.c */
 extern bool ap_job_can_be_held(const ApJob *job);
 extern ApJobState ap_job_held_state(const ApJob *job);
 extern void ap_job_hold(ApPass *pass, ApJob *job, int proc, uint32 xid);
 extern void ap_job_revive(ApPass *pass, ApJob *job);
 extern void ap_job_release(ApPass *pass, ApJob *job, bool commit);
 
+/* in job_timers.c */
 extern bool ap_job_fire_timer(ApPass *pass);
 extern int64 ap_job_next_timer(const ApPass *pass);
-extern bool ap_job_unpark(ApPass *pass, ApDatabase *database);
 
 #endif /* AP_SCHEDULER_JOB_H */
