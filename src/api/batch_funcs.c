@@ -17,7 +17,6 @@
 #include "commit/attempt.h"
 #include "exec/syntax.h"
 #include "executor/spi.h"
-#include "lookup/task.h"
 #include "miscadmin.h"
 #include "operations/submit.h"
 #include "parser/parser.h"
@@ -189,12 +188,7 @@ AP_SQL_FUNCTION(asyncpool_schedule_batches)
 	read_command(fcinfo, &source, &row);
 	ap_source_store(&source, &row);
 
-	if (ap_row_has(&row, JOB_TASK))
-		ap_row_set_int64(
-			&row, JOB_RUN,
-			ap_spec_joins_own_run(&row) ?
-				ap_row_int64(ap_own_job_row(), JOB_RUN) :
-				ap_task_current_run(ap_row_text(&row, JOB_TASK), GetUserId()));
+	ap_spec_set_run(&row);
 	PG_RETURN_INT64(
 		ap_submit(&row, &(ApSubmission){.deadline_tick = AP_NEVER}));
 }

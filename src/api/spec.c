@@ -24,6 +24,7 @@
 #include "exec/parameters.h"
 #include "exec/syntax.h"
 #include "journal/state.h"
+#include "lookup/task.h"
 #include "miscadmin.h"
 #include "scheduler/account.h"
 #include "scheduler/handler.h"
@@ -204,6 +205,23 @@ ap_spec_joins_own_run(const ApRow *row)
 		   ap_row_oid(parent, JOB_OWNER) == ap_row_oid(row, JOB_OWNER) &&
 		   strcmp(ap_row_text(parent, JOB_TASK), ap_row_text(row, JOB_TASK)) ==
 			   0;
+}
+
+/*
+ * Gives a row that has a task its run: that of the job that is submitting it if
+ * it joins that, and otherwise the task's current one.  The caller has entered
+ * the database, and does not hold the lock.
+ */
+void
+ap_spec_set_run(ApRow *row)
+{
+	if (!ap_row_has(row, JOB_TASK))
+		return;
+	ap_row_set_int64(
+		row, JOB_RUN,
+		ap_spec_joins_own_run(row) ?
+			ap_row_int64(ap_own_job_row(), JOB_RUN) :
+			ap_task_current_run(ap_row_text(row, JOB_TASK), GetUserId()));
 }
 
 /*

@@ -112,5 +112,6 @@ extern void ap_spec_amend(const ApSpec *spec, ApRow *row);
 extern bool ap_spec_replaces(const ApSpec *spec);
 extern int64 ap_spec_deadline(const ApSpec *spec, int64 otherwise);
 extern bool ap_spec_joins_own_run(const ApRow *row);
+extern void ap_spec_set_run(ApRow *row);
 
 #endif /* AP_API_SPEC_H */

@@ -12,7 +12,6 @@
 #include "api/arguments.h"
 #include "api/spec.h"
 #include "commit/attempt.h"
-#include "lookup/task.h"
 #include "miscadmin.h"
 #include "operations/submit.h"
 #include "upkeep/enter.h"
@@ -36,12 +35,7 @@ submit_spec(FunctionCallInfo fcinfo, ApSpec *spec, bool spawn, bool may_refuse)
 
 	ap_spec_inherit(spec);
 	ap_spec_to_row(spec, &row);
-	if (ap_row_has(&row, JOB_TASK))
-		ap_row_set_int64(
-			&row, JOB_RUN,
-			ap_spec_joins_own_run(&row) ?
-				ap_row_int64(ap_own_job_row(), JOB_RUN) :
-				ap_task_current_run(ap_row_text(&row, JOB_TASK), GetUserId()));
+	ap_spec_set_run(&row);
 
 	how.scoped = spawn && ap_arg_bool(fcinfo, ARG_SCOPED, false);
 	how.replaces = ap_spec_replaces(spec);

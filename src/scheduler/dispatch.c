@@ -56,11 +56,13 @@ lane_urgency(const ApLane *lane)
 	return lane->by_urgency.key.major;
 }
 
-static void
-requeue_lane(ApLane *lane, ApKey key)
+/*
+ * Gives a lane a new key in "urgent", the tree of its pool or of its handler.
+ * A key with no stamp takes it out.  The caller holds the lock.
+ */
+void
+ap_lane_requeue(ApLane *lane, ApTree *urgent, ApKey key)
 {
-	ApTree *urgent = &ap_lane_pool(lane)->urgent;
-
 	/* The stamp is zero exactly while the lane is out of the tree. */
 	if (lane->by_urgency.key.minor != 0)
 		ap_tree_remove(urgent, &lane->by_urgency);
@@ -92,7 +94,7 @@ ap_lane_rank(ApPass *pass, ApLane *lane)
 	}
 	if (!ap_key_equal(key, lane->by_urgency.key))
 	{
-		requeue_lane(lane, key);
+		ap_lane_requeue(lane, &ap_lane_pool(lane)->urgent, key);
 		ap_pool_touch(pass, ap_lane_pool(lane));
 	}
 }
@@ -102,8 +104,8 @@ void
 ap_lane_yield(ApPass *pass, ApLane *lane)
 {
 	if (lane->offered > 0)
-		requeue_lane(lane,
-					 ap_key(lane_urgency(lane), ++pass->scheduler->counter));
+		ap_lane_requeue(lane, &ap_lane_pool(lane)->urgent,
+						ap_key(lane_urgency(lane), ++pass->scheduler->counter));
 }
 
 /*

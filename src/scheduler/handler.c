@@ -22,6 +22,7 @@
 #endif
 
 #include "common/hashfn.h"
+#include "scheduler/dispatch.h"
 #include "scheduler/handler.h"
 #include "scheduler/sublane.h"
 
@@ -142,14 +143,9 @@ call_idler(ApPass *pass, ApLane *lane)
 static void
 refile(ApLane *lane, ApKey key)
 {
-	ApTree *urgent = &((ApHandler *) ap_at_nonnull(lane->handler))->urgent;
+	ApHandler *handler = ap_at_nonnull(lane->handler);
 
-	/* The stamp is zero exactly while the lane is out of the tree. */
-	if (lane->by_urgency.key.minor != 0)
-		ap_tree_remove(urgent, &lane->by_urgency);
-	lane->by_urgency.key = key;
-	if (key.minor != 0)
-		ap_tree_insert(urgent, &lane->by_urgency, key);
+	ap_lane_requeue(lane, &handler->urgent, key);
 }
 
 /*
