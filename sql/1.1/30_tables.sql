@@ -1,7 +1,6 @@
 --
 -- New columns and tables.  A null means the default, so a job pays only for what
--- it uses.  Those that src/journal/columns.h does not list are reserved for
--- batches, limits and work done outside the server.
+-- it uses.
 --
 
 ALTER TABLE asyncpool.job

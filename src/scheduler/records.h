@@ -581,8 +581,8 @@ ap_pass_wake(ApPass *pass, uint64 *sleepers)
 	ap_arena_free(&(pass)->scheduler->arena, record, sizeof(*(record)))
 
 /*
- * The definitions from here to ap_state_is_active() are the only code that
- * depends on the order of ApJobState.
+ * The definitions from here to ap_state_may_have_blockers() are the only code
+ * that depends on the order of ApJobState.
  */
 
 /* Visits the final states: ok, failed, canceled and skipped, in that order. */
@@ -601,16 +601,6 @@ static inline bool
 ap_state_may_have_blockers(int state)
 {
 	return state <= AP_JOB_BLOCKED;
-}
-
-/*
- * Returns whether a job in this state is due to run, is in an attempt, or has
- * done its own work and waits to end.
- */
-static inline bool
-ap_state_is_active(int state)
-{
-	return state >= AP_JOB_READY && !ap_state_is_final(state);
 }
 
 /* Returns whether an id is that of a spawned job, not a scheduled one. */
