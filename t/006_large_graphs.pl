@@ -39,9 +39,10 @@ for my $shape (qw(chain fan_in))
 	sql($s, 'UPDATE divisor SET n = 0; SELECT stop(), stat_reset()');
 	my $idle = sql($s, $memory);
 	my $root = schedule($s, 'SELECT 1 / n FROM divisor', "name => 'the root'");
+	my $with_root = sql($s, $memory);
 	my $last = sql($s, "SELECT $shape($root, $size)");
 
-	cmp_ok((sql($s, $memory) - $idle) / $size,
+	cmp_ok((sql($s, $memory) - $with_root) / $size,
 		'<=', $bytes{$shape}, "$shape: shared memory per pending job");
 	is(sql($s, "SELECT prioritize($last, 1)"),
 		$size + 1, 'priority reaches the root');
