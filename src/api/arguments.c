@@ -23,17 +23,6 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
-/*
- * Returns an argument, or a null if the function has none of that number, as
- * happens when the database is at an earlier version of the extension.
- */
-NullableDatum
-ap_arg(FunctionCallInfo fcinfo, int argno)
-{
-	return argno >= 0 && argno < PG_NARGS() ? fcinfo->args[argno] :
-											  (NullableDatum){0, true};
-}
-
 /* Fails if the argument is null or absent. */
 void
 ap_arg_require(FunctionCallInfo fcinfo, int argno, const char *name)

@@ -17,7 +17,17 @@
 	PG_FUNCTION_INFO_V1(name); \
 	Datum name(PG_FUNCTION_ARGS)
 
-extern NullableDatum ap_arg(FunctionCallInfo fcinfo, int argno);
+/*
+ * Returns an argument, or a null if the function has none of that number, as
+ * happens when the database is at an earlier version of the extension.
+ */
+static inline NullableDatum
+ap_arg(FunctionCallInfo fcinfo, int argno)
+{
+	return argno >= 0 && argno < PG_NARGS() ? fcinfo->args[argno] :
+											  (NullableDatum){0, true};
+}
+
 extern void ap_arg_require(FunctionCallInfo fcinfo, int argno,
 						   const char *name);
 extern char *ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name);

@@ -248,22 +248,40 @@ stored_value(const ApRow *row, int column, const ApLayout *layout)
 
 /*
  * Copies a row's columns to their places in arrays that follow the attributes
- * of its open table.  The other elements are left as they are.
+ * of its open table.  The other elements are taken from "old", or are null if
+ * that is NULL.
  */
 void
-ap_row_to_attributes(const ApRow *row, Relation heap, Datum *values,
-					 bool *nulls)
+ap_row_to_attributes(const ApRow *row, Relation heap, HeapTuple old,
+					 Datum *values, bool *nulls)
 {
 	const ApLayout *layout = ap_layout(row->table, heap);
+	int count = ap_tables[row->table].column_count;
 
-	for (int column = 0; column < ap_tables[row->table].column_count; column++)
+	if (old != NULL)
 	{
-		int i = layout->attributes[column] - 1;
+		heap_deform_tuple(old, RelationGetDescr(heap), values, nulls);
+		for (int column = 0; column < count; column++)
+		{
+			if (layout->attributes[column] != 0)
+				nulls[layout->attributes[column] - 1] = true;
+		}
+	}
+	else
+	{
+		memset(values, 0, sizeof(Datum) * RelationGetDescr(heap)->natts);
+		memset(nulls, true, RelationGetDescr(heap)->natts);
+	}
 
-		if (i < 0)
-			continue;
-		nulls[i] = row->nulls[column];
-		values[i] = nulls[i] ? 0 : stored_value(row, column, layout);
+	for (int column = 0; column < count; column++)
+	{
+		if (ap_row_has(row, column) && layout->attributes[column] != 0)
+		{
+			int i = layout->attributes[column] - 1;
+
+			nulls[i] = false;
+			values[i] = stored_value(row, column, layout);
+		}
 	}
 }
 

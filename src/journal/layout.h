@@ -33,8 +33,8 @@ extern const ApLayout *ap_layout(ApTable table, Relation heap);
 extern Oid ap_layout_index(ApTable table, Relation heap, ApIndex index);
 extern void ap_row_from_tuple(ApRow *row, ApTable table, Relation heap,
 							  HeapTuple tuple);
-extern void ap_row_to_attributes(const ApRow *row, Relation heap, Datum *values,
-								 bool *nulls);
+extern void ap_row_to_attributes(const ApRow *row, Relation heap, HeapTuple old,
+								 Datum *values, bool *nulls);
 extern Datum ap_row_to_template(const ApRow *job);
 
 #endif /* AP_JOURNAL_LAYOUT_H */

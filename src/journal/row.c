@@ -68,8 +68,9 @@ void
 ap_row_check_encoding(ApRow *row)
 {
 	const ApTableDefinition *definition = &ap_tables[row->table];
+	int count = definition->column_count;
 
-	for (int column = 0; column < definition->column_count; column++)
+	for (int column = 0; column < count; column++)
 	{
 		Datum mended;
 

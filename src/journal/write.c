@@ -92,12 +92,9 @@ insert(ApRow *row, Relation heap, HeapTuple old)
 	Snapshot guard = InvalidSnapshot;
 	HeapTuple tuple;
 
-	memset(nulls, true, descriptor->natts);
-	if (old != NULL && layout->has_other_columns)
-		heap_deform_tuple(old, descriptor, values, nulls);
-
 	ap_row_check_encoding(row);
-	ap_row_to_attributes(row, heap, values, nulls);
+	ap_row_to_attributes(row, heap, layout->has_other_columns ? old : NULL,
+						 values, nulls);
 	if (layout->customized)
 	{
 		row->tid = ap_customized_insert(row->table, heap, values, nulls);

@@ -135,8 +135,7 @@ admit_tuple(ApTable table, Relation heap, HeapTuple tuple)
 		return tuple;
 	ap_arrival_insert(&row);
 
-	heap_deform_tuple(tuple, descriptor, values, nulls);
-	ap_row_to_attributes(&row, heap, values, nulls);
+	ap_row_to_attributes(&row, heap, tuple, values, nulls);
 	return heap_form_tuple(descriptor, values, nulls);
 }
 
