@@ -9,7 +9,8 @@
  * - down, to the failed and canceled children of a parent;
  * - up, to a parent that has done its own work and then ended badly;
  * - to "victims", which were canceled because of a job in the set;
- * - to "resets", the finished run_if jobs that depend on a job in the set.
+ * - to "resets", the finished run_if jobs that depend on a job in the set, but
+ *   for children whose parent has ended and is not in the set.
  *
  * A dependent that is committed while its failed dependency is held is not
  * canceled, but waits for the release; see ap_graph_retried_blocker().
@@ -181,6 +182,26 @@ hold_for_reset(ApJob *job, TransactionId xid)
 }
 
 /*
+ * Would the job's parent, if it has one, wait for it to run again?  One that
+ * has not ended is held, so that it does not before the commit.
+ */
+static bool
+parent_would_wait(const Search *search, int64 id)
+{
+	int64 parent_id = ap_parent_of(id);
+	ApJob *parent;
+
+	if (parent_id == 0 || ap_ids_find(&search->set.held, parent_id) >= 0)
+		return true;
+	parent = ap_job_recall(parent_id, false);
+	if (parent == NULL)
+		return true;
+	if (ap_may_control(parent->role) && ap_hold_take(parent, search->xid))
+		return !ap_state_is_final(ap_job_held_state(parent));
+	return !ap_state_is_final(parent->state);
+}
+
+/*
  * Holds a job if it is to be revived, and returns whether it is.  Sets *parent
  * to a parent that must then be considered, and *descend to whether the job's
  * children must be.
@@ -199,6 +220,8 @@ consider(const Search *search, int64 id, Reason reason, int64 *parent,
 	revives = reason == PARENT ? hold_parent(job, search->xid) :
 			  reason == RESET  ? hold_for_reset(job, search->xid) :
 								 hold_if_retriable(job, search->xid);
+	if (revives && reason == RESET)
+		revives = parent_would_wait(search, id);
 
 	/* A parent that is still waiting may have failed children already. */
 	if (!job->spawn &&

@@ -38,6 +38,8 @@
 #include "utils/timestamp.h"
 #include "waiting/sleep.h"
 
+bool ap_checks_conditions = false;
+
 static void
 report_no_room(ApRoom room, const ApAdmission *admission)
 {
@@ -293,6 +295,10 @@ ap_submit(ApRow *row, const ApSubmission *how)
 				  (ap_row_has(row, JOB_IDEMPOTENCY_KEY) && !how->owns_key);
 	int64 id;
 
+	if (how->spawn && ap_checks_conditions)
+		ereport(ERROR,
+				errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot spawn a job in a pool's run_while"));
 	if (!how->spawn || how->scoped)
 		ap_refuse_parallel_worker(how->spawn ? "asyncpool.spawn() with scoped" :
 											   "asyncpool.schedule()");

@@ -22,6 +22,9 @@ typedef struct ApSubmission
 	int64 deadline_tick; /* for room, or AP_NEVER */
 } ApSubmission;
 
+/* Set in a checker, where a read-only transaction would not stop spawn(). */
+extern bool ap_checks_conditions;
+
 extern int64 ap_submit(ApRow *row, const ApSubmission *how);
 
 #endif /* AP_OPERATIONS_SUBMIT_H */

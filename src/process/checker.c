@@ -26,6 +26,7 @@
 #include "journal/catalog.h"
 #include "journal/subscription.h"
 #include "miscadmin.h"
+#include "operations/submit.h"
 #include "pgstat.h"
 #include "scheduler/condition.h"
 #include "shared/launch.h"
@@ -262,6 +263,7 @@ connect_as_role(ApLaunch launch)
 	MessageContext = AllocSetContextCreate(TopMemoryContext, "asyncpool check",
 										   ALLOCSET_DEFAULT_SIZES);
 	ap_session_init();
+	ap_checks_conditions = true;
 	timer = RegisterTimeout(USER_TIMEOUT, cancel_query);
 }
 

@@ -151,6 +151,7 @@ ap_claim_take(ApPass *pass, ApLane *lane, int64 lease)
 	outside->started_at = Max(pass->now, job->changed_at);
 	outside->lease = lease;
 	outside->lease_until = pass->now + lease;
+	outside->undone = false;
 	ap_tree_insert(&database->claimed, &outside->node,
 				   ap_key(++database->last_token, 0));
 	ap_action_claim(job, ++outside->claims);
@@ -222,8 +223,9 @@ resume_waiting(ApPass *pass, ApJob *job)
 }
 
 /*
- * Cuts off a claimed job whose time is up, or whose parent has given up, unless
- * it is held.  This is part of ap_job_review().  The caller holds the lock.
+ * Gives back a claimed job whose claim has been rolled back, and cuts off one
+ * whose time is up or whose parent has given up.  Does neither while it is
+ * held.  This is part of ap_job_review().  The caller holds the lock.
  */
 void
 ap_claim_review(ApPass *pass, ApJob *job)
@@ -233,7 +235,9 @@ ap_claim_review(ApPass *pass, ApJob *job)
 
 	if (job->holder != AP_NO_PROC)
 		return;
-	if (ap_child_is_doomed(job, &cause))
+	if (ap_job_outside(job)->undone)
+		job->attempts--;
+	else if (ap_child_is_doomed(job, &cause))
 		job->cutoff = AP_CUTOFF_CANCELED;
 	else if (expiry > pass->now)
 		return;
@@ -247,17 +251,17 @@ ap_claim_review(ApPass *pass, ApJob *job)
 /*
  * Makes a job ready again, at no cost in attempts, because the transaction that
  * claimed it has rolled back.  "claims" is the count that the claim had.  Does
- * nothing if that claim is over, or another transaction is ending it.  The
- * caller holds the lock.
+ * nothing if that claim is over.  If another transaction holds the job, this
+ * takes effect on its release, unless it has ended the attempt.  The caller
+ * holds the lock.
  */
 void
 ap_claim_undo(ApPass *pass, ApJob *job, uint8 claims)
 {
-	if (!ap_job_is_claimed(job) || ap_job_outside(job)->claims != claims ||
-		job->holder != AP_NO_PROC)
+	if (!ap_job_is_claimed(job) || ap_job_outside(job)->claims != claims)
 		return;
-	job->attempts--;
-	resume_waiting(pass, job);
+	ap_job_outside(job)->undone = true;
+	ap_claim_review(pass, job);
 }
 
 /*

@@ -25,6 +25,7 @@ typedef struct ApOutside
 	int64 lease_until;
 	int64 resume_at; /* for AP_INTENT_RESUME, with "given_back" */
 	bool given_back; /* the attempt is not spent */
+	bool undone;	 /* it has been rolled back */
 	uint8 claims;	 /* wraps around */
 
 	bool signaled; /* its signal came while it was not yet waiting */

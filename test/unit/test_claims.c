@@ -40,6 +40,7 @@ typedef struct Expected
 	int64 token; /* 0 unless it is claimed */
 	int64 lease_until;
 	Client *claimer; /* until that transaction ends */
+	bool undone;	 /* that transaction has rolled back */
 	Client *holder;
 	int intent;
 	int attempts;
@@ -97,6 +98,7 @@ claim(Client *client)
 	model->token = ap_job_token(job);
 	model->lease_until = rig.now + LEASE;
 	model->claimer = client;
+	model->undone = false;
 	model->attempts++;
 	require(job->attempts == model->attempts, "attempt %d should be %d",
 			job->attempts, model->attempts);
@@ -154,12 +156,12 @@ end_transaction(Client *client, bool commit)
 			model->attempts -= model->intent == AP_INTENT_RESUME;
 			model->token = 0;
 		}
-		else if (held && model->lease_until <= rig.now)
+		else if (held && !model->undone && model->lease_until <= rig.now)
 			model->token = 0;
 		if (held)
 			model->holder = NULL;
-		if (model->claimer == client && !commit && model->token != 0 &&
-			!model->holder)
+		model->undone |= model->claimer == client && !commit;
+		if (model->undone && model->token != 0 && !model->holder)
 		{
 			model->attempts--;
 			model->token = 0;
