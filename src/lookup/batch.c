@@ -4,7 +4,7 @@
  *	  What the journal says about a job of schedule_batches().
  *
  * The job that the user is given is the "root".  Its children are batches, and
- * the planning steps that make them; see batches/step.c.  The column "batches"
+ * the planners that make them; see batches/planner.c.  The column "batches"
  * tells them apart, and gives each child its place among the table's rows, as
  * they were counted when it was planned.  That is all the state there is: the
  * root's progress is worked out when somebody asks.
@@ -45,8 +45,8 @@ ap_part_of_row(const ApRow *row)
 		return (ApPart){AP_PART_ROOT};
 	fields = ap_json_root(json);
 	return (ApPart){
-		strcmp(ap_json_string(ap_json_element(fields, 0)), "step") == 0 ?
-			AP_PART_STEP :
+		strcmp(ap_json_string(ap_json_element(fields, 0)), "planner") == 0 ?
+			AP_PART_PLANNER :
 			AP_PART_BATCH,
 		ap_json_integer(ap_json_element(fields, 1)),
 		ap_json_integer(ap_json_element(fields, 2)),
@@ -63,7 +63,7 @@ ap_part_of_job(int64 id)
 	return ap_part_of_row(&row);
 }
 
-/* Stores the part of a step or a batch in its row. */
+/* Stores the part of a planner or a batch in its row. */
 void
 ap_part_store(ApPart part, ApRow *row)
 {
@@ -71,7 +71,7 @@ ap_part_store(ApPart part, ApRow *row)
 
 	(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
 	ap_json_push_string(&state, WJB_ELEM,
-						part.kind == AP_PART_STEP ? "step" : "batch");
+						part.kind == AP_PART_PLANNER ? "planner" : "batch");
 	ap_json_push_integer(&state, WJB_ELEM, part.offset);
 	ap_json_push_integer(&state, WJB_ELEM, part.rows);
 	ap_json_push_integer(&state, WJB_ELEM, part.splits);
@@ -119,9 +119,11 @@ recorded_state(int64 id)
 	return ap_state_row_status(&row);
 }
 
-/* Returns the id of the latest step that is kept, or 0, and sets *step. */
+/*
+ * Returns the id of the latest planner that is kept, or 0, and sets *planner.
+ */
 static int64
-find_latest_step(int64 root, ApPart *step)
+find_latest_step(int64 root, ApPart *planner)
 {
 	int64 id = 0;
 	ApScan scan;
@@ -132,8 +134,8 @@ find_latest_step(int64 root, ApPart *step)
 	ap_scan_where(&scan, JOB_PARENT, Int64GetDatum(root));
 	while (id == 0 && ap_scan_next(&scan, &row))
 	{
-		*step = ap_part_of_row(&row);
-		if (step->kind == AP_PART_STEP)
+		*planner = ap_part_of_row(&row);
+		if (planner->kind == AP_PART_PLANNER)
 			id = ap_row_int64(&row, JOB_ID);
 	}
 	ap_scan_end(&scan);
@@ -208,25 +210,25 @@ ap_batches_progress(const ApJobInfo *info, ApRow *outcome)
 	int64 total = ap_row_int64(outcome, STATE_PROGRESS_TOTAL);
 	int64 done;
 	int64 step_id;
-	ApPart step;
+	ApPart planner;
 
 	if (!ap_row_has(outcome, STATE_WAITING_SINCE) || info->state == AP_JOB_OK ||
 		ap_part_of_row(&info->row).kind != AP_PART_ROOT)
 		return;
 
-	/* Retention takes a step only when it has ended the chain, or led on. */
-	step_id = find_latest_step(info->id, &step);
+	/* Retention takes a planner only when it has ended the chain, or led on. */
+	step_id = find_latest_step(info->id, &planner);
 	if (step_id == 0)
-		step.offset = total;
+		planner.offset = total;
 	else if (recorded_state(step_id) == AP_JOB_OK &&
-			 find_latest_step(info->id, &step) == step_id)
-		total = step.offset;
-	total = Max(total, step.offset);
+			 find_latest_step(info->id, &planner) == step_id)
+		total = planner.offset;
+	total = Max(total, planner.offset);
 
 	if (ap_state_row_status(outcome) == AP_JOB_OK)
 		done = total;
 	else
-		done = Max(step.offset - rows_outstanding(info, step.offset), 0);
+		done = Max(planner.offset - rows_outstanding(info, planner.offset), 0);
 	ap_row_set_int64(outcome, STATE_PROGRESS_DONE, done);
 	ap_row_set_int64(outcome, STATE_PROGRESS_TOTAL, total);
 }

@@ -18,7 +18,7 @@ typedef enum ApPartKind
 {
 	AP_PART_NONE, /* the job has nothing to do with batches */
 	AP_PART_ROOT,
-	AP_PART_STEP,
+	AP_PART_PLANNER,
 	AP_PART_BATCH
 } ApPartKind;
 
@@ -27,7 +27,7 @@ typedef struct ApPart
 {
 	ApPartKind kind;
 	int64 offset; /* the number of rows that come before it */
-	int64 rows;	  /* of a batch; for a step, of the batches before it */
+	int64 rows;	  /* of a batch; for a planner, of the batches before it */
 	int64 splits; /* how many times it has been halved */
 } ApPart;
 

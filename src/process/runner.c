@@ -18,7 +18,7 @@
 #include "base/errors.h"
 #include "base/rights.h"
 #include "base/scratch.h"
-#include "batches/step.h"
+#include "batches/planner.h"
 #include "commit/database.h"
 #include "commit/snooze.h"
 #include "exec/command.h"

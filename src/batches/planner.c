@@ -1,15 +1,15 @@
 /*-------------------------------------------------------------------------
  *
- * step.c
+ * planner.c
  *	  Running the jobs of schedule_batches(): planning and halving.
  *
  * The root finds the table's range of keys and plans the first batches.  With
- * them it submits a "step", which has the rest of the range as its arguments
+ * them it submits a "planner", which has the rest of the range as its arguments
  * and does the same, until one finds no rows.  A job's children commit with its
  * outcome, so each range is handed on exactly once, whatever crashes.
  *
- * A step queues just ahead of the last batch that is submitted with it.  So it
- * starts when the workers are about to run out of batches, and no sooner.
+ * A planner queues just ahead of the last batch that is submitted with it.  So
+ * it starts when the workers are about to run out of batches, and no sooner.
  *
  * A batch is an ordinary job with its range as arguments.  If it runs out of
  * time or loses a lock, it submits its two halves in its place and ends "ok".
@@ -26,7 +26,7 @@
 #include "base/errors.h"
 #include "batches/cursor.h"
 #include "batches/review.h"
-#include "batches/step.h"
+#include "batches/planner.h"
 #include "catalog/pg_type.h"
 #include "commit/progress.h"
 #include "commit/snooze.h"
@@ -47,15 +47,16 @@
 /* The size of batches until one has been timed */
 #define FIRST_SIZE 100
 
-/* How long a step waits for that */
+/* How long a planner waits for that */
 #define MAX_TIMING_WAIT (3 * USECS_PER_SEC)
 
-/* How many batches one step plans */
+/* How many batches one planner plans */
 #define MIN_PLANNED 2
 #define MAX_PLANNED 4
 
-/* What the views show as a step's command */
-#define STEP_COMMAND "-- plan the batches after the first key, up to the second"
+/* What the views show as a planner's command */
+#define PLANNER_COMMAND \
+	"-- plan the batches after the first key, up to the second"
 
 #define MIN_PAUSE (USECS_PER_SEC / 100)
 #define MAX_PAUSE USECS_PER_SEC
@@ -124,7 +125,7 @@ check_key_types(const ApSource *source, int width, const Oid *types)
 					   source->name));
 }
 
-/* Reads the range of a step or a batch from its arguments. */
+/* Reads the range of a planner or a batch from its arguments. */
 static void
 read_range(Work *work)
 {
@@ -156,7 +157,7 @@ store_range(const ApSource *source, Datum *range, ApRow *row)
 								false, RECORDOID);
 }
 
-/* Submits a step or a batch that is like "model", but for its range. */
+/* Submits a planner or a batch that is like "model", but for its range. */
 static void
 submit(const Work *work, const ApRow *model, ApPart part, Datum *range)
 {
@@ -171,8 +172,8 @@ submit(const Work *work, const ApRow *model, ApPart part, Datum *range)
 
 	for (int i = 0; i < (int) lengthof(not_passed_on); i++)
 		row.nulls[not_passed_on[i]] = true;
-	if (part.kind == AP_PART_STEP)
-		ap_row_set_text(&row, JOB_COMMAND, STEP_COMMAND);
+	if (part.kind == AP_PART_PLANNER)
+		ap_row_set_text(&row, JOB_COMMAND, PLANNER_COMMAND);
 	ap_part_store(part, &row);
 	store_range(&work->source, range, &row);
 	(void) ap_submit(&row, &(ApSubmission){.deadline_tick = AP_NEVER});
@@ -234,7 +235,8 @@ most_submissions(const ApAttempt *attempt)
 }
 
 /*
- * Submits up to "wanted" batches of that size, and the step that follows them.
+ * Submits up to "wanted" batches of that size, and the planner that follows
+ * them.
  */
 static void
 plan(Work *work, int wanted, int64 size)
@@ -262,7 +264,7 @@ plan(Work *work, int wanted, int64 size)
 	for (int i = 0; i < count; i++)
 	{
 		if (i == count - 1)
-			submit(work, &work->root, (ApPart){AP_PART_STEP, offset, size},
+			submit(work, &work->root, (ApPart){AP_PART_PLANNER, offset, size},
 				   work->range);
 		submit(work, &work->root, parts[i], ranges[i]);
 	}
@@ -320,7 +322,7 @@ run_root(Work *work)
 }
 
 static void
-run_step(Work *work)
+run_planner(Work *work)
 {
 	int64 batch_time = work->source.batch_time;
 	int unfinished = ap_live_children(work->root_id, false).count - 1;
@@ -380,9 +382,9 @@ has_smaller_sibling(const ApAttempt *attempt, ApPart part)
 
 /*
  * Takes over the process's own attempt at a job that has the column "batches",
- * in its open transaction.  For a root or a step, this does the work, commits
- * it with the outcome and returns true.  For a batch it returns false, and the
- * caller runs the command.  It may fail, or snooze the job.
+ * in its open transaction.  For a root or a planner, this does the work,
+ * commits it with the outcome and returns true.  For a batch it returns false,
+ * and the caller runs the command.  It may fail, or snooze the job.
  */
 bool
 ap_batches_intercept(ApAttempt *attempt)
@@ -401,7 +403,7 @@ ap_batches_intercept(ApAttempt *attempt)
 	if (part.kind == AP_PART_ROOT)
 		run_root(&work);
 	else
-		run_step(&work);
+		run_planner(&work);
 	finish(attempt, NULL);
 	return true;
 }

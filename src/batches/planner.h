@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * step.h
+ * planner.h
  *	  Running the jobs of schedule_batches(): planning and halving.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef AP_BATCHES_STEP_H
-#define AP_BATCHES_STEP_H
+#ifndef AP_BATCHES_PLANNER_H
+#define AP_BATCHES_PLANNER_H
 
 #include "commit/attempt.h"
 #include "shared/orders.h"
@@ -16,4 +16,4 @@ extern bool ap_batch_may_split(const ApAttempt *attempt, const ErrorData *error,
 							   ApOrder order);
 extern void ap_batch_split(ApAttempt *attempt);
 
-#endif /* AP_BATCHES_STEP_H */
+#endif /* AP_BATCHES_PLANNER_H */
