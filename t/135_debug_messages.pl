@@ -38,7 +38,7 @@ says('worker is leaving: it has been idle for idle_timeout', 'an idle worker lea
 $offset = -s $node->logfile;
 sql($s, "SELECT create_pool('growing', 1, 8, sample_interval => '20 ms', cooldown => '20 ms')");
 schedule($s, $gate->command, "pool => 'growing'") for 1 .. 8;
-says('launcher resized pool "growing" from 1 to \d: \w.*', 'resizing a pool, and why');
+says('launcher resized pool "growing" from 2 to \d: \w.*', 'resizing a pool, and why');
 says("launcher was refused a slot for a worker for database $database, role $role",
 	'running out of slots');
 $gate->release;
