@@ -47,7 +47,10 @@ my $node = new_node(
 	'wal_retrieve_retry_interval = 50ms');
 sql($node, "\\i '$FindBin::RealBin/torture/workload.sql'");
 
-my $memory = 'SELECT memory_bytes FROM asyncpool.stat_server';
+# A run of 64 jobs or more keeps its counts in memory until it leaves the history.
+my $memory = q{
+	SELECT memory_bytes - 256 * (SELECT count(*) FROM asyncpool.tasks WHERE jobs >= 64)
+	FROM asyncpool.stat_server};
 my $idle_memory = sql($node, $memory);
 my $clients = AsyncpoolTest::Torture::Clients->new($seed);
 my $faults = AsyncpoolTest::Torture::Faults->new($node, $clients);
