@@ -57,6 +57,23 @@ lane_urgency(const ApLane *lane)
 }
 
 /*
+ * Returns the key that a lane should have for the first job that it offers, or
+ * one with no stamp if it offers none.  A lane keeps the stamp that it has, and
+ * otherwise gets a new one.  The caller holds the lock.
+ */
+ApKey
+ap_lane_urgency(ApPass *pass, ApLane *lane)
+{
+	ApJob *best = ap_lane_front(lane);
+	int64 stamp = lane->by_urgency.key.minor;
+
+	if (best == NULL)
+		return ap_key(0, 0);
+	return ap_key(-(int64) best->priority,
+				  stamp != 0 ? stamp : ++pass->scheduler->counter);
+}
+
+/*
  * Gives a lane a new key in "urgent", the tree of its pool or of its handler.
  * A key with no stamp takes it out.  The caller holds the lock.
  */
@@ -78,20 +95,14 @@ ap_lane_requeue(ApLane *lane, ApTree *urgent, ApKey key)
 void
 ap_lane_rank(ApPass *pass, ApLane *lane)
 {
-	ApJob *best = ap_lane_front(lane);
-	ApKey key = ap_key(0, 0);
+	ApKey key;
 
 	if (lane->handler)
 	{
 		ap_handler_rank(pass, lane);
 		return;
 	}
-	if (best)
-	{
-		key = ap_key(-(int64) best->priority, lane->by_urgency.key.minor);
-		if (key.minor == 0)
-			key.minor = ++pass->scheduler->counter;
-	}
+	key = ap_lane_urgency(pass, lane);
 	if (!ap_key_equal(key, lane->by_urgency.key))
 	{
 		ap_lane_requeue(lane, &ap_lane_pool(lane)->urgent, key);

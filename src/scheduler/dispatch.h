@@ -55,6 +55,7 @@ ap_solo_is_on(const ApPass *pass)
 		   pass->tick < pass->scheduler->solo_until;
 }
 
+extern ApKey ap_lane_urgency(ApPass *pass, ApLane *lane);
 extern void ap_lane_requeue(ApLane *lane, ApTree *urgent, ApKey key);
 extern void ap_lane_rank(ApPass *pass, ApLane *lane);
 extern void ap_lane_yield(ApPass *pass, ApLane *lane);

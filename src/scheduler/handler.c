@@ -156,16 +156,9 @@ refile(ApLane *lane, ApKey key)
 void
 ap_handler_rank(ApPass *pass, ApLane *lane)
 {
-	ApJob *best = ap_lane_front(lane);
 	int gain = lane->offered - lane->announced;
-	ApKey key = ap_key(0, 0);
+	ApKey key = ap_lane_urgency(pass, lane);
 
-	if (best)
-	{
-		key = ap_key(-(int64) best->priority, lane->by_urgency.key.minor);
-		if (key.minor == 0)
-			key.minor = ++pass->scheduler->counter;
-	}
 	if (!ap_key_equal(key, lane->by_urgency.key))
 		refile(lane, key);
 
