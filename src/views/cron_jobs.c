@@ -11,13 +11,11 @@
 
 #include "api/arguments.h"
 #include "api/spec.h"
-#include "base/scratch.h"
 #include "cron/entries.h"
 #include "cron/last_run.h"
 #include "exec/environment.h"
-#include "journal/read.h"
 #include "journal/state.h"
-#include "views/output.h"
+#include "views/table_view.h"
 
 static const char *
 last_status(const ApRow *entry, const ApLastRun *last)
@@ -72,27 +70,16 @@ put_entry(ApOutput *out, ApRow *entry)
 	ap_output_row(out);
 }
 
+static void
+put_if_visible(ApOutput *out, ApRow *entry)
+{
+	if (ap_may_see(ap_row_oid(entry, CRON_OWNER)))
+		put_entry(out, entry);
+}
+
 /* _cron_jobs() returns a row for each cron entry that the caller may see. */
 AP_SQL_FUNCTION(asyncpool_cron_jobs)
 {
-	MemoryContext scratch = ap_scratch_create();
-	ApOutput out;
-	ApScan scan;
-	ApRow entry;
-
-	ap_output_begin(&out, fcinfo);
-	ap_scan_init(&scan, AP_TABLE_CRON, AP_INDEX_CRON_NAME);
-	scan.consistent = true;
-	while (ap_scan_next(&scan, &entry))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		if (ap_may_see(ap_row_oid(&entry, CRON_OWNER)))
-			put_entry(&out, &entry);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	ap_scan_end(&scan);
-	MemoryContextDelete(scratch);
+	ap_output_table(fcinfo, AP_TABLE_CRON, AP_INDEX_CRON_NAME, put_if_visible);
 	return (Datum) 0;
 }

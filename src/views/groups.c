@@ -13,12 +13,11 @@
 #include "admission/limits.h"
 #include "api/arguments.h"
 #include "base/scratch.h"
-#include "journal/read.h"
 #include "miscadmin.h"
 #include "scheduler/sublane.h"
 #include "shared/segment.h"
 #include "utils/syscache.h"
-#include "views/output.h"
+#include "views/table_view.h"
 
 /* Where a walk over the sublanes of all pools goes on */
 typedef struct Cursor
@@ -50,7 +49,7 @@ put_limits(ApOutput *out, ApLimits limits)
 }
 
 static void
-put_limit_row(ApOutput *out, const ApRow *row)
+put_limit_row(ApOutput *out, ApRow *row)
 {
 	ApLimited limited;
 	ApLimits limits;
@@ -75,24 +74,7 @@ put_limit_row(ApOutput *out, const ApRow *row)
 /* _limits() returns a row for each group or role that has limits of its own. */
 AP_SQL_FUNCTION(asyncpool_limits)
 {
-	MemoryContext scratch = ap_scratch_create();
-	ApOutput out;
-	ApScan scan;
-	ApRow row;
-
-	ap_output_begin(&out, fcinfo);
-	ap_scan_init(&scan, AP_TABLE_LIMIT, AP_INDEX_PRIMARY);
-	scan.consistent = true;
-	while (ap_scan_next(&scan, &row))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		put_limit_row(&out, &row);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	ap_scan_end(&scan);
-	MemoryContextDelete(scratch);
+	ap_output_table(fcinfo, AP_TABLE_LIMIT, AP_INDEX_PRIMARY, put_limit_row);
 	return (Datum) 0;
 }
 
