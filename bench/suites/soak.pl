@@ -80,6 +80,8 @@ heading(number($seconds) . ' seconds at full rate');
 figure('Jobs submitted and run', [$submitted], '');
 figure('Rate in the first fifth, submission included', [ rate(fifth(\@samples, 1)) ], 'jobs/s');
 figure('Rate in the last fifth', [ rate(fifth(\@samples, 5)) ], 'jobs/s');
+ratio('… against the first', [ rate(fifth(\@samples, 5)) ], [ rate(fifth(\@samples, 1)) ],
+	'%', 'at least' => 95);
 for my $size (@sizes)
 {
 	my ($middle, $end) = map { [ max map { $_->{$size} } fifth(\@samples, $_) ] } 3, 5;

@@ -68,8 +68,9 @@ sub hold_snapshot
 }
 
 # Fill a stopped pool that has no workers yet, and time it from start() until
-# drain() returns, when the jobs are on disk.  Options: submit (a statement),
-# parents (see graph_sql) and old_snapshot.
+# drain() returns, when the jobs are on disk.  Options: setup and submit
+# (statements), parents (see graph_sql), old_snapshot, and rows (how many the
+# jobs leave, if not one each).
 sub pool_drain
 {
 	my ($jobs, %options) = @_;
@@ -83,6 +84,7 @@ sub pool_drain
 		my $graph = graph_sql($jobs, $options{parents});
 		$submit = "SELECT count(*) FROM asyncpool.schedule_graph($graph)";
 	}
+	$db->do($options{setup}) if $options{setup};
 	$db->do('SELECT asyncpool.stop(), setseed(0)');
 	my $holder = $options{old_snapshot} && hold_snapshot();
 	my ($wal, $xid, $idle_bytes) =
@@ -98,7 +100,7 @@ sub pool_drain
 		xids => (value($db, $next_xid) - $xid) / $jobs);
 
 	$holder->disconnect if $holder;
-	check_sink($db, $jobs);
+	check_sink($db, $options{rows} // $jobs);
 	return \%figures;
 }
 

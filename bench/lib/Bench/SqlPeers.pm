@@ -12,7 +12,8 @@ use Bench::Pool qw($JOB hold_snapshot);
 use Bench::Server qw(asynchronous_session check_sink fresh_database load_sql send_query);
 
 our @EXPORT_OK = qw(
-  queue_database while_polling skip_locked_drain bare_loop dblink_database dblink_drain);
+  queue_database while_polling skip_locked_drain pgq_drain bare_loop dblink_database
+  dblink_drain);
 
 my $SESSIONS = 2;
 my $LINKS = 16;
@@ -63,6 +64,22 @@ sub skip_locked_drain
 	$wal = wal_position($db) - $wal;
 
 	$holder->disconnect if $holder;
+	check_sink($db, $jobs);
+	return { rate => $jobs / $seconds, wal => $wal / $jobs };
+}
+
+sub pgq_drain
+{
+	my ($jobs) = @_;
+	my $db = fresh_database();
+
+	load_sql($db, 'pgq');
+	my $wal = wal_position($db);
+	$db->do("CALL fill('q$_', $JOB, $_, $jobs, $SESSIONS)") for 1 .. $SESSIONS;
+	$db->do('VACUUM ANALYZE');
+	my $seconds = seconds_together(map { "CALL consume('q$_')" } 1 .. $SESSIONS);
+	$wal = wal_position($db) - $wal;
+
 	check_sink($db, $jobs);
 	return { rate => $jobs / $seconds, wal => $wal / $jobs };
 }
