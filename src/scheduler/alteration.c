@@ -96,7 +96,7 @@ free_owner_change(ApPass *pass, const ApAlteration *alteration)
 		return;
 
 	/* A run is its owner's, so the counts of runs may now be wrong. */
-	((ApDatabase *) ap_at_nonnull(job->database))->run_epoch++;
+	ap_job_database(job)->run_epoch++;
 	if (owner->serial_key)
 		ap_serial_unreserve(pass, job, owner->serial_key);
 	ap_delete(pass, owner);

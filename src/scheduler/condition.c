@@ -118,7 +118,7 @@ ap_condition_next(ApPass *pass, int line, int64 *due_tick)
 	{
 		ApCondition *first = ap_tree_first(&pass->scheduler->conditions[line]);
 		ApPool *pool = first ? ap_at(first->pool) : NULL;
-		ApDatabase *database = pool ? ap_at(pool->database) : NULL;
+		ApDatabase *database = pool ? ap_pool_database(pool) : NULL;
 
 		*due_tick = first ? first->node.key.major : AP_NEVER;
 		if (database && database->loaded && !database->dropped)
@@ -185,7 +185,7 @@ ap_condition_report(ApPass *pass, ApPool *pool, const ApVerdict *verdict,
 void
 ap_condition_report_loss(ApPass *pass, ApPool *pool, const ApCause *cause)
 {
-	((ApDatabase *) ap_at(pool->database))->suspect = true;
+	ap_pool_database(pool)->suspect = true;
 	record(pass, pool, &(ApVerdict){.error = *cause}, AP_SLOW_LINE,
 		   LOSS_INTERVAL);
 }

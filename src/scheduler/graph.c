@@ -110,7 +110,7 @@ ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause)
 		ApJob *parent = ap_at(worst->parent);
 
 		*fate = AP_JOB_CANCELED;
-		*cause = parent->cause ? parent->cause : ap_job_id(parent);
+		*cause = ap_job_first_cause(parent);
 	}
 	return true;
 }
@@ -240,7 +240,7 @@ ap_graph_add_chores(ApPass *pass, ApJob *job, int chores)
 		job->on_agenda = true;
 		job->agenda_next = pass->agenda;
 		pass->agenda = ap_ref(job);
-		((ApDatabase *) ap_at(job->database))->chores++;
+		ap_job_database(job)->chores++;
 	}
 }
 
@@ -251,6 +251,7 @@ notify_step(ApPass *pass, ApJob *job)
 {
 	ApEdge *edge = ap_at(job->notify_cursor);
 	ApJob *child;
+	bool is_news;
 
 	if (edge == NULL)
 		return false;
@@ -258,25 +259,21 @@ notify_step(ApPass *pass, ApJob *job)
 	ap_prefetch(job->notify_cursor, sizeof(ApEdge));
 	ap_prefetch(edge->child, sizeof(ApJob));
 	child = ap_at(edge->child);
-	if (edge->verdict == verdict_on(job))
+	is_news = edge->verdict != verdict_on(job);
+	if (is_news)
 	{
-		/* The child may have been waiting for a retry that did not come. */
-		if (edge->verdict == VERDICT_BAD)
-			ap_job_review(pass, child);
-
-		/* The job may have been demoted. */
-		if (edge->verdict == VERDICT_PENDING && child->state != AP_JOB_NEW &&
-			!ap_state_is_final(child->state))
-			ap_graph_raise(pass, job, child->priority);
-		return true;
+		unfile_edge(child, edge);
+		file_edge(child, edge, verdict_on(job));
 	}
 
-	unfile_edge(child, edge);
-	file_edge(child, edge, verdict_on(job));
+	/* A job that was revived or demoted takes its dependents' priorities. */
 	if (edge->verdict == VERDICT_PENDING && child->state != AP_JOB_NEW &&
 		!ap_state_is_final(child->state))
 		ap_graph_raise(pass, job, child->priority);
-	ap_job_review(pass, child);
+
+	/* Without news, it may have been waiting for a retry that did not come. */
+	if (is_news || edge->verdict == VERDICT_BAD)
+		ap_job_review(pass, child);
 	return true;
 }
 
@@ -331,7 +328,7 @@ detach_step(ApPass *pass, ApJob *job)
 static void
 leave_agenda(ApPass *pass, ApJob *job)
 {
-	ApDatabase *database = ap_at(job->database);
+	ApDatabase *database = ap_job_database(job);
 
 	pass->agenda = job->agenda_next;
 	job->on_agenda = false;

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * job.c
- *	  The life of a job.
+ *	  The states of a job.
  *
  *	 NEW --> waiting: BLOCKED, DELAYED, READY, PARKED, CUT_OFF
  *	 waiting --> RUNNING, CANCELED, SKIPPED
@@ -13,11 +13,11 @@
  *
  * The state of a job that waits is a function of its facts (holder,
  * dependencies, keys, time), and whoever changes one calls ap_job_review().
- * Which tree it is in follows from its state: see ap_job_settle().
  *
- * Holding a job is in job_hold.c, and its timers are fired in job_timers.c.
+ * Which tree a job is in follows from its state; see job_filing.c.  Holding a
+ * job is in job_hold.c, and its timers are fired in job_timers.c.
  *
- * Everything here runs under the scheduler's lock, unless it says otherwise.
+ * Everything here runs under the scheduler's lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,27 +26,10 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
-#include "scheduler/keys.h"
 #include "scheduler/listing.h"
 #include "scheduler/obstacle.h"
 #include "scheduler/outside.h"
-#include "scheduler/pool.h"
-#include "scheduler/run.h"
 #include "scheduler/ties.h"
-
-typedef enum Home
-{
-	HOME_NONE,
-	HOME_TIMERS,
-	HOME_READY,
-	HOME_PARKED,
-	HOME_CUT_OFF,
-	HOME_ENDING,
-	HOME_UNRECORDED,
-	HOME_SET_ASIDE,
-	HOME_KEPT,
-	HOME_PROMISED
-} Home;
 
 #define TO(state) (1 << AP_JOB_##state)
 
@@ -73,52 +56,6 @@ static const int transitions[AP_JOB_STATES] PG_USED_FOR_ASSERTS_ONLY = {
 	[AP_JOB_SKIPPED] = TO(BLOCKED) | TO(CANCELED),
 };
 
-static ApTree *
-id_tree(ApDatabase *database, int64 id)
-{
-	return ap_id_is_spawned(id) ? &database->spawned : &database->scheduled;
-}
-
-/*
- * Returns the job with that id if it is in memory, even a removed one, and
- * otherwise NULL.  The caller holds the lock.
- */
-ApJob *
-ap_job_find(ApDatabase *database, int64 id)
-{
-	ApTree *tree = id_tree(database, id);
-	ApJob *newest = ap_at(tree->last);
-
-	Assert(ap_lock_is_held());
-	if (newest && ap_job_id(newest) == id)
-		return newest;
-	return ap_tree_find(tree, ap_key(id, 0));
-}
-
-/*
- * Makes and returns a job that is NEW, or a stand-in for one that has ended and
- * left memory.  It comes with one reference.  The caller has taken the lock in
- * a way that allows allocating.
- */
-ApJob *
-ap_job_create(ApPass *pass, ApDatabase *database, int64 id, uint32 role,
-			  ApJobState state)
-{
-	ApJob *job = ap_new(pass, ApJob);
-
-	Assert(state == AP_JOB_NEW || ap_state_is_final(state));
-	ap_node_init(job, queued);
-	ap_tree_insert(id_tree(database, id), &job->by_id, ap_key(id, 0));
-	job->database = ap_ref(database);
-	job->role = role;
-	job->state = state;
-	job->holder = AP_NO_PROC;
-	job->references = 1;
-	if (ap_id_is_spawned(id))
-		job->spawn = ap_ref(ap_new(pass, ApSpawn));
-	return job;
-}
-
 static void
 tally(ApJob *job, int change)
 {
@@ -129,8 +66,7 @@ tally(ApJob *job, int change)
 	pool->depth += change;
 	pool->jobs[job->state] += change;
 	ap_group_tally(job, change);
-	((ApDatabase *) ap_at_nonnull(job->database))
-		->unfinished[job->spawn != 0][job->state] += change;
+	ap_job_database(job)->unfinished[job->spawn != 0][job->state] += change;
 	if (job->state == AP_JOB_DELAYED && ap_job_has_started(job))
 		pool->retrying += change;
 }
@@ -181,217 +117,6 @@ ap_job_move(ApPass *pass, ApJob *job, ApSublane *sublane)
 }
 
 /*
- * Files a spawned job under its task, as a member of that run.  The caller
- * holds the lock.
- */
-void
-ap_job_join_task(ApJob *job, int64 task_hash, int64 run)
-{
-	ApDatabase *database = ap_at(job->database);
-	ApSpawn *spawn = ap_at(job->spawn);
-
-	spawn->run = run;
-	ap_tree_insert(&database->tasks, &spawn->by_task,
-				   ap_key(task_hash, ap_job_id(job)));
-}
-
-static bool
-is_in_use(const ApJob *job)
-{
-	return job->references > 0 || job->dependents || job->on_agenda ||
-		   job->holder != AP_NO_PROC ||
-		   (job->ties && ap_job_ties(job)->children.count > 0);
-}
-
-static int64
-promised_until(const ApJob *job)
-{
-	return ((ApSpawn *) ap_at_nonnull(job->spawn))->promised_until;
-}
-
-static Home
-home_of(const ApJob *job)
-{
-	switch ((ApJobState) job->state)
-	{
-		case AP_JOB_NEW:
-			return HOME_NONE;
-		case AP_JOB_RUNNING:
-			return job->worker || job->holder != AP_NO_PROC ? HOME_NONE :
-															  HOME_TIMERS;
-		case AP_JOB_BLOCKED:
-		case AP_JOB_WAITING:
-			if (job->ties && ap_job_obstacle(job) == AP_OBSTACLE_ENDING)
-				return HOME_ENDING;
-
-			/* Every new job is BLOCKED and held for a moment. */
-			return job->holder == AP_NO_PROC ? HOME_SET_ASIDE : HOME_NONE;
-		case AP_JOB_DELAYED:
-			return HOME_TIMERS;
-		case AP_JOB_READY:
-			return HOME_READY;
-		case AP_JOB_PARKED:
-			return HOME_PARKED;
-		case AP_JOB_CUT_OFF:
-			return HOME_CUT_OFF;
-		default:
-			break;
-	}
-	if (job->unrecorded)
-		return job->holder == AP_NO_PROC ? HOME_UNRECORDED : HOME_SET_ASIDE;
-	if (!job->spawn || job->removed || is_in_use(job))
-		return HOME_NONE;
-	return promised_until(job) != 0 ? HOME_PROMISED : HOME_KEPT;
-}
-
-static ApKey
-key_at_home(const ApJob *job)
-{
-	switch ((Home) job->home)
-	{
-		case HOME_TIMERS:
-			return ap_key(
-				ap_job_is_claimed(job) ? ap_claim_expiry(job) : job->run_at, 0);
-		case HOME_READY:
-			return ap_key(ap_urgency(job->priority,
-									 Min(job->initial_priority, job->priority)),
-						  job->sequence);
-		case HOME_PARKED:
-		case HOME_KEPT:
-			return ap_key(job->sequence, 0);
-		case HOME_SET_ASIDE:
-			return ap_key(job->state, ap_job_id(job));
-		case HOME_PROMISED:
-			return ap_key(promised_until(job), job->sequence);
-		default:
-			return ap_key(ap_job_id(job), 0);
-	}
-}
-
-static ApTree *
-home_tree(ApPass *pass, const ApJob *job)
-{
-	ApDatabase *database = ap_at(job->database);
-
-	switch ((Home) job->home)
-	{
-		case HOME_NONE:
-			break;
-		case HOME_TIMERS:
-			return &pass->scheduler->timers;
-		case HOME_READY:
-			return &ap_job_sublane(job)->ready;
-		case HOME_PARKED:
-			return &database->parked;
-		case HOME_CUT_OFF:
-			return &database->cut_off;
-		case HOME_ENDING:
-			return &database->ending;
-		case HOME_UNRECORDED:
-			return &database->unrecorded;
-		case HOME_SET_ASIDE:
-			return &database->set_aside;
-		case HOME_KEPT:
-			return &pass->scheduler->kept;
-		case HOME_PROMISED:
-			return &pass->scheduler->promised;
-	}
-	return NULL;
-}
-
-/* The memory that forgetting a spawned job would free */
-static int64
-spawned_size(const ApJob *job)
-{
-	return (int64) (sizeof(ApJob) + sizeof(ApSpawn)) +
-		   ((ApSpawn *) ap_at(job->spawn))->bytes;
-}
-
-/* Tells whoever cares that a job has entered (+1) or left (-1) its home. */
-static void
-announce(ApPass *pass, ApJob *job, const ApTree *tree, int change)
-{
-	if (job->home == HOME_READY)
-		ap_sublane_rank(pass, ap_job_sublane(job));
-	else if (job->home == HOME_KEPT)
-		pass->scheduler->kept_bytes += change * spawned_size(job);
-	else if (job->home == HOME_PROMISED)
-		pass->scheduler->promised_bytes += change * spawned_size(job);
-	else if (change < 0 || job->home == HOME_SET_ASIDE)
-		return;
-	else if (job->home == HOME_TIMERS)
-		ap_launcher_call_by(pass, job->queued.key.major);
-	else if (tree->count == 1)
-		ap_database_call_maintainer(pass, ap_at(job->database));
-}
-
-static void
-destroy(ApPass *pass, ApJob *job)
-{
-	ApDatabase *database = ap_at(job->database);
-	ApSpawn *spawn = ap_at(job->spawn);
-
-	Assert(!job->lane && !job->turn && !job->awaited && !job->satisfied &&
-		   !job->spoiled);
-	Assert(ap_job_parent(job) == NULL);
-	ap_dedupe_destroy(pass, job);
-	if (job->ties)
-		ap_delete(pass, ap_job_ties(job));
-	if (job->outside)
-		ap_outside_destroy(pass, job);
-	if (job->run)
-		ap_run_leave(pass, job);
-	if (spawn)
-	{
-		if (spawn->run > 0)
-			ap_tree_remove(&database->tasks, &spawn->by_task);
-		ap_listing_remove(pass, job);
-		spawn->payload = job->payload;
-		ap_list_append(&pass->scheduler->trash, spawn, link);
-	}
-	ap_tree_remove(id_tree(database, ap_job_id(job)), &job->by_id);
-	ap_delete(pass, job);
-}
-
-/*
- * Puts a job in the tree where it now belongs, or frees it if it is of no
- * further use.  Must be called after any change to a job.  The caller holds the
- * lock.
- */
-void
-ap_job_settle(ApPass *pass, ApJob *job)
-{
-	Home home = home_of(job);
-
-	Assert(ap_lock_is_held());
-	if (job->run)
-		ap_run_track(pass, job);
-	if (job->ties)
-		ap_ties_settle(pass, job);
-	if (home != job->home ||
-		(home != HOME_NONE && !ap_key_equal(job->queued.key, key_at_home(job))))
-	{
-		ApTree *tree = home_tree(pass, job);
-
-		if (tree)
-		{
-			ap_tree_remove(tree, &job->queued);
-			announce(pass, job, tree, -1);
-		}
-		job->home = home;
-		tree = home_tree(pass, job);
-		if (tree)
-		{
-			ap_tree_insert(tree, &job->queued, key_at_home(job));
-			announce(pass, job, tree, 1);
-		}
-	}
-
-	if (home == HOME_NONE && ap_state_is_final(job->state) && !is_in_use(job))
-		destroy(pass, job);
-}
-
-/*
  * Changes the state of a job that has a lane, and with it the pool's counts and
  * the job's tree.  Every change of state goes through here, and must be in the
  * table "transitions".  Only the scheduler calls this, under the lock.
@@ -425,12 +150,12 @@ ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state)
 void
 ap_job_count_history(ApJob *job, int state, int change)
 {
-	ApDatabase *database = ap_at(job->database);
+	ApDatabase *database = ap_job_database(job);
 
 	if (job->spawn)
 		return;
 	database->history[state] += change;
-	if ((state == AP_JOB_FAILED || state == AP_JOB_CANCELED) &&
+	if (ap_state_is_failure(state) &&
 		(job->awaited || job->satisfied || job->spoiled))
 		database->new_failure = Min(database->new_failure, ap_job_id(job));
 }
@@ -560,57 +285,14 @@ ap_job_review(ApPass *pass, ApJob *job)
 }
 
 /*
- * Makes a job unknown to users, and frees it if it has ended and nothing uses
- * it.  Its rows are left alone.  The caller holds the lock.
+ * Has a job that has stopped running, or was parked, wait again in whichever
+ * state now fits it.  The caller holds the lock.
  */
 void
-ap_job_forget(ApPass *pass, ApJob *job)
+ap_job_resume_waiting(ApPass *pass, ApJob *job)
 {
-	job->removed = true;
-	ap_job_settle(pass, job);
-}
-
-/*
- * Notes that a waiter may come for a spawned job's outcome until the given
- * tick, or with 0 that none will.  Once it has ended and nothing refers to it,
- * such a job is kept apart from the others.  The caller holds the lock.
- */
-void
-ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick)
-{
-	((ApSpawn *) ap_at_nonnull(job->spawn))->promised_until = until_tick;
-	ap_job_settle(pass, job);
-}
-
-/*
- * Takes a reference, which keeps the job in memory until ap_job_unreference().
- * A finished spawned job thereby leaves the tree from which such jobs are
- * collected.  That gives no other process anything to do, so the caller, who
- * holds the lock, need not pass on its ApPass.
- */
-void
-ap_job_retain(ApScheduler *scheduler, ApJob *job)
-{
-	Assert(ap_lock_is_held());
-	job->references++;
-	if (ap_state_is_final(job->state) && job->spawn && !job->unrecorded)
-	{
-		ApPass pass = {.scheduler = scheduler};
-
-		ap_job_settle(&pass, job);
-		Assert(job->home == HOME_NONE);
-	}
-}
-
-/*
- * Gives back a reference, which may free the job.  The caller holds the lock.
- */
-void
-ap_job_unreference(ApPass *pass, ApJob *job)
-{
-	Assert(job->references > 0);
-	job->references--;
-	ap_job_settle(pass, job);
+	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
+	ap_job_review(pass, job);
 }
 
 /*
@@ -624,7 +306,6 @@ ap_job_unpark(ApPass *pass, ApDatabase *database)
 
 	if (job == NULL)
 		return false;
-	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
-	ap_job_review(pass, job);
+	ap_job_resume_waiting(pass, job);
 	return true;
 }

@@ -10,20 +10,23 @@
 
 #include "scheduler/sublane.h"
 
-extern ApJob *ap_job_find(ApDatabase *database, int64 id);
-extern ApJob *ap_job_create(ApPass *pass, ApDatabase *database, int64 id,
-							uint32 role, ApJobState state);
 extern void ap_job_assign(ApJob *job, ApSublane *sublane);
 extern void ap_job_move(ApPass *pass, ApJob *job, ApSublane *sublane);
-extern void ap_job_join_task(ApJob *job, int64 task_hash, int64 run);
-
 extern void ap_job_set_state(ApPass *pass, ApJob *job, ApJobState state);
-extern void ap_job_settle(ApPass *pass, ApJob *job);
-extern void ap_job_review(ApPass *pass, ApJob *job);
+extern void ap_job_count_history(ApJob *job, int state, int change);
 extern void ap_job_conclude(ApPass *pass, ApJob *job, ApJobState state,
 							bool recorded);
+extern void ap_job_review(ApPass *pass, ApJob *job);
+extern void ap_job_resume_waiting(ApPass *pass, ApJob *job);
 extern bool ap_job_unpark(ApPass *pass, ApDatabase *database);
-extern void ap_job_count_history(ApJob *job, int state, int change);
+
+/* in job_filing.c */
+extern ApJob *ap_job_find(ApDatabase *database, int64 id);
+extern ApJob *ap_job_seek(ApDatabase *database, int64 id);
+extern ApJob *ap_job_create(ApPass *pass, ApDatabase *database, int64 id,
+							uint32 role, ApJobState state);
+extern void ap_job_join_task(ApJob *job, int64 task_hash, int64 run);
+extern void ap_job_settle(ApPass *pass, ApJob *job);
 extern void ap_job_forget(ApPass *pass, ApJob *job);
 extern void ap_job_promise(ApPass *pass, ApJob *job, int64 until_tick);
 extern void ap_job_retain(ApScheduler *scheduler, ApJob *job);

@@ -6,6 +6,8 @@
  * One transaction at a time may hold a job, in order to write its rows.  A
  * held job stays as it is, whatever happens around it, until its release.
  *
+ * Everything here runs under the scheduler's lock, unless it says otherwise.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
@@ -14,7 +16,6 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/outside.h"
-#include "scheduler/pool.h"
 #include "scheduler/ties.h"
 
 /*
@@ -28,6 +29,12 @@ ap_job_can_be_held(const ApJob *job)
 	return job->holder == AP_NO_PROC && !job->worker && !job->on_agenda;
 }
 
+static ApJobState
+intended_outcome(const ApJob *job)
+{
+	return job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK;
+}
+
 /*
  * Returns the final state that a held job will have if its holder commits, or
  * BLOCKED if it will be unfinished.  The holder needs no lock for this.
@@ -38,7 +45,7 @@ ap_job_held_state(const ApJob *job)
 	if (job->intent & AP_INTENT_CANCEL)
 		return AP_JOB_CANCELED;
 	if (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL))
-		return job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK;
+		return intended_outcome(job);
 	if ((job->intent & AP_INTENT_REVIVE) || !ap_state_is_final(job->state))
 		return AP_JOB_BLOCKED;
 	return job->state;
@@ -108,9 +115,7 @@ carry_out_intent(ApPass *pass, ApJob *job)
 	if (job->intent & AP_INTENT_REMOVE)
 		job->removed = true;
 	if (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL))
-		ap_job_conclude(
-			pass, job, job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK,
-			true);
+		ap_job_conclude(pass, job, intended_outcome(job), true);
 	if (!(job->intent & AP_INTENT_CANCEL))
 		return;
 

@@ -3,6 +3,8 @@
  * job_timers.c
  *	  The scheduler's timers, which the launcher fires.
  *
+ * Everything here runs under the scheduler's lock.
+ *
  *-------------------------------------------------------------------------
  */
 #include "c.h"

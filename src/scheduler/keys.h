@@ -12,7 +12,7 @@
 
 #include "scheduler/records.h"
 
-/* A transaction's claim that a job shall not start before it ends */
+/* A transaction's match of a job, which cannot start before that ends */
 typedef struct ApPin
 {
 	ApRef self;
@@ -21,6 +21,7 @@ typedef struct ApPin
 	ApLink link;
 } ApPin;
 
+/* in serial_keys.c */
 extern ApRef ap_serial_reserve(ApPass *pass, const ApJob *job, ApKey digest);
 extern void ap_serial_unreserve(ApPass *pass, const ApJob *job, ApRef reserved);
 extern void ap_serial_join(ApPass *pass, ApJob *job, ApKey digest, int64 turn);
@@ -32,6 +33,7 @@ extern void ap_serial_stopped(ApPass *pass, ApJob *job);
 extern void ap_serial_leave(ApPass *pass, ApJob *job);
 extern void ap_serial_move(ApPass *pass, ApJob *job, ApRef reserved);
 
+/* in dedupe_keys.c */
 extern void ap_dedupe_offer(ApPass *pass, ApJob *job, ApKey digest);
 extern ApJob *ap_dedupe_match(ApDatabase *database, ApKey digest, int proc);
 extern ApJob *ap_dedupe_rival(ApDatabase *database, ApKey digest, int proc);

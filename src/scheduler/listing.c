@@ -11,13 +11,8 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifdef FRONTEND
-#include "postgres_fe.h"
-#else
-#include "postgres.h"
-#endif
+#include "c.h"
 
-#include "common/hashfn.h"
 #include "scheduler/listing.h"
 #include "scheduler/outside.h"
 #include "scheduler/sublane.h"
@@ -44,8 +39,7 @@ typedef struct Listing
 int64
 ap_label_hash(const char *label)
 {
-	return (int64) hash_bytes_extended((const unsigned char *) label,
-									   (int) strlen(label), 0);
+	return ap_hash_name(label, strlen(label), 0);
 }
 
 /*
@@ -55,8 +49,8 @@ ap_label_hash(const char *label)
 void
 ap_listing_add_label(ApPass *pass, ApJob *job, int64 hash)
 {
-	ApDatabase *database = ap_at(job->database);
-	ApSpawn *spawn = ap_at(job->spawn);
+	ApDatabase *database = ap_job_database(job);
+	ApSpawn *spawn = ap_job_spawn(job);
 	Label *label = ap_new(pass, Label);
 
 	label->next = spawn->labels;
@@ -71,8 +65,8 @@ ap_listing_add_label(ApPass *pass, ApJob *job, int64 hash)
 void
 ap_listing_add_unsuccessful(ApJob *job)
 {
-	ApDatabase *database = ap_at(job->database);
-	ApSpawn *spawn = ap_at(job->spawn);
+	ApDatabase *database = ap_job_database(job);
+	ApSpawn *spawn = ap_job_spawn(job);
 
 	if (spawn->unsuccessful != 0)
 		return;
@@ -84,8 +78,8 @@ ap_listing_add_unsuccessful(ApJob *job)
 void
 ap_listing_remove(ApPass *pass, ApJob *job)
 {
-	ApDatabase *database = ap_at(job->database);
-	ApSpawn *spawn = ap_at(job->spawn);
+	ApDatabase *database = ap_job_database(job);
+	ApSpawn *spawn = ap_job_spawn(job);
 	Label *label;
 
 	while ((label = ap_at(spawn->labels)) != NULL)

@@ -11,13 +11,8 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifdef FRONTEND
-#include "postgres_fe.h"
-#else
-#include "postgres.h"
-#endif
+#include "c.h"
 
-#include "common/hashfn.h"
 #include "scheduler/condition.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
@@ -88,10 +83,8 @@ ap_launcher_call_by(ApPass *pass, int64 time)
 bool
 ap_database_sweep(ApPass *pass, ApDatabase *database, int64 *cursor)
 {
-	ApJob *job = ap_tree_seek(&database->scheduled, ap_key(*cursor, 0));
+	ApJob *job = ap_job_seek(database, *cursor);
 
-	if (job == NULL)
-		job = ap_tree_seek(&database->spawned, ap_key(*cursor, 0));
 	if (job == NULL)
 		return false;
 
@@ -155,7 +148,7 @@ ap_database_tidy(ApPass *pass, ApDatabase *database)
 
 		if (lane == NULL && database->dropped && ap_accounts_sweep(pass, pool))
 			return true;
-		database->tidy_pool = pool->node.key.major + (lane ? 0 : 1);
+		database->tidy_pool = ap_pool_number(pool) + (lane ? 0 : 1);
 		database->tidy_role = lane ? lane->by_role.key.major + 1 : 0;
 		if (lane)
 			tidy_lane(pass, pool, lane);
@@ -183,9 +176,7 @@ ap_database_tidy(ApPass *pass, ApDatabase *database)
 static ApKey
 name_key(const char *name)
 {
-	return ap_key((int64) hash_bytes_extended((const unsigned char *) name,
-											  (int) strlen(name), 0),
-				  0);
+	return ap_key(ap_hash_name(name, strlen(name), 0), 0);
 }
 
 /*
@@ -255,8 +246,7 @@ ap_pool_config(const ApPool *pool, int proc)
 void
 ap_pool_configure(ApPass *pass, ApPool *pool, const ApPoolConfig *config)
 {
-	bool new_condition = config->condition != pool->config.condition ||
-						 config->condition_role != pool->config.condition_role;
+	bool new_condition = !ap_same_condition(config, &pool->config);
 
 	if (!config->exists)
 	{
@@ -329,12 +319,19 @@ ap_pool_is_drained(const ApPool *pool)
 }
 
 /*
- * The lanes of a handler come after those of workers.  References are even, and
- * halving one keeps the key positive.
+ * Finds or makes the lane that the job would have in that pool and with that
+ * owner, and returns it.  The caller has taken the lock in a way that allows
+ * allocating.
  */
-static ApLane *
-open_lane(ApPass *pass, ApPool *pool, uint32 role, ApHandler *handler)
+ApLane *
+ap_lane_for_job(ApPass *pass, ApPool *pool, uint32 role, const ApJob *job)
 {
+	ApHandler *handler = ap_job_handler(job);
+
+	/*
+	 * The lanes of a handler come after those of workers.  References are even,
+	 * and halving one keeps the key positive.
+	 */
 	ApKey key = ap_key(((int64) (ap_ref(handler) / 2) << 32) + role, 0);
 	ApLane *lane = ap_tree_find(&pool->lanes, key);
 
@@ -354,33 +351,13 @@ open_lane(ApPass *pass, ApPool *pool, uint32 role, ApHandler *handler)
 }
 
 /*
- * Finds or makes the pool's lane for a role, and returns it.  The caller has
- * taken the lock in a way that allows allocating.
- */
-ApLane *
-ap_lane_open(ApPass *pass, ApPool *pool, uint32 role)
-{
-	return open_lane(pass, pool, role, NULL);
-}
-
-/*
- * Like ap_lane_open(), for the lane that the job would have in that pool and
- * with that owner, which depends on its handler.
- */
-ApLane *
-ap_lane_for_job(ApPass *pass, ApPool *pool, uint32 role, const ApJob *job)
-{
-	return open_lane(pass, pool, role, ap_job_handler(job));
-}
-
-/*
  * Adds a lane to those that its database's maintainer is to look into, or takes
  * it off that list.  The caller holds the lock.
  */
 void
 ap_lane_set_suspect(ApLane *lane, bool suspect)
 {
-	ApDatabase *database = ap_at(ap_lane_pool(lane)->database);
+	ApDatabase *database = ap_pool_database(ap_lane_pool(lane));
 
 	if (suspect && !lane->suspect)
 		ap_list_append(&database->suspect_lanes, lane, in_suspects);

@@ -60,7 +60,6 @@ extern bool ap_pool_is_stopped(const ApPool *pool);
 extern bool ap_pool_has_jobs(const ApPool *pool);
 extern bool ap_pool_is_drained(const ApPool *pool);
 
-extern ApLane *ap_lane_open(ApPass *pass, ApPool *pool, uint32 role);
 extern ApLane *ap_lane_for_job(ApPass *pass, ApPool *pool, uint32 role,
 							   const ApJob *job);
 extern void ap_lane_set_suspect(ApLane *lane, bool suspect);

@@ -213,5 +213,5 @@ ap_run_leave(ApPass *pass, ApJob *job)
 		count(run, job, -1);
 	job->run = 0;
 	if (--run->members == 0 && run->counts.scheduled < AP_LARGE_RUN)
-		ap_run_drop(pass, ap_at(job->database), run);
+		ap_run_drop(pass, ap_job_database(job), run);
 }

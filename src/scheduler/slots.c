@@ -112,7 +112,7 @@ ap_slots_next_round(const ApPass *pass)
 			   timed ? timed->by_need.key.major : AP_NEVER);
 }
 
-/* The lane with the best claim to a slot; its pool is noted as visited. */
+/* Returns the lane most in need of a slot, and notes its pool as visited. */
 static ApLane *
 neediest_lane(ApPass *pass)
 {
@@ -126,7 +126,7 @@ neediest_lane(ApPass *pass)
 		if (pool == NULL)
 			break;
 
-		/* This may show that its place in line was out of date. */
+		/* This may show that the pool was filed by a need that has changed. */
 		lane = ap_pool_dispatch(pass, pool);
 		if (pool != first_in_need(pass, AP_NEED_WORKER))
 			continue;
@@ -221,7 +221,7 @@ ap_slots_assign(ApPass *pass, int free_slots)
 			pool->passed_over = true;
 		}
 		else if (free_slots > 0)
-			return ap_worker_create(pass, ap_at(pool->database), lane);
+			return ap_worker_create(pass, ap_pool_database(pool), lane);
 		else if ((idle = idlest_worker(pass, held > 0 ? IDLE_GRACE : 0, NULL,
 									   lane)) != NULL)
 			ap_worker_move(pass, idle, lane);

@@ -24,7 +24,6 @@
 #include "c.h"
 
 #include "scheduler/action_log.h"
-#include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
@@ -180,8 +179,7 @@ ap_child_unlink(ApPass *pass, ApJob *child)
 	if (parent == NULL)
 		return;
 	Assert(!ties->is_unfinished_child);
-	if (!child->removed &&
-		(child->state == AP_JOB_FAILED || child->state == AP_JOB_CANCELED))
+	if (!child->removed && ap_state_is_failure(child->state))
 		ap_job_ties(parent)->child_may_fail = true;
 	ap_tree_remove(&ap_job_ties(parent)->children, &ties->sibling);
 	ties->parent = 0;
@@ -226,7 +224,7 @@ ap_child_is_doomed(const ApJob *child, int64 *cause)
 	if (parent == NULL || child->run_if != AP_RUN_IF_OK ||
 		!ap_parent_has_given_up(parent))
 		return false;
-	*cause = parent->cause ? parent->cause : ap_job_id(parent);
+	*cause = ap_job_first_cause(parent);
 	return true;
 }
 

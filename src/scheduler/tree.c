@@ -19,6 +19,14 @@
 #define LEFT 0
 #define RIGHT 1
 
+/* Returns a hash under which to file a name in a tree.  Needs no lock. */
+int64
+ap_hash_name(const char *name, size_t length, uint64 seed)
+{
+	return (int64) hash_bytes_extended((const unsigned char *) name,
+									   (int) length, seed);
+}
+
 static inline bool
 outweighs(ApRef a, ApRef b)
 {

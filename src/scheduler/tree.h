@@ -87,6 +87,13 @@ ap_tree_first(const ApTree *tree)
 	return ap_at(tree->first);
 }
 
+/* For records whose first member is the tree's node; none may be removed. */
+#define ap_tree_foreach(type, record, tree) \
+	for (type *record = ap_tree_first(tree); (record) != NULL; \
+		 (record) = ap_tree_next((ApNode *) (record)))
+
+extern int64 ap_hash_name(const char *name, size_t length, uint64 seed);
+
 extern void *ap_tree_next(const ApNode *node);
 extern void *ap_tree_previous(const ApNode *node);
 extern void *ap_tree_seek(const ApTree *tree, ApKey key);

@@ -134,10 +134,11 @@ admit(Session *session, ApJob *job)
 	job->run_at = spec->run_at;
 	job->run_if = spec->run_if;
 	job->notifies = spec->notifies;
-	ap_job_assign(job, ap_sublane_open(pass,
-									   ap_lane_open(pass, rig.pools[spec->pool],
-													spec->role),
-									   rig_group_key(spec->group)));
+	ap_job_assign(job,
+				  ap_sublane_open(pass,
+								  ap_lane_for_job(pass, rig.pools[spec->pool],
+												  spec->role, job),
+								  rig_group_key(spec->group)));
 	if ((spec->parent || spec->waits || spec->allowance) && tie(session, job))
 		return;
 
