@@ -64,19 +64,19 @@ ap_key_digest(const ApRow *row, int column)
 }
 
 static void
-check_dependency(const ApJob *job, const ApJob *parent)
+check_dependency(const ApJob *job, const ApJob *dependency)
 {
-	if (!job->spawn && parent->spawn)
+	if (!job->spawn && dependency->spawn)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a scheduled job cannot depend on spawned job %lld",
-					   (long long) ap_job_id(parent)),
+					   (long long) ap_job_id(dependency)),
 				errdetail("A spawned job does not survive a restart."));
-	if (job->spawn && parent->state == AP_JOB_NEW)
+	if (job->spawn && dependency->state == AP_JOB_NEW)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("a spawned job cannot depend on job %lld, which is not committed",
-					   (long long) ap_job_id(parent)),
+					   (long long) ap_job_id(dependency)),
 				errhint("Commit first, or use asyncpool.schedule() for both."));
 }
 
@@ -89,7 +89,7 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 {
 	ApSavepoint savepoint = ap_actions_savepoint();
 	ApPass *pass;
-	ApJob *parent;
+	ApJob *dependency;
 
 	/* Someone guessed the id that this job, or a later one, would get. */
 	if (ap_id_is_spawned(id) == (job->spawn != 0) && id >= ap_job_id(job))
@@ -100,8 +100,8 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 	 * may have done so by failing, which nothing shows any more, so a job that
 	 * asks for a failure now runs in any case.
 	 */
-	parent = ap_job_recall(id, for_user);
-	if (parent == NULL)
+	dependency = ap_job_recall(id, for_user);
+	if (dependency == NULL)
 	{
 		ap_lock();
 		if (job->run_if == AP_RUN_IF_FAILED)
@@ -109,9 +109,9 @@ link_dependency(ApJob *job, int64 id, bool for_user)
 		ap_unlock();
 		return;
 	}
-	check_dependency(job, parent);
+	check_dependency(job, dependency);
 	pass = ap_lock_to_submit(sizeof(ApEdge));
-	ap_graph_link(pass, parent, job);
+	ap_graph_link(pass, dependency, job);
 	ap_unlock();
 	ap_actions_undo(savepoint);
 }

@@ -151,8 +151,8 @@ needs_search(const Search *search, const ApJob *job)
 		return false;
 	for (int i = 0; edge && i < 2; i++)
 	{
-		edge = ap_at(edge->of_parent.prev);
-		if (is_sibling(search, ap_at(edge->child)))
+		edge = ap_at(edge->of_dependency.prev);
+		if (is_sibling(search, ap_at(edge->dependent)))
 			return false;
 	}
 	return true;
@@ -202,8 +202,8 @@ visit_dependencies(Search *search, int64 id)
 	for (int i = 0; edge && i < BATCH;
 		 i++, edge = ap_graph_next_dependency(job, edge))
 	{
-		if (needs_search(search, ap_at(edge->parent)))
-			found[count++] = ap_job_id(ap_at(edge->parent));
+		if (needs_search(search, ap_at(edge->dependency)))
+			found[count++] = ap_job_id(ap_at(edge->dependency));
 	}
 
 	/* A job gives up its serial key once its own work is done. */

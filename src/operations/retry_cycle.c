@@ -92,7 +92,7 @@ push_dependencies(Search *search, int64 id)
 	job = ap_job_find(ap_db, id);
 	edge = job ? ap_graph_next_dependency(job, NULL) : NULL;
 	for (; edge && count < BATCH; edge = ap_graph_next_dependency(job, edge))
-		found[count++] = ap_job_id(ap_at(edge->parent));
+		found[count++] = ap_job_id(ap_at(edge->dependency));
 	ap_unlock();
 
 	for (int i = 0; i < count; i++)

@@ -9,7 +9,7 @@
  * caller may let go of the lock between calls.  A job that is already on
  * another pass's agenda stays there, and that pass does the new chores too.
  *
- * Each edge remembers what its child was last told, so telling it again is
+ * Each edge remembers what its dependent was last told, so telling it again is
  * harmless.  That is what makes diamonds, late additions and revivals safe.
  *
  * Everything here runs under the scheduler's lock, unless it says otherwise.
@@ -44,48 +44,49 @@ verdict_on(const ApJob *job)
 }
 
 static ApList *
-list_for(ApJob *child, Verdict verdict)
+list_for(ApJob *dependent, Verdict verdict)
 {
 	if (verdict == VERDICT_PENDING)
-		return &child->awaited;
-	return verdict == VERDICT_OK ? &child->satisfied : &child->spoiled;
+		return &dependent->awaited;
+	return verdict == VERDICT_OK ? &dependent->satisfied : &dependent->spoiled;
 }
 
 static void
-file_edge(ApJob *child, ApEdge *edge, Verdict verdict)
+file_edge(ApJob *dependent, ApEdge *edge, Verdict verdict)
 {
-	ApJob *parent = ap_at(edge->parent);
+	ApJob *dependency = ap_at(edge->dependency);
 
-	if (child->recovered && verdict != VERDICT_PENDING &&
-		!ap_state_is_final(child->state))
-		child->changed_at = Max(child->changed_at, parent->changed_at);
+	if (dependent->recovered && verdict != VERDICT_PENDING &&
+		!ap_state_is_final(dependent->state))
+		dependent->changed_at =
+			Max(dependent->changed_at, dependency->changed_at);
 	edge->verdict = verdict;
-	ap_list_add(list_for(child, verdict), edge, &edge->of_child,
+	ap_list_add(list_for(dependent, verdict), edge, &edge->of_dependent,
 				verdict == VERDICT_BAD);
 }
 
 static void
-unfile_edge(ApJob *child, ApEdge *edge)
+unfile_edge(ApJob *dependent, ApEdge *edge)
 {
-	if (child->inherit_cursor == edge->self)
-		child->inherit_cursor = edge->of_child.next;
-	ap_list_remove(list_for(child, edge->verdict), edge, of_child);
+	if (dependent->inherit_cursor == edge->self)
+		dependent->inherit_cursor = edge->of_dependent.next;
+	ap_list_remove(list_for(dependent, edge->verdict), edge, of_dependent);
 }
 
 /*
- * Makes "child", which the caller holds, depend on "parent".  The caller has
- * taken the lock in a way that allows allocating.
+ * Gives a dependency to a job that the caller holds.  The caller has taken the
+ * lock in a way that allows allocating.
  */
 void
-ap_graph_link(ApPass *pass, ApJob *parent, ApJob *child)
+ap_graph_link(ApPass *pass, ApJob *dependency, ApJob *dependent)
 {
 	ApEdge *edge = ap_new(pass, ApEdge);
 
-	edge->parent = ap_ref(parent);
-	edge->child = ap_ref(child);
-	ap_list_append(&parent->dependents, edge, of_parent);
-	file_edge(child, edge, verdict_on(parent));
-	ap_job_settle(pass, parent);
+	edge->dependency = ap_ref(dependency);
+	edge->dependent = ap_ref(dependent);
+	ap_list_append(&dependency->dependents, edge, of_dependency);
+	file_edge(dependent, edge, verdict_on(dependency));
+	ap_job_settle(pass, dependency);
 }
 
 /*
@@ -107,10 +108,10 @@ ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause)
 
 	if (any_bad)
 	{
-		ApJob *parent = ap_at(worst->parent);
+		ApJob *dependency = ap_at(worst->dependency);
 
 		*fate = AP_JOB_CANCELED;
-		*cause = ap_job_first_cause(parent);
+		*cause = ap_job_first_cause(dependency);
 	}
 	return true;
 }
@@ -125,16 +126,17 @@ ApJob *
 ap_graph_retried_blocker(const ApJob *job)
 {
 	ApEdge *worst = ap_at(job->spoiled);
-	ApJob *parent;
+	ApJob *dependency;
 
 	if (worst == NULL || worst->verdict != VERDICT_BAD ||
 		job->run_if != AP_RUN_IF_OK)
 		return NULL;
-	parent = ap_at(worst->parent);
-	if (parent->holder == AP_NO_PROC || parent->intent == AP_INTENT_RECORD ||
-		parent->intent == AP_INTENT_REMOVE)
+	dependency = ap_at(worst->dependency);
+	if (dependency->holder == AP_NO_PROC ||
+		dependency->intent == AP_INTENT_RECORD ||
+		dependency->intent == AP_INTENT_REMOVE)
 		return NULL;
-	return parent;
+	return dependency;
 }
 
 /*
@@ -179,7 +181,7 @@ ap_graph_blocker(const ApJob *job)
 
 	if (ap_job_work_is_done(job))
 		return ap_state_is_final(job->state) ? NULL : ap_child_seek(job, 0);
-	return edge ? ap_at(edge->parent) : ap_serial_blocker(job);
+	return edge ? ap_at(edge->dependency) : ap_serial_blocker(job);
 }
 
 /*
@@ -189,7 +191,7 @@ ap_graph_blocker(const ApJob *job)
 ApEdge *
 ap_graph_next_dependency(const ApJob *job, const ApEdge *edge)
 {
-	ApRef next = edge ? edge->of_child.next : job->awaited;
+	ApRef next = edge ? edge->of_dependent.next : job->awaited;
 	Verdict verdict = edge ? edge->verdict : VERDICT_PENDING;
 
 	if (next == 0 && verdict == VERDICT_PENDING)
@@ -212,10 +214,10 @@ ap_graph_prefetch(const ApJob *job)
 	ap_prefetch(job->dependents, sizeof(ApEdge));
 	for (int i = 0; edge && i < PREFETCHED_EDGES; i++)
 	{
-		ap_prefetch(edge->parent, sizeof(ApJob));
-		ap_prefetch(edge->of_parent.prev, sizeof(ApEdge));
-		ap_prefetch(edge->of_parent.next, sizeof(ApEdge));
-		edge = ap_at(edge->of_child.next);
+		ap_prefetch(edge->dependency, sizeof(ApJob));
+		ap_prefetch(edge->of_dependency.prev, sizeof(ApEdge));
+		ap_prefetch(edge->of_dependency.next, sizeof(ApEdge));
+		edge = ap_at(edge->of_dependent.next);
 	}
 }
 
@@ -250,30 +252,30 @@ static bool
 notify_step(ApPass *pass, ApJob *job)
 {
 	ApEdge *edge = ap_at(job->notify_cursor);
-	ApJob *child;
+	ApJob *dependent;
 	bool is_news;
 
 	if (edge == NULL)
 		return false;
-	job->notify_cursor = edge->of_parent.next;
+	job->notify_cursor = edge->of_dependency.next;
 	ap_prefetch(job->notify_cursor, sizeof(ApEdge));
-	ap_prefetch(edge->child, sizeof(ApJob));
-	child = ap_at(edge->child);
+	ap_prefetch(edge->dependent, sizeof(ApJob));
+	dependent = ap_at(edge->dependent);
 	is_news = edge->verdict != verdict_on(job);
 	if (is_news)
 	{
-		unfile_edge(child, edge);
-		file_edge(child, edge, verdict_on(job));
+		unfile_edge(dependent, edge);
+		file_edge(dependent, edge, verdict_on(job));
 	}
 
 	/* A job that was revived or demoted takes its dependents' priorities. */
-	if (edge->verdict == VERDICT_PENDING && child->state != AP_JOB_NEW &&
-		!ap_state_is_final(child->state))
-		ap_graph_raise(pass, job, child->priority);
+	if (edge->verdict == VERDICT_PENDING && dependent->state != AP_JOB_NEW &&
+		!ap_state_is_final(dependent->state))
+		ap_graph_raise(pass, job, dependent->priority);
 
 	/* Without news, it may have been waiting for a retry that did not come. */
 	if (is_news || edge->verdict == VERDICT_BAD)
-		ap_job_review(pass, child);
+		ap_job_review(pass, dependent);
 	return true;
 }
 
@@ -284,8 +286,8 @@ inherit_step(ApPass *pass, ApJob *job)
 
 	if (edge == NULL || ap_state_is_final(job->state))
 		return false;
-	job->inherit_cursor = edge->of_child.next;
-	ap_graph_raise(pass, ap_at(edge->parent), job->priority);
+	job->inherit_cursor = edge->of_dependent.next;
+	ap_graph_raise(pass, ap_at(edge->dependency), job->priority);
 	return true;
 }
 
@@ -295,7 +297,7 @@ detach_step(ApPass *pass, ApJob *job)
 	ApEdge *edge = ap_at(job->awaited	? job->awaited :
 						 job->satisfied ? job->satisfied :
 										  job->spoiled);
-	ApJob *parent;
+	ApJob *dependency;
 
 	if (job->lane)
 	{
@@ -315,13 +317,13 @@ detach_step(ApPass *pass, ApJob *job)
 	if (edge == NULL)
 		return false;
 
-	parent = ap_at(edge->parent);
+	dependency = ap_at(edge->dependency);
 	unfile_edge(job, edge);
-	if (parent->notify_cursor == edge->self)
-		parent->notify_cursor = edge->of_parent.next;
-	ap_list_remove(&parent->dependents, edge, of_parent);
+	if (dependency->notify_cursor == edge->self)
+		dependency->notify_cursor = edge->of_dependency.next;
+	ap_list_remove(&dependency->dependents, edge, of_dependency);
 	ap_delete(pass, edge);
-	ap_job_settle(pass, parent);
+	ap_job_settle(pass, dependency);
 	return true;
 }
 

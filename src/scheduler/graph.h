@@ -15,7 +15,7 @@
 #define AP_CHORE_DETACH 0x04  /* drop what only an unfinished job needs */
 #define AP_CHORE_DESCEND 0x08 /* tell its children; see ties.c */
 
-extern void ap_graph_link(ApPass *pass, ApJob *parent, ApJob *child);
+extern void ap_graph_link(ApPass *pass, ApJob *dependency, ApJob *dependent);
 extern bool ap_graph_dooms(const ApJob *job, ApJobState *fate, int64 *cause);
 extern ApJob *ap_graph_retried_blocker(const ApJob *job);
 extern bool ap_graph_raise(ApPass *pass, ApJob *job, int32 priority);

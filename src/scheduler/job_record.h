@@ -143,11 +143,11 @@ typedef struct ApJob
 typedef struct ApEdge
 {
 	ApRef self;
-	ApRef parent;
-	ApRef child;
-	uint32 verdict; /* what the child has been told of the parent */
-	ApLink of_parent;
-	ApLink of_child;
+	ApRef dependency;
+	ApRef dependent;
+	uint32 verdict; /* what the dependent has been told of the dependency */
+	ApLink of_dependency;
+	ApLink of_dependent;
 } ApEdge;
 
 /* What a spawned job keeps in memory for want of a journal */

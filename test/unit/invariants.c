@@ -156,22 +156,22 @@ check_edges(const ApJob *job, Balance *balance)
 
 	for (int i = 0; i < (int) lengthof(lists); i++)
 	{
-		ap_list_foreach(ApEdge, edge, lists[i], of_child)
+		ap_list_foreach(ApEdge, edge, lists[i], of_dependent)
 		{
-			ApJob *parent = ap_at(edge->parent);
+			ApJob *dependency = ap_at(edge->dependency);
 
-			invariant(edge->child == ap_ref(job));
-			invariant(parent->on_agenda ||
-					  i == (!ap_state_is_final(parent->state) ? 0 :
-							parent->state == AP_JOB_OK		  ? 1 :
-																2));
+			invariant(edge->dependent == ap_ref(job));
+			invariant(dependency->on_agenda ||
+					  i == (!ap_state_is_final(dependency->state) ? 0 :
+							dependency->state == AP_JOB_OK		  ? 1 :
+																	2));
 			invariant(i == 0 || job->inherit_cursor != edge->self);
 			balance->edges++;
 		}
 	}
-	ap_list_foreach(ApEdge, edge, job->dependents, of_parent)
+	ap_list_foreach(ApEdge, edge, job->dependents, of_dependency)
 	{
-		invariant(edge->parent == ap_ref(job));
+		invariant(edge->dependency == ap_ref(job));
 		balance->edges--;
 	}
 }

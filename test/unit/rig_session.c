@@ -145,9 +145,9 @@ admit(Session *session, ApJob *job)
 	for (int i = 0; i < spec->dependency_count; i++)
 	{
 		ApSavepoint savepoint = session->log.count;
-		ApJob *parent = recall(session, spec->dependencies[i]);
+		ApJob *dependency = recall(session, spec->dependencies[i]);
 
-		ap_graph_link(rig_lock(&session->process), parent, job);
+		ap_graph_link(rig_lock(&session->process), dependency, job);
 		ap_log_undo_step(pass, savepoint);
 	}
 	if (spec->serial_key)
