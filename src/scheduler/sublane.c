@@ -22,6 +22,7 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/rate.h"
 #include "scheduler/sublane.h"
+#include "scheduler/worker.h"
 
 static ApSublane *
 first_turn(const ApLane *lane)
@@ -284,21 +285,43 @@ ap_job_limiter(const ApJob *job, int64 tick)
 
 /*
  * Returns an account in which a job that gave up its place to wait cannot have
- * one back yet, or NULL.  A pause does not hold up a job that has started.  The
- * caller holds the lock.
+ * one back yet, or NULL.  A pause lets the jobs that have started go on, one at
+ * a time.  The caller holds the lock.
  */
 ApAccount *
 ap_job_lacks_place(const ApJob *job)
 {
+	if (job->place == AP_PLACE_TAKEN)
+		return NULL;
 	for (int kind = 0; kind < AP_ACCOUNT_KINDS; kind++)
 	{
 		ApAccount *account = ap_job_account(job, kind);
 		int32 places = ap_account_limits(account).max_running;
 
-		if (places > 0 && account->running >= places)
+		if (places != AP_UNSET && account->running >= Max(places, 1))
 			return account;
 	}
 	return NULL;
+}
+
+/*
+ * Makes a WAITING worker RUNNING and returns true, if max_running allows its
+ * job a place.  Otherwise keeps the next place from jobs that have not started,
+ * and the caller is to try again later.  The caller holds the lock.
+ */
+bool
+ap_worker_resume(ApPass *pass, ApWorker *worker)
+{
+	ApJob *job = ap_at(worker->job);
+
+	if (worker->lane && ap_job_lacks_place(job))
+	{
+		if (job->place != AP_PLACE_WANTED)
+			ap_job_set_place(pass, job, AP_PLACE_WANTED);
+		return false;
+	}
+	ap_worker_set_state(pass, worker, AP_WORKER_RUNNING);
+	return true;
 }
 
 /*

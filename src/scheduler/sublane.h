@@ -39,6 +39,7 @@ extern void ap_group_start(ApPass *pass, ApJob *job);
 extern void ap_job_set_place(ApPass *pass, ApJob *job, ApPlace place);
 extern ApAccount *ap_job_limiter(const ApJob *job, int64 tick);
 extern ApAccount *ap_job_lacks_place(const ApJob *job);
+extern bool ap_worker_resume(ApPass *pass, ApWorker *worker);
 extern int32 ap_job_capped(const ApJob *job, int32 priority);
 
 /* For each of these, the job has a lane and the caller holds the lock. */

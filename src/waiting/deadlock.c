@@ -161,21 +161,24 @@ suspect_workers(ApPass *pass, const ApPool *pool, Suspects *suspects)
 
 /*
  * Adds the workers whose jobs have all the places under the account's
- * max_running, if that is so.  The caller holds the lock.
+ * max_running, if that is so.  For a job that has yet to start, those that are
+ * waiting to have their places back count too.  The caller holds the lock.
  */
 static void
-suspect_place_holders(ApPass *pass, const ApAccount *account,
+suspect_place_holders(ApPass *pass, const ApAccount *account, bool has_started,
 					  Suspects *suspects)
 {
 	int32 places = ap_account_limits(account).max_running;
 
-	if (places <= 0 || account->running < places)
+	if (places == AP_UNSET || (places == 0 && !has_started))
 		return;
 	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
 	{
 		ApJob *job = ap_at(worker->job);
 
-		if (job && job->place == AP_PLACE_TAKEN &&
+		if (job &&
+			(job->place == AP_PLACE_TAKEN ||
+			 (job->place == AP_PLACE_WANTED && !has_started)) &&
 			ap_job_is_of(job, ap_ref(account)))
 			suspect(suspects, worker->proc);
 	}
@@ -195,7 +198,7 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 	const ApJob *retried = ap_graph_retried_blocker(job);
 
 	if (job->place == AP_PLACE_WANTED && ap_job_lacks_place(job))
-		suspect_place_holders(pass, ap_job_lacks_place(job), suspects);
+		suspect_place_holders(pass, ap_job_lacks_place(job), true, suspects);
 	else if (job->worker)
 		suspect(suspects, ((ApWorker *) ap_at(job->worker))->proc);
 	else if (job->holder != AP_NO_PROC && (!ap_state_is_final(job->state) ||
@@ -215,7 +218,8 @@ find_suspects(const Search *search, ApPass *pass, const ApJob *job,
 			suspect_transaction(suspects, pin->proc);
 	}
 	else if (obstacle == AP_OBSTACLE_POOL && ap_job_limiter(job, pass->tick))
-		suspect_place_holders(pass, ap_job_limiter(job, pass->tick), suspects);
+		suspect_place_holders(pass, ap_job_limiter(job, pass->tick), false,
+							  suspects);
 	else if (obstacle == AP_OBSTACLE_POOL)
 		suspect_workers(pass, ap_job_pool(job), suspects);
 	else if (obstacle == AP_OBSTACLE_TIME && search->impatient &&

@@ -6,6 +6,11 @@
  * A sleeper says what it waits for, so that deadlocks can be found.  If it is
  * a worker, it gives up its place in its pool for the duration.
  *
+ * A job must have its place under max_running back before it goes on, however
+ * its wait ended.  It waits for that too, unless the wait ended in an error:
+ * nothing may sleep during an abort.  If no place is free then, the job is left
+ * without one, and is evicted should it try to catch the error.
+ *
  * Each sleep is entered under the scheduler's lock and releases it.  It may end
  * early, so the caller tests its condition again.  It fails on an interrupt, on
  * a deadlock, or if the extension has been dropped.
@@ -35,9 +40,6 @@
  */
 #define POLL_INTERVAL (USECS_PER_SEC / 10)
 
-/* The deadline of this process's latest sleep */
-static int64 latest_deadline_tick;
-
 /*
  * Announces the wait, and then sleeps or, if it is time, looks for a deadlock.
  */
@@ -47,15 +49,14 @@ unlock_and_sleep(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 {
 	int64 tick = pass->tick;
 
-	latest_deadline_tick = deadline_tick;
 	if (!sleep->begun)
 	{
 		sleep->begun = true;
 		sleep->check_tick = tick + (int64) DeadlockTimeout * 1000;
 		ap_my_process()->listening = true;
-		if (ap_own_job())
-			ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_WAITING);
 	}
+	if (ap_own_job() && ap_own_worker()->state != AP_WORKER_WAITING)
+		ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_WAITING);
 	ap_my_process()->wait.kind = kind;
 	ap_my_process()->wait.database = ap_ref(ap_db);
 	ap_unlock();
@@ -141,8 +142,8 @@ ap_unlock_and_sleep_for_pool(ApPass *pass, ApSleep *sleep, ApWaitKind kind,
 
 /*
  * Like ap_sleep_abandon(), but a job first waits to have its place under
- * max_running back, ahead of jobs that have not started.  It does so only until
- * its own wait's deadline.  The caller must not hold the lock.
+ * max_running back, ahead of jobs that have not started.  That has no deadline,
+ * but can fail as any sleep can.  The caller must not hold the lock.
  */
 void
 ap_sleep_resume(void)
@@ -156,16 +157,13 @@ ap_sleep_resume(void)
 	{
 		ApPass *pass = ap_lock();
 
-		if (!ap_job_lacks_place(job) || pass->tick >= latest_deadline_tick)
+		if (ap_worker_resume(pass, ap_own_worker()))
 		{
-			ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_RUNNING);
 			ap_unlock();
 			break;
 		}
-		if (job->place != AP_PLACE_WANTED)
-			ap_job_set_place(pass, job, AP_PLACE_WANTED);
 		ap_job_pool(job)->room_sleepers |= ap_channel(ap_my_proc());
-		ap_unlock_and_sleep_for_job(pass, &sleep, job, latest_deadline_tick);
+		ap_unlock_and_sleep_for_job(pass, &sleep, job, AP_NEVER);
 	}
 	ap_sleep_abandon();
 }
@@ -181,8 +179,8 @@ ap_sleep_end(ApSleep *sleep)
 
 /*
  * Ends whatever wait this process has announced, if any, and puts a worker back
- * to running.  This also cleans up after an error.  The caller must not hold
- * the lock.
+ * to running.  This also cleans up after an error, which can leave the job with
+ * no place.  The caller must not hold the lock.
  */
 void
 ap_sleep_abandon(void)
@@ -198,10 +196,13 @@ ap_sleep_abandon(void)
 	pass = ap_lock();
 	process->wait.kind = AP_WAIT_NONE;
 	process->wait.jobs = InvalidDsaPointer;
-	if (ap_own_job())
-		ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_RUNNING);
-	else
+	if (ap_own_job() == NULL)
 		process->listening = false;
+	else if (!ap_worker_resume(pass, ap_own_worker()))
+	{
+		ap_worker_set_state(pass, ap_own_worker(), AP_WORKER_RUNNING);
+		ap_job_set_place(pass, ap_own_job(), AP_PLACE_NONE);
+	}
 	ap_unlock();
 	ap_blob_free(jobs);
 }
