@@ -14,7 +14,9 @@
 #include "commit/database.h"
 #include "funcapi.h"
 #include "journal/row.h"
+#include "miscadmin.h"
 #include "upkeep/enter.h"
+#include "utils/guc.h"
 
 #define AP_MAX_OUTPUT_COLUMNS 64
 
@@ -41,6 +43,23 @@ ap_output_begin(ApOutput *out, FunctionCallInfo fcinfo)
 									MAT_SRF_USE_EXPECTED_DESC :
 									0);
 	out->count = 0;
+}
+
+/*
+ * Lets a result that has no rows yet grow to that many bytes before it goes to
+ * a file, if that is more than work_mem.
+ */
+static inline void
+ap_output_allow_memory(ApOutput *out, int64 bytes)
+{
+	MemoryContext caller =
+		MemoryContextSwitchTo(out->set->econtext->ecxt_per_query_memory);
+
+	tuplestore_end(out->set->setResult);
+	out->set->setResult = tuplestore_begin_heap(
+		(out->set->allowedModes & SFRM_Materialize_Random) != 0, false,
+		(int) Min(Max(bytes / 1024, work_mem), MAX_KILOBYTES));
+	MemoryContextSwitchTo(caller);
 }
 
 /* Fails unless at least that many columns have been put. */

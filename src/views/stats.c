@@ -165,6 +165,13 @@ AP_SQL_FUNCTION(asyncpool_stat_pools)
 	ApOutput out;
 
 	ap_output_begin(&out, fcinfo);
+
+	/*
+	 * A monitor that polls this view should not write a temporary file each
+	 * time.  A row is about as large as the pool's record in shared memory, so
+	 * the same limit suits both.
+	 */
+	ap_output_allow_memory(&out, ap_max_memory());
 	for (int64 cursor = 0;;)
 	{
 		ApPass *pass = ap_lock();
