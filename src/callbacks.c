@@ -34,6 +34,7 @@
 #include "scheduler/ties.h"
 #include "shared/blob.h"
 #include "shared/handover.h"
+#include "shared/orders.h"
 #include "shared/segment.h"
 #include "shared/strikes.h"
 #include "utils/resowner.h"
@@ -142,6 +143,12 @@ undo_subtransaction(void *subtransaction)
 {
 	ap_memory_unreserve();
 	ap_sleep_abandon();
+
+	/* Each attempt to catch an error is interrupted anew; see sleep.c. */
+	if (*(SubTransactionId *) subtransaction != InvalidSubTransactionId &&
+		ap_own_job() && ap_own_worker()->lane &&
+		ap_own_job()->place == AP_PLACE_NONE)
+		ap_order_evict();
 	ap_actions_undo_subtransaction(*(SubTransactionId *) subtransaction);
 }
 

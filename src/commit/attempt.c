@@ -390,7 +390,14 @@ ap_attempt_record_end(ApAttempt *attempt, ApOrder order, const ErrorData *error)
 	ErrorData timeout = {.sqlerrcode = ERRCODE_AP_TIMED_OUT,
 						 .message = "job timed out",
 						 .context = error->context};
+	ErrorData eviction = {
+		.sqlerrcode = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
+		.message = "job cannot go on after an error in a wait",
+		.detail = "Other jobs of its group or role had reached max_running.",
+		.context = error->context};
 
+	if (order == AP_ORDER_EVICT && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		error = &eviction;
 	if (order != AP_ORDER_CANCEL && is_overdue(attempt))
 	{
 		order = AP_ORDER_TIME_OUT;

@@ -35,7 +35,8 @@
 static bool
 is_interruption(ApOrder order)
 {
-	return order == AP_ORDER_CANCEL || order == AP_ORDER_TIME_OUT;
+	return order == AP_ORDER_CANCEL || order == AP_ORDER_TIME_OUT ||
+		   order == AP_ORDER_EVICT;
 }
 
 static bool
@@ -58,7 +59,8 @@ ap_order_cancel(ApPass *pass, ApJob *job)
 		&ap_shared->processes[((ApWorker *) ap_at(job->worker))->proc];
 
 	if (change_order(process, AP_ORDER_RUN, AP_ORDER_CANCEL) ||
-		change_order(process, AP_ORDER_TIME_OUT, AP_ORDER_CANCEL))
+		change_order(process, AP_ORDER_TIME_OUT, AP_ORDER_CANCEL) ||
+		change_order(process, AP_ORDER_EVICT, AP_ORDER_CANCEL))
 		pass->wake_launcher = true;
 }
 
@@ -193,6 +195,23 @@ ap_order_set_timeout(int64 timeout)
 		Min(ap_my_process()->deadline_tick, pass->tick + timeout);
 	ap_launcher_call_by(pass, pass->now + timeout);
 	ap_unlock();
+}
+
+/*
+ * Tells this worker's job to stop for lack of a place, unless it has been told
+ * to already, and interrupts it without waiting for a signal.  This raises no
+ * error.  Takes the lock.
+ */
+void
+ap_order_evict(void)
+{
+	ApPass *pass = ap_lock();
+
+	if (change_order(ap_my_process(), AP_ORDER_RUN, AP_ORDER_EVICT))
+		pass->wake_launcher = true;
+	ap_unlock();
+	if (is_interruption(ap_order_current()))
+		InterruptPending = QueryCancelPending = true;
 }
 
 /*

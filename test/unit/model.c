@@ -330,7 +330,10 @@ model_limit(int pool, ApAccountKind kind, int which, int32 max_running)
 	has_had_limits = true;
 }
 
-/* Checks that a job which is starting has a place under both of its limits. */
+/*
+ * Checks that a job which is starting, or going on after a wait, has a place
+ * under both of its limits.
+ */
 static void
 check_places(const Job *job)
 {
@@ -345,15 +348,26 @@ check_places(const Job *job)
 		foreach_job(other)
 		{
 			running +=
-				other->running && !other->writing_off &&
+				other != job && other->running && !other->writing_off &&
 				other->spec.pool == job->spec.pool &&
 				(kind == AP_BY_GROUP ? other->spec.group == job->spec.group :
 									   other->spec.role == job->spec.role) &&
 				((ApWorker *) ap_at(rig_job(other->id)->worker))->state !=
 					AP_WORKER_WAITING;
 		}
-		require(limit == AP_UNSET || running < limit,
-				"job %d was chosen beyond a limit", rig_number(job->id));
+		require(limit == AP_UNSET || running < Max(limit, job->running),
+				"job %d runs beyond a limit", rig_number(job->id));
+	}
+}
+
+/* Checks that a job which has gone on after a wait was free to. */
+void
+model_resume(int64 id)
+{
+	foreach_job(job)
+	{
+		if (job->id == id)
+			check_places(job);
 	}
 }
 

@@ -12,6 +12,7 @@
 #include "scheduler/job.h"
 #include "scheduler/pool.h"
 #include "scheduler/slots.h"
+#include "scheduler/sublane.h"
 #include "scheduler/worker.h"
 
 #define STARTUP_TIME (3 * RIG_MILLISECOND)
@@ -211,14 +212,16 @@ hand_put_back(Hand *hand, bool park)
 	rig_conclude(&hand->process, EVENT_PUT_BACK, id, park);
 }
 
-/* Has the worker's job begin, or cease, to wait for other jobs. */
+/* Has the worker's job begin to wait for other jobs, or try to go on. */
 void
 hand_toggle_waiting(Hand *hand)
 {
-	ap_worker_set_state(rig_lock(&hand->process), hand->worker,
-						hand->worker->state == AP_WORKER_WAITING ?
-							AP_WORKER_RUNNING :
-							AP_WORKER_WAITING);
+	ApPass *pass = rig_lock(&hand->process);
+
+	if (hand->worker->state != AP_WORKER_WAITING)
+		ap_worker_set_state(pass, hand->worker, AP_WORKER_WAITING);
+	else
+		(void) ap_worker_resume(pass, hand->worker);
 	rig_unlock(&hand->process);
 }
 

@@ -249,7 +249,11 @@ use_hand(Hand *hand)
 	else if (hand->worker->job == 0)
 		hand_ask(hand);
 	else if (roll < 8 || hand->worker->state == AP_WORKER_WAITING)
+	{
 		hand_toggle_waiting(hand);
+		if (hand->worker->state == AP_WORKER_RUNNING)
+			model_resume(ap_job_id(ap_at(hand->worker->job)));
+	}
 	else if (roll < 18)
 		hand_put_back(hand, chance(40));
 	else if (roll < 70)
@@ -455,7 +459,12 @@ run_seed(int seed)
 		operate();
 	end_interleaving();
 	if (mix.limits)
+	{
 		remove_limits();
+
+		/* The limits may have kept some jobs from going on. */
+		end_interleaving();
+	}
 	run_what_is_left();
 	forget_everything();
 	require(rig.scheduler.arena.used == baseline, "%lld bytes have leaked",
