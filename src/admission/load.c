@@ -26,6 +26,7 @@
 #include "admission/load.h"
 #include "admission/load_prepared.h"
 #include "admission/pool_config.h"
+#include "base/scratch.h"
 #include "commit/actions.h"
 #include "commit/database.h"
 #include "commit/job_ids.h"
@@ -41,7 +42,6 @@
 #include "scheduler/ties.h"
 #include "shared/launch.h"
 #include "shared/segment.h"
-#include "utils/memutils.h"
 
 /* What a scan of the whole journal found */
 typedef struct Survey
@@ -108,9 +108,7 @@ restore_job(const ApRow *row, const ApRow *state, TransactionId xid)
 	if (ap_row_has(state, STATE_RETRY_AT))
 		job->run_at = ap_row_int64(state, STATE_RETRY_AT);
 
-	/*
-	 * Until a job has started, its row can only have a bound on its deadline.
-	 */
+	/* Until a job has started, its row has only a bound on its deadline. */
 	if (job->ties && ap_job_has_started(job))
 		ap_job_ties(job)->deadline_at = ap_row_int64(state, STATE_DEADLINE_AT);
 	else if (job->ties)
@@ -162,8 +160,7 @@ static Survey
 restore_jobs(bool adopting)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext per_job =
-		AllocSetContextCreate(caller, "asyncpool load", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext per_job = ap_scratch_create();
 	Survey survey = {.oldest_at = AP_NEVER};
 	ApScan jobs;
 	ApScan states;

@@ -33,7 +33,6 @@
 #include "commit/database.h"
 #include "commit/prepare.h"
 #include "commit/prepared.h"
-#include "journal/origin.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "miscadmin.h"

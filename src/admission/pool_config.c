@@ -119,13 +119,6 @@ read_condition(const ApRow *row, ApPoolConfig *config)
 		config->condition_role = ap_row_oid(row, POOL_RUN_WHILE_OWNER);
 }
 
-static bool
-same_condition(const ApPoolConfig *a, const ApPoolConfig *b)
-{
-	return a->condition == b->condition &&
-		   a->condition_role == b->condition_role;
-}
-
 /* Reads the pool's row.  If it has none, returns false and a row of nulls. */
 static bool
 fetch_pool(const char *name, ApRow *row)
@@ -152,8 +145,9 @@ ap_pool_condition_text(const char *name, const ApPoolConfig *config)
 		return NULL;
 	fetch_pool(name, &row);
 	read_condition(&row, &stored);
-	return same_condition(&stored, config) ? ap_row_text(&row, POOL_RUN_WHILE) :
-											 NULL;
+	return ap_same_condition(&stored, config) ?
+			   ap_row_text(&row, POOL_RUN_WHILE) :
+			   NULL;
 }
 
 /*
@@ -348,7 +342,7 @@ same_config(const ApPoolConfig *a, const ApPoolConfig *b)
 				   size) != 0)
 			return false;
 	}
-	return a->exists == b->exists && same_condition(a, b);
+	return a->exists == b->exists && ap_same_condition(a, b);
 }
 
 /*
@@ -429,7 +423,7 @@ ap_pools_load(void)
 
 		ap_lock();
 		pool = ap_tree_seek(&ap_db->pools, ap_key(cursor, 0));
-		cursor = pool ? pool->node.key.major + 1 : AP_NEVER;
+		cursor = pool ? ap_pool_number(pool) + 1 : AP_NEVER;
 		strlcpy(name, pool ? pool->name : AP_DEFAULT_POOL, sizeof(name));
 		ap_unlock();
 		ap_pool_load(name);

@@ -44,7 +44,7 @@ is_awaited(const ApJob *job)
 {
 	Assert(ap_lock_is_held());
 	return job->references > 0 || job->dependents != 0 ||
-		   ((ApSpawn *) ap_at(job->spawn))->promised_until > ap_tick();
+		   ap_job_spawn(job)->promised_until > ap_tick();
 }
 
 /*
@@ -130,7 +130,7 @@ static List *
 entries_to_keep(const ApJob *job, const ApRow *outcome,
 				const ApMessages *messages)
 {
-	List *earlier = read_entries(((ApSpawn *) ap_at(job->spawn))->outcome);
+	List *earlier = read_entries(ap_job_spawn(job)->outcome);
 	List *kept = NIL;
 	Size bytes = 0;
 	ApRow entry;
@@ -248,7 +248,7 @@ ap_outcome_entries(int64 id)
 	ap_blobs_lock();
 	ap_lock();
 	if ((job = ap_job_find(ap_db, id)) != NULL)
-		blob = ((ApSpawn *) ap_at(job->spawn))->outcome;
+		blob = ap_job_spawn(job)->outcome;
 	ap_unlock();
 	entries = read_entries(blob);
 	ap_blobs_unlock();

@@ -40,6 +40,14 @@ ap_tally_name(const ApAttempt *attempt, ApKindName *name)
 	name->hash = hash_bytes((unsigned char *) name->text, name->length);
 }
 
+static inline void
+add_times(ApKindCounters *counters, int64 queue_time, int64 exec_time)
+{
+	counters->queue_time += Max(queue_time, 0);
+	counters->exec_time += exec_time;
+	counters->max_exec_time = Max(counters->max_exec_time, exec_time);
+}
+
 /*
  * Counts an attempt whose outcome has committed and is about to be published.
  * "name" is from ap_tally_name().  The caller holds the lock.
@@ -65,13 +73,8 @@ ap_tally(const ApPass *pass, const ApAttempt *attempt, const ApKindName *name)
 
 	/* Nobody timed an attempt that was cut off. */
 	if (attempt->started_at != 0)
-	{
-		int64 exec_time = pass->tick - worker->job_started_tick;
-
-		counters->queue_time += Max(attempt->started_at - job->changed_at, 0);
-		counters->exec_time += exec_time;
-		counters->max_exec_time = Max(counters->max_exec_time, exec_time);
-	}
+		add_times(counters, attempt->started_at - job->changed_at,
+				  pass->tick - worker->job_started_tick);
 }
 
 /*
@@ -83,7 +86,6 @@ ap_tally_claim(const ApPass *pass, const ApJob *job, ApJobState state)
 {
 	const ApHandler *handler = ap_job_handler(job);
 	int64 started_at = ap_job_outside(job)->started_at;
-	int64 exec_time = Max(pass->now - started_at, 0);
 	ApKindCounters *counters;
 	ApKindName name;
 
@@ -98,7 +100,6 @@ ap_tally_claim(const ApPass *pass, const ApJob *job, ApJobState state)
 	counters->succeeded += state == AP_JOB_OK;
 	counters->failed += state == AP_JOB_FAILED;
 	counters->retried += state == AP_JOB_DELAYED;
-	counters->queue_time += Max(started_at - job->changed_at, 0);
-	counters->exec_time += exec_time;
-	counters->max_exec_time = Max(counters->max_exec_time, exec_time);
+	add_times(counters, started_at - job->changed_at,
+			  Max(pass->now - started_at, 0));
 }

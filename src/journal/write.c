@@ -6,7 +6,7 @@
  * Rows go straight to the heap and its indexes, at a third of the cost of a
  * query, and so with no check of privileges.  A row is changed by deleting it
  * and inserting another.  No two transactions write the same row: see
- * commit/actions.h.
+ * scheduler/action_log.c.
  *
  * This file is enough for the tables as installed.  Whatever a DBA has added to
  * one is left to the executor, through customized.c.  That could write every

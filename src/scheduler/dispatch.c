@@ -139,9 +139,9 @@ ap_lane_keeps_place(ApPass *pass, ApLane *lane, ApWorker *worker)
 	return false;
 }
 
-/* Sorts first the lane with the best claim to a worker slot. */
+/* Sorts first the lane that is most in need of a slot. */
 static ApKey
-claim_of(const ApLane *lane)
+slot_need_of(const ApLane *lane)
 {
 	return ap_key(ap_crew_available(&lane->crew), lane->served_tick);
 }
@@ -155,8 +155,7 @@ int
 ap_pool_starts_allowed(const ApPool *pool, int64 tick)
 {
 	if (ap_pool_is_stopped(pool) || ap_condition_holds_back(pool, tick) ||
-		tick < pool->resume_tick ||
-		((ApDatabase *) ap_at(pool->database))->dropped)
+		tick < pool->resume_tick || ap_pool_database(pool)->dropped)
 		return 0;
 	return ap_rate_allows(pool->config.rate_limit, pool->next_start_tick, tick);
 }
@@ -281,7 +280,7 @@ offer_places(ApPass *pass, ApPool *pool, int places, int64 *retry_tick)
 
 		if (lane->passed_over != pass->scheduler->round + 1 &&
 			(neediest == NULL ||
-			 ap_key_precedes(claim_of(lane), claim_of(neediest))))
+			 ap_key_precedes(slot_need_of(lane), slot_need_of(neediest))))
 			neediest = lane;
 		if (next && lane_urgency(next) != lane_urgency(lane))
 			places -= Min(demand, places);
@@ -299,11 +298,11 @@ offer_places(ApPass *pass, ApPool *pool, int places, int64 *retry_tick)
 ApLane *
 ap_pool_dispatch(ApPass *pass, ApPool *pool)
 {
-	int claims =
+	int starting =
 		pool->crew.in[AP_WORKER_AWAKE] + pool->crew.in[AP_WORKER_STARTING];
 	int starts = ap_pool_starts_allowed(pool, pass->tick);
 	int places =
-		Min(pool->target - ap_crew_placed(&pool->crew), starts - claims);
+		Min(pool->target - ap_crew_placed(&pool->crew), starts - starting);
 	int64 retry_tick = AP_NEVER;
 	ApNeed need = AP_NEED_NOTHING;
 	ApLane *neediest = NULL;
@@ -324,7 +323,7 @@ ap_pool_dispatch(ApPass *pass, ApPool *pool)
 	if (pool->passed_over)
 		neediest = NULL;
 	if (neediest)
-		set_need(pass, pool, AP_NEED_WORKER, claim_of(neediest));
+		set_need(pass, pool, AP_NEED_WORKER, slot_need_of(neediest));
 	else
 		set_need(pass, pool, retry_tick != AP_NEVER ? AP_NEED_TIME : need,
 				 ap_key(retry_tick, 0));

@@ -241,7 +241,7 @@ ap_slots_assign(ApPass *pass, int free_slots)
  * holds the lock.
  */
 bool
-ap_slots_claim(ApPass *pass, ApWorker *worker)
+ap_slots_give_up(ApPass *pass, ApWorker *worker)
 {
 	ApScheduler *scheduler = pass->scheduler;
 	int64 tenure = pass->tick - worker->tenure_tick;

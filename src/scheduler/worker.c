@@ -181,13 +181,6 @@ stop_job(ApPass *pass, ApWorker *worker)
 	return job;
 }
 
-static void
-resume_waiting(ApPass *pass, ApJob *job)
-{
-	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
-	ap_job_review(pass, job);
-}
-
 /*
  * Frees the record of a worker that is gone, or never came.  Any job that it
  * had is cut off, for the given reason.  The caller holds the lock.
@@ -204,7 +197,7 @@ ap_worker_destroy(ApPass *pass, ApWorker *worker, ApCutoff cutoff)
 		if (worker->lane)
 			job->cutoff = cutoff;
 		job->changed_at = pass->now;
-		resume_waiting(pass, job);
+		ap_job_resume_waiting(pass, job);
 	}
 
 	if (worker->lane)
@@ -318,7 +311,7 @@ ap_worker_take(ApPass *pass, ApWorker *worker)
 		return NULL;
 	if (ap_crew_available(&pool->crew) > pool->config.max_workers ||
 		((ApDatabase *) ap_at(worker->database))->dropped ||
-		ap_slots_claim(pass, worker))
+		ap_slots_give_up(pass, worker))
 	{
 		ap_worker_dismiss(pass, worker);
 		return NULL;
@@ -438,7 +431,7 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 		pool->stats.retried++;
 		job->run_at = retry_at;
 		job->sequence = 0;
-		resume_waiting(pass, job);
+		ap_job_resume_waiting(pass, job);
 	}
 }
 

@@ -17,7 +17,6 @@
  */
 #include "postgres.h"
 
-#include "base/clock.h"
 #include "base/settings.h"
 #include "scheduler/job.h"
 #include "shared/blob.h"
@@ -172,7 +171,7 @@ forget_oldest_relocking(ApPass *pass)
 	ApJob *job;
 
 	while ((job = first_of(&pass->scheduler->promised)) != NULL &&
-		   (((ApSpawn *) ap_at(job->spawn))->promised_until <= pass->tick ||
+		   (ap_job_spawn(job)->promised_until <= pass->tick ||
 			has_expired(pass, job)))
 	{
 		ap_job_promise(pass, job, 0);

@@ -65,16 +65,16 @@ ap_kind_counters(ApKinds *kinds, const ApJob *job, const ApKindName *name,
 				 int64 now)
 {
 	const ApPool *pool = ap_job_pool(job);
-	int64 database = ((ApDatabase *) ap_at(job->database))->number;
+	int64 database = ap_job_database(job)->number;
 	int bucket = (int) (hash_combine(name->hash ^ job->role,
-									 (uint32) pool->node.key.major) %
+									 (uint32) ap_pool_number(pool)) %
 						AP_KIND_BUCKETS);
 	int position = kinds->buckets[bucket];
 	ApKind *kind = &kinds->entries[position];
 
 	while (position != 0 &&
 		   (kind->name.hash != name->hash || kind->role != job->role ||
-			kind->pool != pool->node.key.major || kind->database != database ||
+			kind->pool != ap_pool_number(pool) || kind->database != database ||
 			kind->name.length != name->length ||
 			memcmp(kind->name.text, name->text, name->length) != 0))
 	{
@@ -90,7 +90,7 @@ ap_kind_counters(ApKinds *kinds, const ApJob *job, const ApKindName *name,
 						 .next = kinds->buckets[bucket],
 						 .role = job->role,
 						 .database = database,
-						 .pool = pool->node.key.major,
+						 .pool = ap_pool_number(pool),
 						 .pool_reset_at = pool->stats.reset_at,
 						 .counters.since = now,
 						 .name = *name};
@@ -117,7 +117,7 @@ ap_kind_pool(const ApKind *kind, ApDatabase *database)
 					   ap_tree_seek(&database->pools, ap_key(kind->pool, 0)) :
 					   NULL;
 
-	return pool && pool->node.key.major == kind->pool && pool->config.exists &&
+	return pool && ap_pool_number(pool) == kind->pool && pool->config.exists &&
 				   pool->stats.reset_at == kind->pool_reset_at ?
 			   pool :
 			   NULL;

@@ -33,7 +33,7 @@ ap_storage_write_row(ApJob *job, ApRow *row)
 		Pointer flat = DatumGetPointer(ap_row_to_datum(row));
 
 		job->payload = ap_blob_store(flat, VARSIZE(flat));
-		((ApSpawn *) ap_at(job->spawn))->bytes = VARSIZE(flat);
+		ap_job_spawn(job)->bytes = VARSIZE(flat);
 		return;
 	}
 	ap_memory_unreserve();
