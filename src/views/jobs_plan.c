@@ -38,6 +38,7 @@
 #include "utils/typcache.h"
 #include "views/jobs.h"
 #include "views/jobs_plan.h"
+#include "views/narrowing.h"
 
 /*
  * We plan for at least this many jobs.  A queue can grow from nothing in a
@@ -71,11 +72,10 @@ typedef struct Term
 typedef struct Strategy
 {
 	List *terms;
-	List
-		*rechecked; /* the conditions that rows must still be checked against */
-	List *trusted;	/* the others: lists of ids */
-	double jobs;	/* how many it is likely to look at */
-	double rows;	/* and how many of them to pass */
+	List *rechecked; /* the conditions that each row is checked against */
+	List *trusted;	 /* the others: lists of ids */
+	double jobs;	 /* how many it is likely to look at */
+	double rows;	 /* and how many of them to pass */
 } Strategy;
 
 static get_relation_stats_hook_type next_stats_hook = NULL;
@@ -90,14 +90,9 @@ table_of(PlannerInfo *root, RelOptInfo *rel)
 static const char *
 name_of(const Table *table, void *expression)
 {
-	Var *var = expression;
+	AttrNumber attribute = ap_attribute_of(table->rel, expression);
 
-	while (IsA(var, RelabelType))
-		var = (Var *) ((RelabelType *) var)->arg;
-	if (!IsA(var, Var) || (Index) var->varno != table->rel->relid ||
-		var->varlevelsup != 0 || var->varattno <= 0)
-		return "";
-	return get_attname(table->oid, var->varattno, false);
+	return attribute > 0 ? get_attname(table->oid, attribute, false) : "";
 }
 
 /* Returns the column of table job that an expression shows, or else -1. */
@@ -250,6 +245,12 @@ terms_for(const Table *table, Expr *clause)
 }
 
 static bool
+is_match(const Term *term)
+{
+	return term->use == AP_USE_MATCH || term->use == AP_USE_OR_MATCH;
+}
+
+static bool
 lists_ids(const List *terms)
 {
 	ListCell *cell;
@@ -258,8 +259,7 @@ lists_ids(const List *terms)
 	{
 		const Term *term = lfirst(cell);
 
-		if (term->column != JOB_ID ||
-			(term->use != AP_USE_MATCH && term->use != AP_USE_OR_MATCH))
+		if (term->column != JOB_ID || !is_match(term))
 			return false;
 	}
 	return terms != NIL;
@@ -279,7 +279,7 @@ jobs_left_by(const Table *table, const List *terms)
 
 		if (term->use == AP_USE_STATUS)
 			return JOBS_PER_STATUS;
-		if (term->use != AP_USE_MATCH && term->use != AP_USE_OR_MATCH)
+		if (!is_match(term))
 			return table->rel->tuples / 3;
 		jobs += (term->column == JOB_ID ? 1 : JOBS_PER_KEY) *
 				(type_is_array(exprType(value)) ?

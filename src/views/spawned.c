@@ -4,7 +4,7 @@
  *	  The spawned jobs that the views of version 1.0 add to the journal's.
  *
  * Hundreds of thousands may be kept, so a query for some jobs must not list
- * them all.  spawned_support.c turns its conditions on id and task into our
+ * them all.  narrowing.c turns its conditions on id and task into our
  * arguments.  The lock is taken for one job, or one batch, at a time.
  *
  *-------------------------------------------------------------------------
@@ -18,14 +18,11 @@
 #include "miscadmin.h"
 #include "scheduler/job.h"
 #include "utils/array.h"
+#include "views/narrowing.h"
 #include "views/output.h"
 
 /* Jobs listed in one pass */
 #define BATCH 256
-
-/* As the install script has them */
-#define ARG_IN_TASKS 0
-#define ARG_IDS 1
 
 typedef struct Spawned
 {
@@ -140,14 +137,15 @@ put_some(ApOutput *out, bool in_tasks, ArrayType *array, MemoryContext scratch)
 AP_SQL_FUNCTION(asyncpool_spawned)
 {
 	MemoryContext scratch = ap_scratch_create();
-	bool in_tasks = ap_arg_bool(fcinfo, ARG_IN_TASKS, false);
+	bool in_tasks = ap_arg_bool(fcinfo, AP_SPAWNED_ARG_IN_TASKS, false);
 	ApOutput out;
 
 	ap_output_begin(&out, fcinfo);
-	if (PG_ARGISNULL(ARG_IDS))
+	if (PG_ARGISNULL(AP_SPAWNED_ARG_IDS))
 		put_all(&out, in_tasks, scratch);
 	else
-		put_some(&out, in_tasks, PG_GETARG_ARRAYTYPE_P(ARG_IDS), scratch);
+		put_some(&out, in_tasks, PG_GETARG_ARRAYTYPE_P(AP_SPAWNED_ARG_IDS),
+				 scratch);
 	MemoryContextDelete(scratch);
 	return (Datum) 0;
 }
