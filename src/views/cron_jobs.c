@@ -15,6 +15,7 @@
 #include "cron/last_run.h"
 #include "exec/environment.h"
 #include "journal/state.h"
+#include "views/jobs.h"
 #include "views/table_view.h"
 
 static const char *
@@ -34,11 +35,8 @@ put_entry(ApOutput *out, ApRow *entry)
 
 	(void) ap_cron_notice_orphan(entry);
 	ap_row_from_datum(&job, AP_TABLE_JOB, entry->values[CRON_TEMPLATE]);
-	for (int i = 0; i < AP_PARAMS && !may_read; i++)
-	{
-		if (ap_parameters[i].flags & AP_PRIVATE)
-			job.nulls[ap_parameters[i].column] = true;
-	}
+	if (!may_read)
+		ap_hide_private_columns(&job);
 
 	ap_put_column(out, entry, CRON_NAME);
 	ap_put_role(out, ap_row_oid(entry, CRON_OWNER));

@@ -26,6 +26,20 @@
 #include "views/jobs.h"
 
 /*
+ * Blanks the columns of a job's row that only a role that passes ap_may_read()
+ * may be shown.  Needs no lock.
+ */
+void
+ap_hide_private_columns(ApRow *row)
+{
+	for (int i = 0; i < AP_PARAMS; i++)
+	{
+		if (ap_parameters[i].flags & AP_PRIVATE)
+			row->nulls[ap_parameters[i].column] = true;
+	}
+}
+
+/*
  * Puts a job's arguments as a JSON array, or a null if it has none.  The caller
  * must not hold the lock.
  */
@@ -84,11 +98,7 @@ prepare_rows(ApJobInfo *info, bool may_read)
 	ap_batches_progress(info, &info->outcome);
 	if (may_read)
 		return;
-	for (int i = 0; i < AP_PARAMS; i++)
-	{
-		if (ap_parameters[i].flags & AP_PRIVATE)
-			info->row.nulls[ap_parameters[i].column] = true;
-	}
+	ap_hide_private_columns(&info->row);
 	info->outcome.nulls[STATE_PROGRESS_MESSAGE] = true;
 }
 
