@@ -225,8 +225,7 @@ read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 			read_value(&ap_parameters[parameter], &value), false};
 	}
 
-	for (int i = 0; i < job->earlier.count; i++)
-		ap_ids_add(&dependencies, job->earlier.ids[i]);
+	ap_ids_add_all(&dependencies, job->earlier.ids, job->earlier.count);
 	for (int i = 0; i < job->need_count; i++)
 		ap_ids_add(&dependencies, call->graph.jobs[job->needs[i]].id);
 	if (dependencies.count > 0)

@@ -39,6 +39,14 @@ ap_ids_add(ApIds *set, int64 id)
 	set->ids[set->count++] = id;
 }
 
+/* Like ap_ids_add(), for each of an array of ids that is not the set's own. */
+void
+ap_ids_add_all(ApIds *set, const int64 *ids, int count)
+{
+	for (int i = 0; i < count; i++)
+		ap_ids_add(set, ids[i]);
+}
+
 /* Sorts the ids and drops repeats. */
 void
 ap_ids_sort(ApIds *set)

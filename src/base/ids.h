@@ -16,6 +16,7 @@ typedef struct ApIds
 } ApIds;
 
 extern void ap_ids_add(ApIds *set, int64 id);
+extern void ap_ids_add_all(ApIds *set, const int64 *ids, int count);
 extern void ap_ids_sort(ApIds *set);
 extern int ap_ids_find(const ApIds *set, int64 id);
 

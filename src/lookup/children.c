@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * children.c
- *	  Finding a parent's children in the journal.
+ *	  Finding a job's children and its parent.
  *
  * Nothing here checks rights, or may be called under the scheduler's lock.
  *
@@ -10,10 +10,17 @@
 #include "postgres.h"
 
 #include "base/scratch.h"
+#include "commit/database.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "lookup/children.h"
+#include "lookup/lookup.h"
 #include "miscadmin.h"
+#include "scheduler/job.h"
+#include "scheduler/ties.h"
+
+/* Children listed in each pass */
+#define BATCH 256
 
 /* Returns the sorted ids of the job's children that are still kept. */
 ApIds
@@ -35,6 +42,36 @@ ap_children_of(int64 parent)
 	ap_scan_end(&scan);
 	ap_ids_sort(&children);
 	return children;
+}
+
+/*
+ * Appends the ids of the children that a job may still wait for: those whose
+ * ends are not in the journal, unless the job is over.  Takes the lock.
+ */
+void
+ap_children_add_unrecorded(ApIds *ids, int64 parent)
+{
+	int64 cursor = 0;
+	int count;
+
+	do
+	{
+		int64 found[BATCH];
+		ApJob *job;
+		ApJob *child;
+
+		count = 0;
+		ap_lock();
+		job = ap_job_find(ap_db, parent);
+		while (job && !ap_job_is_over(job) && count < BATCH &&
+			   (child = ap_child_seek(job, cursor)) != NULL)
+		{
+			found[count++] = ap_job_id(child);
+			cursor = ap_job_id(child) + 1;
+		}
+		ap_unlock();
+		ap_ids_add_all(ids, found, count);
+	} while (count == BATCH);
 }
 
 /*

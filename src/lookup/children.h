@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * children.h
- *	  Finding a parent's children in the journal.
+ *	  Finding a job's children and its parent.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,6 +11,7 @@
 #include "base/ids.h"
 
 extern ApIds ap_children_of(int64 parent);
+extern void ap_children_add_unrecorded(ApIds *ids, int64 parent);
 extern int64 ap_first_failed_child(int64 parent);
 extern int64 ap_parent_of(int64 id);
 extern bool ap_missed_deadline(int64 id);

@@ -7,8 +7,8 @@
  * only after its final row has committed, so what is not there can be read
  * from the journal.
  *
- * The extern functions take the scheduler's lock themselves, except for
- * ap_job_visible().
+ * The extern functions take the scheduler's lock themselves, unless they say
+ * that the caller holds it.
  *
  *-------------------------------------------------------------------------
  */
@@ -57,6 +57,36 @@ ap_job_visible(int64 id)
 
 	Assert(ap_lock_is_held());
 	return job && is_visible(job, false) ? job : NULL;
+}
+
+/*
+ * Returns whether the job has ended, and no open transaction is retrying it.
+ * The caller holds the lock.
+ */
+bool
+ap_job_is_over(const ApJob *job)
+{
+	return ap_state_is_final(job->state) && !(job->intent & AP_INTENT_REVIVE);
+}
+
+/*
+ * Returns whether this transaction's commit will revive the job.  The caller
+ * holds the lock.
+ */
+bool
+ap_job_is_retried_by_us(const ApJob *job)
+{
+	return job->holder == ap_my_proc() && (job->intent & AP_INTENT_REVIVE);
+}
+
+/*
+ * Returns ap_job_held_state() for a job that this transaction holds, and the
+ * present state of any other.  The caller holds the lock.
+ */
+ApJobState
+ap_job_state_at_commit(const ApJob *job)
+{
+	return job->holder == ap_my_proc() ? ap_job_held_state(job) : job->state;
 }
 
 /* Returns the word that users see for why a job waits, or NULL. */

@@ -50,6 +50,10 @@ extern void ap_job_require(int64 id, int flags, ApJobInfo *info);
 extern void ap_report_not_adopted(int64 id);
 extern void ap_report_unknown_job(int64 id);
 
+extern bool ap_job_is_over(const ApJob *job);
+extern bool ap_job_is_retried_by_us(const ApJob *job);
+extern ApJobState ap_job_state_at_commit(const ApJob *job);
+
 extern ApJob *ap_job_visible(int64 id);
 extern ApJob *ap_job_reference(int64 id, ApActionKind kind, bool even_removed);
 extern ApJob *ap_job_resolve(int64 id, ApActionKind kind, ApJobInfo *info);

@@ -165,8 +165,7 @@ is_unfinished(const ApJob *job)
 		return false;
 	if (job->state == AP_JOB_NEW)
 		return job->holder == ap_my_proc();
-	return !ap_state_is_final(job->state) ||
-		   (job->holder == ap_my_proc() && (job->intent & AP_INTENT_REVIVE));
+	return !ap_state_is_final(job->state) || ap_job_is_retried_by_us(job);
 }
 
 static bool
@@ -241,8 +240,7 @@ ap_run_add_unfinished(ApIds *ids, const ApRunName *name, const ApTree *jobs,
 		}
 		ap_unlock();
 
-		for (int i = 0; i < count; i++)
-			ap_ids_add(ids, found[i]);
+		ap_ids_add_all(ids, found, count);
 	} while (job != NULL);
 }
 

@@ -43,10 +43,8 @@ is_unfinished(int64 id, bool *may_have_error)
 
 	ap_lock();
 	job = ap_job_visible(id);
-	unfinished = job && !job->spawn &&
-				 !ap_state_is_final(job->holder == ap_my_proc() ?
-										ap_job_held_state(job) :
-										job->state);
+	unfinished =
+		job && !job->spawn && !ap_state_is_final(ap_job_state_at_commit(job));
 	*may_have_error = unfinished && job->has_state_row;
 	ap_unlock();
 	return unfinished;

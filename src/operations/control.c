@@ -98,7 +98,7 @@ is_over(const ApJob *job)
 	bool over;
 
 	ap_lock();
-	over = ap_state_is_final(job->state) && !(job->intent & AP_INTENT_REVIVE);
+	over = ap_job_is_over(job);
 	ap_unlock();
 	return over;
 }

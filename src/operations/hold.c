@@ -67,6 +67,20 @@ ap_hold_await(TransactionId xid)
 }
 
 /*
+ * Releases the lock, and does ap_hold_await() for the holder of a job that
+ * could not be held.  Without a reference, the job may be gone afterwards.
+ */
+void
+ap_hold_unlock_and_await(const ApJob *job)
+{
+	TransactionId xid =
+		job->holder == AP_NO_PROC ? InvalidTransactionId : job->holder_xid;
+
+	ap_unlock();
+	ap_hold_await(xid);
+}
+
+/*
  * Holds a job that the caller has a reference to, waiting for any other
  * holder's transaction.  Returns false if the job has a worker or has been
  * removed.  The reference stays in either case.  The caller must not hold the
@@ -78,23 +92,19 @@ ap_hold_take(ApJob *job, TransactionId xid)
 	for (;;)
 	{
 		ApPass *pass;
-		TransactionId other;
-		bool held;
-		bool hopeless;
 
 		ap_actions_reserve(1);
 		pass = ap_lock();
-		hopeless = job->worker || job->removed;
-		if (!hopeless && ap_job_can_be_held(job))
+		if (!job->removed && ap_job_can_be_held(job))
 			ap_action_hold_job(pass, job, xid);
-		held = job->holder == ap_my_proc();
-		other =
-			job->holder == AP_NO_PROC ? InvalidTransactionId : job->holder_xid;
-		ap_unlock();
-		if (held || hopeless)
-			return held;
+		if (job->holder == ap_my_proc() || job->worker || job->removed)
+		{
+			bool held = job->holder == ap_my_proc();
 
-		ap_hold_await(other);
+			ap_unlock();
+			return held;
+		}
+		ap_hold_unlock_and_await(job);
 	}
 }
 

@@ -14,6 +14,7 @@
 extern void ap_refuse_parallel_worker(const char *function);
 extern TransactionId ap_hold_transaction(const char *function);
 extern void ap_hold_await(TransactionId xid);
+extern void ap_hold_unlock_and_await(const ApJob *job);
 extern bool ap_hold_take(ApJob *job, TransactionId xid);
 extern void ap_hold_intend(ApJob *job, int intent);
 extern void ap_hold_init_state_row(const ApJob *job, ApRow *row,

@@ -86,11 +86,10 @@ stays_canceled(const ApRow *row, const ApIds *will_not_run)
 	ap_lock();
 	for (int i = 0; i < count && !doomed; i++)
 	{
-		ApJob *parent = ap_job_find(ap_db, dependencies[i]);
-		ApJobState state = parent ? parent->state : AP_JOB_OK;
+		ApJob *dependency = ap_job_find(ap_db, dependencies[i]);
+		ApJobState state =
+			dependency ? ap_job_state_at_commit(dependency) : AP_JOB_OK;
 
-		if (parent && parent->holder == ap_my_proc())
-			state = ap_job_held_state(parent);
 		doomed = (ap_state_is_final(state) && state != AP_JOB_OK) ||
 				 ap_ids_find(will_not_run, dependencies[i]) >= 0;
 		ap_relock_if_due(true);
@@ -109,9 +108,8 @@ stays_given_up(const ApJob *job)
 
 	ap_lock();
 	parent = ap_job_parent(job);
-	doomed = ap_child_is_doomed(job, &cause) &&
-			 !(parent->holder == ap_my_proc() &&
-			   (parent->intent & AP_INTENT_REVIVE));
+	doomed =
+		ap_child_is_doomed(job, &cause) && !ap_job_is_retried_by_us(parent);
 	ap_unlock();
 	return doomed;
 }
@@ -120,16 +118,10 @@ stays_given_up(const ApJob *job)
 static bool
 follows_retried(int64 id, const ApIds *will_run)
 {
-	const int64 *dependencies = NULL;
 	ApRow row;
 
 	ap_row_fetch(&row, AP_TABLE_JOB, id, 0);
-	for (int i = ap_row_ids(&row, JOB_DEPENDS_ON, &dependencies); i > 0; i--)
-	{
-		if (ap_ids_find(will_run, dependencies[i - 1]) >= 0)
-			return true;
-	}
-	return false;
+	return ap_depends_on_any(&row, will_run);
 }
 
 /*

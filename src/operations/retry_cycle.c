@@ -19,6 +19,8 @@
 #include "commit/actions.h"
 #include "commit/database.h"
 #include "journal/read.h"
+#include "lookup/children.h"
+#include "lookup/lookup.h"
 #include "miscadmin.h"
 #include "operations/retry_cycle.h"
 #include "scheduler/graph.h"
@@ -27,7 +29,7 @@
 #include "shared/segment.h"
 #include "utils/hsearch.h"
 
-/* Dependencies or children visited in each pass */
+/* Dependencies visited in each pass */
 #define BATCH 256
 
 typedef struct Visit
@@ -51,10 +53,20 @@ find_unfinished(const Search *search, int64 id)
 	ApJob *job = ap_job_find(ap_db, id);
 
 	if (job == NULL || ap_ids_find(search->will_not_run, id) >= 0 ||
-		ap_state_is_final(job->holder == ap_my_proc() ? ap_job_held_state(job) :
-														job->state))
+		ap_state_is_final(ap_job_state_at_commit(job)))
 		return NULL;
 	return job;
+}
+
+/* On the stack a negative id closes a path, so displaced jobs are left out. */
+static void
+push(Search *search, const int64 *ids, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (ids[i] > 0)
+			ap_ids_add(&search->stack, ids[i]);
+	}
 }
 
 static void
@@ -68,11 +80,7 @@ push_dependencies_of_row(Search *search, int64 id)
 	ap_row_fetch(&row, AP_TABLE_JOB, id, JOB_DEPENDS_ON + 1);
 	count = ap_row_ids(&row, JOB_DEPENDS_ON, &dependencies);
 	MemoryContextSwitchTo(caller);
-	for (int i = 0; i < count; i++)
-	{
-		if (dependencies[i] > 0)
-			ap_ids_add(&search->stack, dependencies[i]);
-	}
+	push(search, dependencies, count);
 	MemoryContextReset(search->scratch);
 }
 
@@ -95,40 +103,9 @@ push_dependencies(Search *search, int64 id)
 		found[count++] = ap_job_id(ap_at(edge->dependency));
 	ap_unlock();
 
-	for (int i = 0; i < count; i++)
-	{
-		if (found[i] > 0)
-			ap_ids_add(&search->stack, found[i]);
-	}
+	push(search, found, count);
 	if (edge)
 		push_dependencies_of_row(search, id);
-}
-
-static void
-push_children(Search *search, int64 id)
-{
-	int64 cursor = 0;
-	int count;
-
-	do
-	{
-		int64 found[BATCH];
-		ApJob *job;
-		ApJob *child;
-
-		count = 0;
-		ap_lock();
-		job = ap_job_find(ap_db, id);
-		while (job && count < BATCH &&
-			   (child = ap_child_seek(job, cursor)) != NULL)
-		{
-			found[count++] = ap_job_id(child);
-			cursor = ap_job_id(child) + 1;
-		}
-		ap_unlock();
-		for (int i = 0; i < count; i++)
-			ap_ids_add(&search->stack, found[i]);
-	} while (count == BATCH);
 }
 
 /* Puts a job on the path, unless it waits for none or has been searched. */
@@ -167,7 +144,7 @@ enter(Search *search, int64 id)
 	if (has_dependencies)
 		push_dependencies(search, id);
 	if (has_children)
-		push_children(search, id);
+		ap_children_add_unrecorded(&search->stack, id);
 }
 
 static void

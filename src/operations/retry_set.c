@@ -65,6 +65,14 @@ did_not_succeed(ApJobState state)
 	return state == AP_JOB_FAILED || state == AP_JOB_CANCELED;
 }
 
+/* Holds the job, and returns whether it then has ended badly and is kept. */
+static bool
+hold_unsuccessful(ApJob *job, TransactionId xid)
+{
+	return ap_hold_take(job, xid) && did_not_succeed(ap_job_held_state(job)) &&
+		   !(job->intent & AP_INTENT_REMOVE);
+}
+
 /*
  * Holds the job if the user may retry it, and returns whether it can be
  * retried.  If not, the caller undoes the hold.
@@ -77,8 +85,7 @@ hold_if_retriable(ApJob *job, TransactionId xid)
 
 	/* With an intent, its state may yet change when its holder commits. */
 	return (did_not_succeed(job->state) || job->intent != 0) &&
-		   ap_hold_take(job, xid) && did_not_succeed(ap_job_held_state(job)) &&
-		   !(job->intent & AP_INTENT_REMOVE);
+		   hold_unsuccessful(job, xid);
 }
 
 /* Adds the victims whose cancellation is not in the journal yet. */
@@ -105,8 +112,7 @@ find_unrecorded_victims(const ApIds *roots, ApIds *victims)
 		cursor = job ? ap_job_id(job) : AP_NEVER;
 		ap_unlock();
 
-		for (int i = 0; i < count; i++)
-			ap_ids_add(victims, found[i]);
+		ap_ids_add_all(victims, found, count);
 	}
 }
 
@@ -157,8 +163,7 @@ static bool
 hold_parent(ApJob *job, TransactionId xid)
 {
 	return job->state != AP_JOB_OK && ap_may_control(job->role) &&
-		   ap_hold_take(job, xid) && did_not_succeed(ap_job_held_state(job)) &&
-		   !(job->intent & AP_INTENT_REMOVE) && ap_has_waited(ap_job_id(job));
+		   hold_unsuccessful(job, xid) && ap_has_waited(ap_job_id(job));
 }
 
 /*
@@ -277,12 +282,9 @@ consider_all(Search *search, const ApIds *ids, Reason reason)
 	if (more.count == 0)
 		return false;
 
-	for (int i = 0; i < more.count; i++)
-	{
-		ap_ids_add(&search->set.held, more.ids[i]);
-		if (reason == RESET)
-			ap_ids_add(&search->set.resets, more.ids[i]);
-	}
+	ap_ids_add_all(&search->set.held, more.ids, more.count);
+	if (reason == RESET)
+		ap_ids_add_all(&search->set.resets, more.ids, more.count);
 	ap_ids_sort(&search->set.held);
 	ap_ids_sort(&search->set.resets);
 	return true;
@@ -379,6 +381,24 @@ consider_relatives(Search *search)
 }
 
 /*
+ * Returns whether a job's row names one of these jobs, which are sorted, as a
+ * dependency.  The caller must not hold the lock.
+ */
+bool
+ap_depends_on_any(const ApRow *row, const ApIds *ids)
+{
+	const int64 *dependencies;
+	int count = ap_row_ids(row, JOB_DEPENDS_ON, &dependencies);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (ap_ids_find(ids, dependencies[i]) >= 0)
+			return true;
+	}
+	return false;
+}
+
+/*
  * Returns the sorted ids of the jobs with that run_if that depend on a job in
  * the set.  A database that has not been updated cannot find them.
  */
@@ -399,12 +419,8 @@ find_resets(const Search *search, ApRunIf run_if)
 	while (ap_scan_next(&scan, &row))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(search->scratch);
-		const int64 *dependencies;
-		int count = ap_row_ids(&row, JOB_DEPENDS_ON, &dependencies);
-		bool depends = false;
+		bool depends = ap_depends_on_any(&row, held);
 
-		for (int i = 0; i < count && !depends; i++)
-			depends = ap_ids_find(held, dependencies[i]) >= 0;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(search->scratch);
 		if (depends)

@@ -9,6 +9,7 @@
 #define AP_OPERATIONS_RETRY_SET_H
 
 #include "base/ids.h"
+#include "journal/row.h"
 
 /* Both sets are sorted. */
 typedef struct ApRetrySet
@@ -18,5 +19,6 @@ typedef struct ApRetrySet
 } ApRetrySet;
 
 extern ApRetrySet ap_retry_set_hold(ApIds named, TransactionId xid);
+extern bool ap_depends_on_any(const ApRow *row, const ApIds *ids);
 
 #endif /* AP_OPERATIONS_RETRY_SET_H */

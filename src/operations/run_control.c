@@ -58,8 +58,7 @@ ap_run_cancel(const ApRunName *name, const char *reason)
 	for (; ids.count > 0; ids = jobs_to_cancel(name, &seen))
 	{
 		count += ap_cancel_with_reason(ids, reason);
-		for (int i = 0; i < ids.count; i++)
-			ap_ids_add(&seen, ids.ids[i]);
+		ap_ids_add_all(&seen, ids.ids, ids.count);
 		ap_ids_sort(&seen);
 	}
 	return count;
@@ -76,8 +75,7 @@ ap_run_retry(const ApRunName *name)
 	ApIds ids = ap_run_members_in_state(name, AP_JOB_FAILED, &first_id);
 	ApIds canceled = ap_run_members_in_state(name, AP_JOB_CANCELED, &first_id);
 
-	for (int i = 0; i < canceled.count; i++)
-		ap_ids_add(&ids, canceled.ids[i]);
+	ap_ids_add_all(&ids, canceled.ids, canceled.count);
 	ap_ids_sort(&ids);
 	return ap_retry(ids);
 }

@@ -151,10 +151,8 @@ hold_offered(ApKey digest)
 
 	for (;;)
 	{
-		TransactionId other = InvalidTransactionId;
 		ApPass *pass;
 		ApJob *job;
-		bool done;
 
 		ap_actions_reserve(1);
 		pass = ap_lock();
@@ -163,14 +161,12 @@ hold_offered(ApKey digest)
 			job = ap_dedupe_rival(ap_db, digest, ap_my_proc());
 		if (job && ap_job_can_be_held(job))
 			ap_action_hold_job(pass, job, xid);
-		done = job == NULL || job->holder == ap_my_proc();
-		if (!done && job->holder != AP_NO_PROC)
-			other = job->holder_xid;
-		ap_unlock();
-		if (done)
+		if (job == NULL || job->holder == ap_my_proc())
+		{
+			ap_unlock();
 			return job;
-
-		ap_hold_await(other);
+		}
+		ap_hold_unlock_and_await(job);
 	}
 }
 
