@@ -37,9 +37,7 @@ AP_SQL_FUNCTION(asyncpool_status)
 	ApJobInfo info;
 
 	ap_database_enter();
-	ap_job_require(ap_arg_id(fcinfo, 0), 0, &info);
-	if (!ap_may_see(info.role))
-		ap_check_control(info.role, info.id);
+	ap_job_require_seen(ap_arg_id(fcinfo, 0), &info);
 	PG_RETURN_TEXT_P(cstring_to_text(ap_status_name(info.state)));
 }
 

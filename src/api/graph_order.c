@@ -93,6 +93,14 @@ read_id(Numeric number, int64 *id)
 }
 
 static void
+report_invalid_depends_on(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("depends_on must be an array of names and ids"));
+}
+
+static void
 read_dependency(ApGraphJob *job, JsonbValue *dependency, names_hash *names)
 {
 	int64 id;
@@ -115,9 +123,7 @@ read_dependency(ApGraphJob *job, JsonbValue *dependency, names_hash *names)
 			 read_id(dependency->val.numeric, &id))
 		ap_ids_add(&job->earlier, id);
 	else
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("depends_on must be an array of names and ids"));
+		report_invalid_depends_on();
 }
 
 static void
@@ -130,9 +136,7 @@ read_dependencies(ApGraphJob *job, names_hash *names)
 	if (!get_field(job->object, "depends_on", &list))
 		return;
 	if (list.type != jbvBinary || !JsonContainerIsArray(list.val.binary.data))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("depends_on must be an array of names and ids"));
+		report_invalid_depends_on();
 
 	job->needs = palloc(sizeof(int) * JsonContainerSize(list.val.binary.data));
 	iterator = JsonbIteratorInit(list.val.binary.data);

@@ -31,9 +31,14 @@
 /* The most that max_worker_processes can be */
 #define MAX_POOL_WORKERS 262143
 
-/* The other arguments are settings; see admission/pool_config.c. */
+/*
+ * The other arguments of create_pool() and alter_pool() are settings; see
+ * admission/pool_config.c.
+ */
 #define ARG_NAME 0
 #define ARG_IF_NOT_EXISTS 8
+#define ARG_CREATE_RUN_WHILE 10
+#define ARG_ALTER_RUN_WHILE 9
 
 /* The arguments of limit_group() and limit_role(), after the pool's name */
 #define ARG_LIMITED 1
@@ -41,8 +46,6 @@
 #define ARG_MAX_QUEUED 3
 #define ARG_RATE_LIMIT 4
 #define ARG_MAX_PRIORITY 5
-#define ARG_CREATE_RUN_WHILE 10
-#define ARG_ALTER_RUN_WHILE 9
 
 #define MAX_CONDITION_BYTES 65536
 

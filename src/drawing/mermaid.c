@@ -13,10 +13,9 @@
  */
 #include "postgres.h"
 
+#include "drawing/picture.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-
-#include "drawing/picture.h"
 
 static const struct
 {

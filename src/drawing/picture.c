@@ -12,8 +12,15 @@
  */
 #include "postgres.h"
 
+#include "api/arguments.h"
+#include "api/target.h"
+#include "base/scratch.h"
 #include "catalog/pg_type.h"
+#include "drawing/picture.h"
 #include "executor/spi.h"
+#include "journal/catalog.h"
+#include "lookup/children.h"
+#include "lookup/lookup.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
@@ -21,14 +28,6 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 #include "values/arrays.h"
-
-#include "api/arguments.h"
-#include "api/target.h"
-#include "base/rights.h"
-#include "base/scratch.h"
-#include "drawing/picture.h"
-#include "journal/catalog.h"
-#include "lookup/lookup.h"
 
 /*
  * A job without a name goes by the beginning of what it does.  Not everyone who
@@ -232,9 +231,7 @@ read_jobs(ApPicture *picture, const ApIds *ids)
 			continue;
 
 		/* It is someone else's, or else too new for our snapshot. */
-		ap_job_require(picture->jobs[i].id, 0, &info);
-		if (!ap_may_see(info.role))
-			ap_check_control(info.role, info.id);
+		ap_job_require_seen(picture->jobs[i].id, &info);
 		ap_report_unknown_job(info.id);
 	}
 }
@@ -248,13 +245,10 @@ read_parents(ApPicture *picture, const ApIds *ids)
 	for (int i = picture->njobs - 1; i >= 0; i--)
 	{
 		ApPictureJob *job = &picture->jobs[i];
-		int position = -1;
-		ApRow row;
+		int position = ap_id_is_spawned(job->id) ?
+						   -1 :
+						   ap_ids_find(ids, ap_parent_of(job->id));
 
-		if (!ap_id_is_spawned(job->id) &&
-			ap_row_fetch(&row, AP_TABLE_JOB, job->id, JOB_ID + 1) &&
-			ap_row_has(&row, JOB_PARENT))
-			position = ap_ids_find(ids, ap_row_int64(&row, JOB_PARENT));
 		if (position >= 0 && position < i)
 		{
 			job->parent = &picture->jobs[position];

@@ -15,10 +15,9 @@
 
 #include <math.h>
 
+#include "drawing/picture.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-
-#include "drawing/picture.h"
 
 #define BAR_WIDTH 30
 #define MAX_LABEL_WIDTH 32

@@ -93,6 +93,9 @@ ap_job_state_at_commit(const ApJob *job)
 static const char *
 wait_reason(const ApPass *pass, const ApJob *job)
 {
+	const ApPool *pool;
+	const ApAccount *limiter;
+
 	switch (ap_job_obstacle(job))
 	{
 		case AP_OBSTACLE_NONE:
@@ -119,22 +122,22 @@ wait_reason(const ApPass *pass, const ApJob *job)
 		case AP_OBSTACLE_POOL:
 			break;
 	}
-	if (ap_pool_is_stopped(ap_job_pool(job)))
+
+	pool = ap_job_pool(job);
+	if (ap_pool_is_stopped(pool))
 		return "pool_stopped";
-	if (ap_condition_holds_back(ap_job_pool(job), pass->tick))
+	if (ap_condition_holds_back(pool, pass->tick))
 		return "condition";
-	if (pass->tick < ap_job_pool(job)->resume_tick)
+	if (pass->tick < pool->resume_tick)
 		return "yielding";
-	if (ap_job_limiter(job, pass->tick))
-		return ap_job_limiter(job, pass->tick)->kind == AP_BY_GROUP ?
-				   "group_limit" :
-				   "role_limit";
-	if (ap_pool_starts_allowed(ap_job_pool(job), pass->tick) == 0)
+	if ((limiter = ap_job_limiter(job, pass->tick)) != NULL)
+		return limiter->kind == AP_BY_GROUP ? "group_limit" : "role_limit";
+	if (ap_pool_starts_allowed(pool, pass->tick) == 0)
 		return "rate_limit";
 	if (job->outside)
 		return "unclaimed";
 	if (ap_shared->launcher_pid == 0 ||
-		(ap_job_pool(job)->needy && pass->scheduler->out_of_slots))
+		(pool->needy && pass->scheduler->out_of_slots))
 		return "no_worker_slot";
 	return "pool_busy";
 }
@@ -297,6 +300,18 @@ ap_job_require(int64 id, int flags, ApJobInfo *info)
 {
 	if (!ap_job_inspect(id, flags, info))
 		ap_report_unknown_job(id);
+}
+
+/*
+ * Like ap_job_require(), with no rows, but also fails if the user may not see
+ * the job.
+ */
+void
+ap_job_require_seen(int64 id, ApJobInfo *info)
+{
+	ap_job_require(id, 0, info);
+	if (!ap_may_see(info->role))
+		ap_check_control(info->role, id);
 }
 
 /*

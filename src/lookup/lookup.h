@@ -47,6 +47,7 @@ typedef struct ApJobInfo
 
 extern bool ap_job_inspect(int64 id, int flags, ApJobInfo *info);
 extern void ap_job_require(int64 id, int flags, ApJobInfo *info);
+extern void ap_job_require_seen(int64 id, ApJobInfo *info);
 extern void ap_report_not_adopted(int64 id);
 extern void ap_report_unknown_job(int64 id);
 

@@ -13,7 +13,8 @@
  * writes.  It is then out of date until it has no members, and can be made
  * anew.
  *
- * The extern functions take the scheduler's lock themselves.
+ * The extern functions take the scheduler's lock themselves, unless they say
+ * otherwise.
  *
  *-------------------------------------------------------------------------
  */
@@ -184,9 +185,9 @@ take_census(const ApRunName *name, Census *census)
 	return ap_run_count_pruned(name).scheduled == pruned;
 }
 
-/* Has this record come to be wrong?  The caller holds the lock. */
-static bool
-is_out_of_date(const ApRun *run)
+/* Returns whether a record has come to be wrong.  The caller holds the lock. */
+bool
+ap_run_is_out_of_date(const ApRun *run)
 {
 	return run->epoch != ap_db->run_epoch;
 }
@@ -227,6 +228,14 @@ open_relocking(ApPass *pass, const ApRunName *name, ApKey key)
 	return run;
 }
 
+/* A small run keeps its record only for as long as that has members. */
+static void
+discard_if_unneeded(ApPass *pass, ApRun *run)
+{
+	if (run->members == 0 && run->counts.scheduled < AP_LARGE_RUN)
+		ap_run_discard(pass, ap_db, run);
+}
+
 /*
  * Copies the run's record, or what it would be.  Returns false if those counts
  * cannot be relied on, as when some of the jobs are inert.
@@ -245,13 +254,12 @@ ap_run_count(const ApRunName *name, ApRun *copy)
 		return false;
 	}
 
-	if (run && run->members == 0 && is_out_of_date(run))
+	if (run && run->members == 0 && ap_run_is_out_of_date(run))
 		ap_run_drop(pass, ap_db, run);
 	run = open_relocking(pass, name, key);
 	*copy = *run;
-	reliable = !is_out_of_date(run);
-	if (run->members == 0 && run->counts.scheduled < AP_LARGE_RUN)
-		ap_run_discard(pass, ap_db, run);
+	reliable = !ap_run_is_out_of_date(run);
+	discard_if_unneeded(pass, run);
 	ap_unlock();
 	return reliable;
 }
@@ -304,10 +312,8 @@ load_run(const ApRunName *name)
 {
 	ApKey key = ap_run_key(name);
 	ApPass *pass = ap_lock();
-	ApRun *run = open_relocking(pass, name, key);
 
-	if (run->members == 0 && run->counts.scheduled < AP_LARGE_RUN)
-		ap_run_discard(pass, ap_db, run);
+	discard_if_unneeded(pass, open_relocking(pass, name, key));
 	ap_unlock();
 }
 

@@ -15,6 +15,7 @@
 extern void ap_run_counts_add(ApRunCounts *counts, const ApRow *row,
 							  ApTally tally, int64 finished_at);
 extern ApRunCounts ap_run_count_pruned(const ApRunName *name);
+extern bool ap_run_is_out_of_date(const ApRun *run);
 extern bool ap_run_count(const ApRunName *name, ApRun *copy);
 extern void ap_run_enroll(ApJob *job, const ApRow *row);
 extern void ap_run_enroll_stand_in(ApJob *job);

@@ -206,8 +206,8 @@ add_from_journal(ApIds *ids, const ApRunName *name, const ApTree *jobs,
 
 /*
  * Appends the ids of the run's unfinished jobs in ap_db->scheduled or
- * ap_db->spawned, from the cursor on, and moves the cursor past
- * them.  Jobs with a run_if are left out unless "with_run_if".
+ * ap_db->spawned, from the cursor on, and moves the cursor past them.  Jobs
+ * with a run_if are left out unless "with_run_if".
  */
 void
 ap_run_add_unfinished(ApIds *ids, const ApRunName *name, const ApTree *jobs,
@@ -225,7 +225,7 @@ ap_run_add_unfinished(ApIds *ids, const ApRunName *name, const ApTree *jobs,
 		CHECK_FOR_INTERRUPTS();
 		ap_lock();
 		run = ap_run_find(ap_db, key);
-		if (run == NULL || run->epoch != ap_db->run_epoch)
+		if (run == NULL || ap_run_is_out_of_date(run))
 		{
 			ap_unlock();
 			add_from_journal(ids, name, jobs, cursor, with_run_if);
