@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * control_funcs.c
- *	  status(), task(), and the functions that change jobs.
+ *	  The functions that change jobs.
  *
  * This file takes no lock itself; the functions that it calls do.  The
  * functions that take ids fail if the caller may not control one of the jobs.
@@ -11,68 +11,21 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "api/owners.h"
 #include "api/target.h"
 #include "base/rights.h"
-#include "journal/state.h"
-#include "lookup/lookup.h"
-#include "lookup/task.h"
+#include "cron/entries.h"
 #include "miscadmin.h"
 #include "operations/cancel_reason.h"
 #include "operations/control.h"
+#include "operations/reassign.h"
 #include "operations/retry.h"
 #include "operations/run_control.h"
 #include "upkeep/adopt.h"
 #include "upkeep/enter.h"
-#include "values/arrays.h"
 
 /* The most bytes in the reason for a cancellation */
 #define MAX_REASON 1024
-
-/*
- * status() returns a job's present status, whatever the caller's snapshot.  It
- * fails if the job does not exist or the caller may not see it.
- */
-AP_SQL_FUNCTION(asyncpool_status)
-{
-	ApJobInfo info;
-
-	ap_database_enter();
-	ap_job_require_seen(ap_arg_id(fcinfo, 0), &info);
-	PG_RETURN_TEXT_P(cstring_to_text(ap_status_name(info.state)));
-}
-
-/*
- * task() returns the ids of the jobs in a run of one of the caller's tasks, by
- * default the latest.  It fails if there is no such task, run or status.
- */
-AP_SQL_FUNCTION(asyncpool_task)
-{
-	const char *name = ap_arg_text(fcinfo, 0, "name");
-	const char *status =
-		PG_ARGISNULL(2) ? NULL : ap_arg_text(fcinfo, 2, "status");
-	bool latest = PG_ARGISNULL(1);
-	int64 run = latest ? AP_NEVER : PG_GETARG_INT64(1);
-
-	if (status && !ap_status_name_exists(status))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid status \"%s\"", status),
-				errhint("Valid values are blocked, delayed, ready, running, waiting, ok, failed, canceled and skipped."));
-	ap_database_enter();
-
-	/* A run whose jobs have all been removed is no run. */
-	while (!latest || (run = ap_task_run_before(name, GetUserId(), run)) != 0)
-	{
-		ApIds members = ap_task_members(name, GetUserId(), run);
-
-		if (ap_task_filter(&members, status))
-			return ap_ids_pack(members.count, members.ids);
-		if (!latest)
-			break;
-	}
-	ap_report_unknown_run(name, latest ? AP_NEVER : run);
-	pg_unreachable();
-}
 
 static ApTarget
 enter_with_target(FunctionCallInfo fcinfo, int task_argno)
@@ -158,4 +111,33 @@ AP_SQL_FUNCTION(asyncpool_adopt)
 	PreventCommandIfReadOnly("asyncpool.adopt()");
 	ap_database_enter();
 	PG_RETURN_INT32(ap_adopt());
+}
+
+/*
+ * reassign() hands one role's cron entries and jobs to another, and returns how
+ * many there were.  It asks for the rights that REASSIGN OWNED does.
+ */
+AP_SQL_FUNCTION(asyncpool_reassign)
+{
+	Oid owner;
+	Oid heir;
+	int count;
+
+	ap_arg_require(fcinfo, 0, "old_role");
+	ap_arg_require(fcinfo, 1, "new_role");
+	PreventCommandIfReadOnly("asyncpool.reassign()");
+	ap_database_enter();
+
+	owner = ap_arg_role(fcinfo, 0);
+	heir = ap_arg_role(fcinfo, 1);
+	ap_check_may_manage(owner);
+	ap_check_may_manage(heir);
+	ap_check_may_run_as(heir);
+	ap_role_can_run(heir, false, true);
+	if (heir == owner)
+		PG_RETURN_INT32(0);
+
+	/* Entries go first: once we have written them, they fire no more jobs. */
+	count = ap_cron_reassign(owner, heir);
+	PG_RETURN_INT32(count + ap_reassign_jobs(owner, heir));
 }

@@ -11,6 +11,7 @@
 
 #include "access/xact.h"
 #include "api/arguments.h"
+#include "api/owners.h"
 #include "api/spec.h"
 #include "base/compat.h"
 #include "base/errors.h"
@@ -23,7 +24,6 @@
 #include "journal/layout.h"
 #include "journal/state.h"
 #include "journal/write.h"
-#include "operations/reassign.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
 #include "utils/guc.h"
@@ -83,63 +83,13 @@ enter_with_name(FunctionCallInfo fcinfo, const char *function)
 }
 
 /*
- * Returns the role that an argument names, or the current user for a null.  An
- * OID will do, since a role that has been dropped has no name.
- */
-static Oid
-role_argument(FunctionCallInfo fcinfo, int argno)
-{
-	const char *name;
-	Oid role;
-
-	if (ap_arg(fcinfo, argno).isnull)
-		return GetUserId();
-	name = TextDatumGetCString(PG_GETARG_DATUM(argno));
-	role = get_role_oid(name, name[0] != '\0' &&
-								  name[strspn(name, "0123456789")] == '\0');
-	return OidIsValid(role) ? role :
-							  DatumGetObjectId(DirectFunctionCall1(
-								  oidin, CStringGetDatum(name)));
-}
-
-/* Returns a role's name for a message, or its OID if it has been dropped. */
-static const char *
-role_label(Oid role)
-{
-	const char *name = GetUserNameFromId(role, true);
-
-	return name ? name : psprintf("%u", role);
-}
-
-static void
-check_may_manage(Oid owner)
-{
-	if (!ap_may_control(owner))
-		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for the jobs and cron entries of role \"%s\"",
-					   role_label(owner)),
-				errdetail("Only roles with the privileges of the owner may do this."));
-}
-
-/* Fails unless the current user may decide what is run as this role. */
-static void
-check_may_run_as(Oid role)
-{
-	if (!ap_can_set_role(GetUserId(), role))
-		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be able to SET ROLE \"%s\"", role_label(role)));
-}
-
-/*
  * Locks and reads an entry, if the current user may manage its owner's.  If
  * there is none, returns false without the lock or, unless missing_ok, fails.
  */
 static bool
 find_entry(ApRow *entry, const char *name, Oid owner, bool missing_ok)
 {
-	check_may_manage(owner);
+	ap_check_may_manage(owner);
 	(void) ap_cron_lock(entry, name, owner, true);
 	if (ap_row_has(entry, CRON_ID))
 		return true;
@@ -206,7 +156,7 @@ alter_template(ApRow *job, FunctionCallInfo fcinfo, Oid owner)
 	ap_spec_read(&spec, fcinfo, AP_BY_CRON);
 	if (!given[AP_PARAM_COMMAND].isnull || !given[AP_PARAM_ARGS].isnull ||
 		!given[AP_PARAM_ARGS_JSON].isnull || !given[AP_PARAM_SETTINGS].isnull)
-		check_may_run_as(owner);
+		ap_check_may_run_as(owner);
 	ap_row_set(job, JOB_OWNER, ObjectIdGetDatum(owner));
 	ap_spec_amend(&spec, job);
 }
@@ -220,9 +170,9 @@ alter_template(ApRow *job, FunctionCallInfo fcinfo, Oid owner)
 AP_SQL_FUNCTION(asyncpool_alter_cron)
 {
 	const char *name = enter_with_name(fcinfo, "asyncpool.alter_cron()");
-	Oid owner = role_argument(fcinfo, ARG_OWNER);
+	Oid owner = ap_arg_role(fcinfo, ARG_OWNER);
 	bool has_heir = !PG_ARGISNULL(ARG_NEW_OWNER);
-	Oid heir = has_heir ? role_argument(fcinfo, ARG_NEW_OWNER) : owner;
+	Oid heir = has_heir ? ap_arg_role(fcinfo, ARG_NEW_OWNER) : owner;
 	bool has_zone = !PG_ARGISNULL(ARG_TIME_ZONE);
 	bool was_active;
 	bool active;
@@ -237,8 +187,8 @@ AP_SQL_FUNCTION(asyncpool_alter_cron)
 	}
 	if (heir != owner)
 	{
-		check_may_manage(heir);
-		check_may_run_as(heir);
+		ap_check_may_manage(heir);
+		ap_check_may_run_as(heir);
 	}
 
 	(void) ap_cron_notice_orphan(&entry);
@@ -283,7 +233,7 @@ AP_SQL_FUNCTION(asyncpool_alter_cron)
 AP_SQL_FUNCTION(asyncpool_uncron)
 {
 	const char *name = enter_with_name(fcinfo, "asyncpool.uncron()");
-	Oid owner = role_argument(fcinfo, 2);
+	Oid owner = ap_arg_role(fcinfo, 2);
 	ApRow entry;
 
 	if (find_entry(&entry, name, owner, ap_arg_bool(fcinfo, 1, false)))
@@ -304,7 +254,7 @@ AP_SQL_FUNCTION(asyncpool_cron_run)
 	TimestampTz logical_time = ap_arg(fcinfo, 1).isnull ?
 								   GetCurrentTransactionStartTimestamp() :
 								   PG_GETARG_TIMESTAMPTZ(1);
-	Oid owner = role_argument(fcinfo, 2);
+	Oid owner = ap_arg_role(fcinfo, 2);
 	ApRow entry;
 	int64 id;
 
@@ -316,35 +266,6 @@ AP_SQL_FUNCTION(asyncpool_cron_run)
 	id = ap_cron_fire_now(&entry, logical_time);
 	ap_cron_unlock(name, owner);
 	PG_RETURN_INT64(id);
-}
-
-/*
- * reassign() hands one role's cron entries and jobs to another, and returns how
- * many there were.  It asks for the rights that REASSIGN OWNED does.
- */
-AP_SQL_FUNCTION(asyncpool_reassign)
-{
-	Oid owner;
-	Oid heir;
-	int count;
-
-	ap_arg_require(fcinfo, 0, "old_role");
-	ap_arg_require(fcinfo, 1, "new_role");
-	PreventCommandIfReadOnly("asyncpool.reassign()");
-	ap_database_enter();
-
-	owner = role_argument(fcinfo, 0);
-	heir = role_argument(fcinfo, 1);
-	check_may_manage(owner);
-	check_may_manage(heir);
-	check_may_run_as(heir);
-	ap_role_can_run(heir, false, true);
-	if (heir == owner)
-		PG_RETURN_INT32(0);
-
-	/* Entries go first: once we have written them, they fire no more jobs. */
-	count = ap_cron_reassign(owner, heir);
-	PG_RETURN_INT32(count + ap_reassign_jobs(owner, heir));
 }
 
 /*
