@@ -40,6 +40,7 @@ typedef struct BegunRun
 {
 	TaskKey key;
 	int64 run;
+	TransactionId xid; /* of the subtransaction that began it */
 } BegunRun;
 
 /* In TopTransactionContext, and good only within the transaction "begun_in" */
@@ -241,7 +242,11 @@ ap_task_begun_run(const char *task, Oid role)
 	if (!has_begun_runs())
 		return 0;
 	begun = hash_search(begun_runs, &key, HASH_FIND, NULL);
-	return begun ? begun->run : 0;
+
+	/* A rollback to a savepoint leaves the number free for others to take. */
+	return begun && TransactionIdIsCurrentTransactionId(begun->xid) ?
+			   begun->run :
+			   0;
 }
 
 /*
@@ -259,9 +264,9 @@ ap_task_current_run(const char *task, Oid role)
 }
 
 /*
- * Returns the number for a new run of the task, and remembers it for the rest
- * of this transaction.  The caller holds AP_LOCK_TASK, and not the scheduler's
- * lock.
+ * Returns the number for a new run of the task, and remembers it until this
+ * transaction ends or the subtransaction rolls back.  The caller holds
+ * AP_LOCK_TASK, and not the scheduler's lock.
  */
 int64
 ap_task_begin_run(const char *task, Oid role)
@@ -285,6 +290,7 @@ ap_task_begin_run(const char *task, Oid role)
 	}
 	begun = hash_search(begun_runs, &key, HASH_ENTER, NULL);
 	begun->run = run;
+	begun->xid = GetCurrentTransactionId();
 	return run;
 }
 
@@ -321,8 +327,8 @@ ap_task_members(const char *task, Oid role, int64 run)
 
 /*
  * Removes the ids of jobs that are gone and, if a status is given, of those
- * that have another.  Returns false if all the jobs are gone.  The caller
- * must not hold the lock.
+ * that have another.  Returns false if all the jobs are gone.  The caller must
+ * not hold the lock.
  */
 bool
 ap_task_filter(ApIds *members, const char *status)
