@@ -17,12 +17,12 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "api/result_json.h"
+#include "base/rights.h"
 #include "base/subtransaction.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "values/items.h"
 #include "values/json.h"
@@ -218,20 +218,15 @@ static Jsonb *
 read_back(const Conversion *conversion, Converter *converter, char *string)
 {
 	bool as_owner = converter->reader.type >= FirstGenbkiObjectId;
-	int level = as_owner ? NewGUCNestLevel() : 0;
-	Oid reader;
-	int context;
+	ApRestriction saved = {0};
 	Datum json;
 
-	GetUserIdAndSecContext(&reader, &context);
 	if (as_owner)
-		SetUserIdAndSecContext(conversion->result->owner,
-							   context | SECURITY_RESTRICTED_OPERATION);
+		saved = ap_restriction_begin(conversion->result->owner);
 	json = FunctionCall1(&converter->to_jsonb,
 						 ap_reader_read(&converter->reader, string));
 	if (as_owner)
-		AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(reader, context);
+		ap_restriction_end(saved);
 	return DatumGetJsonbP(json);
 }
 

@@ -16,6 +16,7 @@
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
@@ -73,6 +74,29 @@ ap_check_control(Oid owner, int64 id)
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for job %lld", (long long) id),
 				errdetail("Only roles with the privileges of a job's owner may do this."));
+}
+
+/*
+ * Becomes that role under the restrictions that index expressions run with,
+ * until ap_restriction_end() or an error.
+ */
+ApRestriction
+ap_restriction_begin(Oid role)
+{
+	ApRestriction saved;
+
+	GetUserIdAndSecContext(&saved.user, &saved.context);
+	SetUserIdAndSecContext(role, saved.context | SECURITY_RESTRICTED_OPERATION);
+	saved.level = NewGUCNestLevel();
+	return saved;
+}
+
+/* Goes back to the earlier user, and undoes what has been set since. */
+void
+ap_restriction_end(ApRestriction saved)
+{
+	AtEOXact_GUC(false, saved.level);
+	SetUserIdAndSecContext(saved.user, saved.context);
 }
 
 static void
