@@ -14,8 +14,7 @@
 #include "base/errors.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
-#include "values/arrays.h"
+#include "values/json.h"
 
 /* Names that a message about a cycle spells out */
 #define MAX_CYCLE_SHOWN 100

@@ -26,6 +26,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "values/arrays.h"
+#include "values/json.h"
 
 /* The other arguments are parameters of the jobs; see spec.c. */
 #define ARG_JOBS 0

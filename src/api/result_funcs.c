@@ -14,6 +14,7 @@
 #include "base/scratch.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "journal/shape_set.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"

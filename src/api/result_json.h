@@ -8,8 +8,8 @@
 #ifndef AP_API_RESULT_JSON_H
 #define AP_API_RESULT_JSON_H
 
-#include "journal/shape_set.h"
 #include "values/arrays.h"
+#include "values/shape.h"
 
 typedef struct ApResult
 {

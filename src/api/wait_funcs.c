@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "api/arguments.h"
 #include "api/target.h"
 #include "base/clock.h"

@@ -14,7 +14,7 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
+#include "access/xlogdefs.h"
 #include "base/rights.h"
 #include "commit/database.h"
 #include "commit/locks.h"

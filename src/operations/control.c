@@ -20,7 +20,6 @@
 #include "commit/attempt.h"
 #include "commit/durability.h"
 #include "lookup/lookup.h"
-#include "miscadmin.h"
 #include "nodes/pg_list.h"
 #include "operations/control.h"
 #include "operations/hold.h"

@@ -16,7 +16,6 @@
 
 #include "access/xlogdefs.h"
 #include "base/scratch.h"
-#include "commit/actions.h"
 #include "commit/database.h"
 #include "journal/read.h"
 #include "lookup/children.h"

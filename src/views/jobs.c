@@ -12,17 +12,14 @@
 
 #include "api/arguments.h"
 #include "api/spec.h"
-#include "catalog/pg_type.h"
 #include "commit/attempt.h"
 #include "exec/argument_json.h"
 #include "exec/environment.h"
-#include "journal/shape_set.h"
 #include "journal/state.h"
 #include "lookup/batch.h"
 #include "lookup/failure.h"
 #include "scheduler/job.h"
 #include "values/arrays.h"
-#include "values/json.h"
 #include "views/jobs.h"
 
 /*

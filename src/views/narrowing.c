@@ -66,7 +66,7 @@ ap_attribute_of(const RelOptInfo *rel, const Node *expression)
 			   InvalidAttrNumber;
 }
 
-/* Returns the relation that scans the call whose rows are asked for, or NULL. */
+/* Returns the relation that scans the call that is asked about, or NULL. */
 static RelOptInfo *
 relation_of(const SupportRequestRows *request)
 {
