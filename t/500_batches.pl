@@ -191,6 +191,22 @@ sql($db, "ALTER TABLE t DROP CONSTRAINT bad; SELECT asyncpool.retry($id)");
 is(ending($id), 'ok|5000|5000', 'retry() goes on from there');
 is(counts(), '1|5000', 'with each row once');
 
+# A wrong command is mended in the job and in its failed children.
+table(5000);
+$id = sql($db, call($increment =~ s/SET n/SET misspelt/r, 'batch_rows => 100'));
+like(ending($id), qr/^failed\|0\|/, 'a misspelt command fails');
+is( sqlstate($db, "SELECT asyncpool.alter_job($id, command => " . literal($increment) . ", args_json => '[1, 2]')"),
+	'22023', 'its batches cannot all be given the same arguments');
+is(sqlstate($db, "SELECT asyncpool.alter_job($id, command => 'SELECT \$1')"),
+	'22023', 'nor a command that takes too few');
+sql($db, qq{
+	SELECT asyncpool.alter_job(ARRAY(
+		SELECT id FROM asyncpool.jobs WHERE parent = $id AND status = 'failed') || ${id}::bigint,
+		command => @{[ literal($increment) ]});
+	SELECT asyncpool.retry($id)});
+is(ending($id), 'ok|5000|5000', 'alter_job() and retry() mend it');
+is(counts(), '1|5000', 'and each row is changed once');
+
 # Progress, rows beyond the highest key, and cancel().
 table(1000);
 sql($other, 'BEGIN; SELECT FROM t WHERE k = 1 FOR UPDATE');

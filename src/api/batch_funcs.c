@@ -142,20 +142,12 @@ static void
 read_command(FunctionCallInfo fcinfo, const ApSource *source, ApRow *row)
 {
 	const char *command;
-	int count;
 
 	ap_row_set(row, JOB_COMMAND,
 			   PointerGetDatum(ap_command_text(PG_GETARG_DATUM(ARG_COMMAND))));
 	command = ap_row_text(row, JOB_COMMAND);
 	ap_check_size("command", (int64) strlen(command), AP_MAX_COMMAND_BYTES);
-	count = ap_check_command(command);
-	if (count != 2 * source->width)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg_plural("command takes %d argument, but each batch has %d",
-							  "command takes %d arguments, but each batch has %d",
-							  count, count, 2 * source->width),
-				errhint("A batch has its first key and then its last, as in \"id BETWEEN $1 AND $2\" or \"(a, b) BETWEEN ($1, $2) AND ($3, $4)\"."));
+	ap_check_batch_command(command, 2 * source->width);
 	check_rights(source, command);
 }
 

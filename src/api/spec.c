@@ -24,6 +24,7 @@
 #include "exec/parameters.h"
 #include "exec/syntax.h"
 #include "journal/state.h"
+#include "lookup/batch.h"
 #include "lookup/task.h"
 #include "miscadmin.h"
 #include "scheduler/account.h"
@@ -348,6 +349,43 @@ amend_command(const ApSpec *spec, ApRow *row)
 		check_argument_count(row, needed, stored_argument_count(row));
 }
 
+/*
+ * Fails unless the command is valid, and takes as many arguments as a batch
+ * has.
+ */
+void
+ap_check_batch_command(const char *command, int arguments)
+{
+	int count = ap_check_command(command);
+
+	if (count != arguments)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg_plural("command takes %d argument, but each batch has %d",
+							  "command takes %d arguments, but each batch has %d",
+							  count, count, arguments),
+				errhint("A batch has its first key and then its last, as in \"id BETWEEN $1 AND $2\" or \"(a, b) BETWEEN ($1, $2) AND ($3, $4)\"."));
+}
+
+/*
+ * Changes the command of the job that schedule_batches() returned.  Its row is
+ * the model for the batches that have yet to be planned, which supply their own
+ * arguments.
+ */
+static void
+amend_batch_command(const ApSpec *spec, ApRow *root)
+{
+	int arguments = ap_check_command(ap_row_text(root, JOB_COMMAND));
+
+	if (gives_arguments(spec))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a job of schedule_batches() cannot have args_json"),
+				errdetail("Each batch has its keys as arguments."));
+	store_command(spec, root);
+	ap_check_batch_command(ap_row_text(root, JOB_COMMAND), arguments);
+}
+
 /* Applies a parameter's check, and stores the value in its column. */
 static void
 check_and_store(const ApParameterInfo *parameter, Datum value, ApRow *row)
@@ -548,7 +586,12 @@ ap_spec_amend(const ApSpec *spec, ApRow *row)
 	if (is_outside(row))
 		check_outside(spec, row);
 	if (given(spec, AP_PARAM_COMMAND) || gives_arguments(spec))
-		amend_command(spec, row);
+	{
+		if (ap_part_of_row(row).kind == AP_PART_ROOT)
+			amend_batch_command(spec, row);
+		else
+			amend_command(spec, row);
+	}
 	if (given(spec, AP_PARAM_SETTINGS))
 		ap_environment_amend(row,
 							 DatumGetJsonbP(value_of(spec, AP_PARAM_SETTINGS)));
