@@ -111,6 +111,8 @@ for my $function (qw(wait cancel retry graph))
 	is(sqlstate($s, "SELECT $function(task => 'loop', run => 2)"), '42704', "$function: no such run");
 	is(sqlstate($s, "SELECT $function($_)"), '22023', "$function($_) is refused")
 	  for ('', "'1', task => 'loop'", "'1', run => 1");
+	like($s->attempt("SELECT $function('loop')")->{stderr},
+		qr/HINT: +To name a task, write task => 'loop'\./, "$function: a task in place of ids");
 }
 is( sql($s, "SELECT wait(task => 'none', if_exists => true), cancel(task => 'none', if_exists => true), retry(task => 'none', if_exists => true)"),
 	't|0|0', 'if_exists makes an unknown task empty');

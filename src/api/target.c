@@ -9,11 +9,32 @@
  */
 #include "postgres.h"
 
+#include <ctype.h>
+
 #include "api/arguments.h"
 #include "api/target.h"
+#include "catalog/pg_type.h"
 #include "cron/entries.h"
 #include "lookup/run_status.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
+
+/* Fails, with a hint, if the argument ids looks like the name of a task. */
+static void
+refuse_name_as_ids(FunctionCallInfo fcinfo)
+{
+	char *string;
+
+	if (PG_ARGISNULL(0) || get_fn_expr_argtype(fcinfo->flinfo, 0) != TEXTOID)
+		return;
+	string = ap_arg_text(fcinfo, 0, "ids");
+	if (isalpha((unsigned char) string[0]) || IS_HIGHBIT_SET(string[0]))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("invalid input syntax for type bigint: \"%s\"", string),
+				errhint("To name a task, write task => %s.",
+						quote_literal_cstr(string)));
+}
 
 /*
  * Reads the argument ids, which is the first, and task, run and if_exists,
@@ -37,6 +58,8 @@ ap_arg_target(FunctionCallInfo fcinfo, int task_argno)
 				errmsg("%s requires task", run.isnull ? "if_exists" : "run"));
 	if (!target.is_run)
 	{
+		if (task_argno < PG_NARGS())
+			refuse_name_as_ids(fcinfo);
 		target.ids = ap_arg_ids(fcinfo, 0);
 		return target;
 	}
