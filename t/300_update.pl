@@ -128,6 +128,9 @@ await_progress();
 is(session($node)->attempt('ALTER EXTENSION asyncpool UPDATE')->{stderr},
 	'', 'the update succeeds under load');
 is(sql($session, $version), '1.1', 'and reaches 1.1');
+is( sql($session, q{SELECT obj_description(oid, 'pg_extension') FROM pg_extension WHERE extname = 'asyncpool'}),
+	sql($session, q{SELECT comment FROM pg_available_extensions WHERE name = 'asyncpool'}),
+	'with the description of 1.1');
 await_progress();
 
 $gate->release;

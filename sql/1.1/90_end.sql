@@ -4,6 +4,9 @@
 
 DROP PROCEDURE asyncpool._extend(name);
 
+-- The server takes the comment from the control file only for a new extension.
+COMMENT ON EXTENSION asyncpool IS 'durable background jobs, pipelines and backfills';
+
 -- pg_dump takes its snapshot long before it locks these tables, and would find
 -- them empty once they have been rewritten.  This comes last, so as to catch a
 -- dump that has begun meanwhile.
