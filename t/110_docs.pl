@@ -83,7 +83,8 @@ sub names_all
 
 sql($psql, '\pset format unaligned \pset tuples_only on');
 
-# A signature that ends in "..." leaves the rest to the table of parameters.
+# A signature that ends in "..." leaves the rest to its chapter, or to the table
+# of parameters.
 for my $list (
 	name_lists(
 		q{SELECT DISTINCT proname, array_to_string(proargnames[1:pronargs], ' ')
@@ -93,10 +94,15 @@ for my $list (
 	my ($function, @parameters) = @$list;
 	my $signature = join ', ', @parameters;
 
-	if ($reference =~ /`$function\([\w, ]+\.\.\.\)`/)
+	if (my ($short, $leading) = $reference =~ /(`$function\(([\w, ]+), \.\.\.\)`)/)
 	{
-		names_all(section('Parameters of a job'),
-			\@parameters, "the parameters of $function()");
+		my ($chapter) = grep { /\Q$short\E/ } split /^## /m, $reference;
+		my @leading = split /, /, $leading;
+
+		is(join(', ', splice @parameters, 0, scalar @leading),
+			$leading, "the first parameters of $function()");
+		names_all($chapter . section('Parameters of a job'),
+			\@parameters, "the other parameters of $function()");
 		next;
 	}
 	my @documented = $reference =~ /`\Q$function\E\([^`]*\)`/g;
