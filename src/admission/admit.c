@@ -16,11 +16,10 @@
 #include "admission/limits.h"
 #include "admission/parent.h"
 #include "base/clock.h"
+#include "base/digest.h"
 #include "commit/database.h"
 #include "commit/job_ids.h"
-#include "common/cryptohash.h"
 #include "common/pg_prng.h"
-#include "common/sha2.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
 #include "lookup/run_count.h"
@@ -45,21 +44,13 @@
 ApKey
 ap_key_digest(const ApRow *row, int column)
 {
-	pg_cryptohash_ctx *hash = pg_cryptohash_create(PG_SHA256);
 	text *key = DatumGetTextPP(row->values[column]);
 	Oid owner = ap_row_oid(row, JOB_OWNER);
-	uint8 digest[PG_SHA256_DIGEST_LENGTH];
+	ApDigest digest = ap_digest(&owner, sizeof(owner), VARDATA_ANY(key),
+								VARSIZE_ANY_EXHDR(key));
 	ApKey result;
 
-	if (pg_cryptohash_init(hash) < 0 ||
-		pg_cryptohash_update(hash, (uint8 *) &owner, sizeof(owner)) < 0 ||
-		pg_cryptohash_update(hash, (uint8 *) VARDATA_ANY(key),
-							 VARSIZE_ANY_EXHDR(key)) < 0 ||
-		pg_cryptohash_final(hash, digest, sizeof(digest)) < 0)
-		elog(ERROR, "could not hash a job's key: %s",
-			 pg_cryptohash_error(hash));
-	pg_cryptohash_free(hash);
-	memcpy(&result, digest, sizeof(result));
+	memcpy(&result, digest.bytes, sizeof(result));
 	return result;
 }
 

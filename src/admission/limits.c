@@ -17,10 +17,9 @@
 #include "postgres.h"
 
 #include "admission/limits.h"
+#include "base/digest.h"
 #include "commit/actions.h"
 #include "commit/database.h"
-#include "common/cryptohash.h"
-#include "common/sha2.h"
 #include "journal/state.h"
 #include "journal/write.h"
 #include "mb/pg_wchar.h"
@@ -76,28 +75,22 @@ ap_limit_row_read(const ApRow *row, ApLimited *limited, ApLimits *limits)
 static int64
 id_for(const ApLimited *limited)
 {
-	pg_cryptohash_ctx *hash = pg_cryptohash_create(PG_SHA256);
 	const char *name =
 		limited->kind == AP_BY_GROUP  ? limited->group_key :
 		limited->role == AP_EACH_ROLE ? "" :
 										GetUserNameFromId(limited->role, false);
 	const char *both = psprintf("%s\1%s", limited->pool, name);
-	uint8 digest[PG_SHA256_DIGEST_LENGTH];
+	ApDigest digest;
 	int64 id = 0;
 
 	/* A dump may be restored in another encoding. */
 	if (GetDatabaseEncoding() != PG_SQL_ASCII &&
 		GetDatabaseEncoding() != PG_MULE_INTERNAL)
 		both = pg_server_to_any(both, (int) strlen(both), PG_UTF8);
-	if (pg_cryptohash_init(hash) < 0 ||
-		pg_cryptohash_update(hash, (const uint8 *) both, strlen(both)) < 0 ||
-		pg_cryptohash_final(hash, digest, sizeof(digest)) < 0)
-		elog(ERROR, "could not hash the name of a limit: %s",
-			 pg_cryptohash_error(hash));
-	pg_cryptohash_free(hash);
+	digest = ap_digest("", 0, both, strlen(both));
 
 	for (int i = 0; i < (int) sizeof(id); i++)
-		id = id << 7 | (digest[i] & 0x7f);
+		id = id << 7 | (digest.bytes[i] & 0x7f);
 	return limited->kind == AP_BY_GROUP ? id : -1 - id;
 }
 

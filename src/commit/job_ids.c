@@ -36,6 +36,23 @@ ap_job_id_take(void)
 }
 
 /*
+ * Returns an id for a row that is not a job's and whose id no user sees.  These
+ * ids ascend, and are unlikely to be those of a publisher or a copy, since the
+ * counter of spawned jobs starts from the clock.  They are negative so as to be
+ * no job's.  Takes the scheduler's lock.
+ */
+int64
+ap_hidden_id_take(void)
+{
+	int64 id;
+
+	ap_lock();
+	id = PG_INT64_MIN + ap_shared->next_spawned_id++;
+	ap_unlock();
+	return id;
+}
+
+/*
  * Returns the highest id in table "job", committed or not, or 0.  The caller
  * must be in a transaction, and not hold the scheduler's lock.
  */

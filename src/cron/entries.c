@@ -20,6 +20,7 @@
 #include "calendar/recurrence.h"
 #include "commit/actions.h"
 #include "commit/database.h"
+#include "commit/job_ids.h"
 #include "commit/locks.h"
 #include "cron/entries.h"
 #include "cron/entry_pool.h"
@@ -124,23 +125,6 @@ ap_cron_needs_run(const char *task, Oid owner, int64 run)
 	return needed;
 }
 
-/*
- * Returns an id for an entry.  No user sees it, and it should differ from the
- * ids of a publisher's entries.  The counter of spawned jobs starts from the
- * clock, so we take one from there, and make it negative so that it is no
- * job's.
- */
-static int64
-new_id(void)
-{
-	int64 id;
-
-	ap_lock();
-	id = PG_INT64_MIN + ap_shared->next_spawned_id++;
-	ap_unlock();
-	return id;
-}
-
 static bool
 has_text(const ApRow *entry, int column, const char *value)
 {
@@ -208,7 +192,7 @@ ap_cron_define(const char *name, const ApSchedule *schedule, bool active,
 
 	(void) ap_cron_lock(&entry, name, GetUserId(), true);
 	if (!ap_row_has(&entry, CRON_ID))
-		ap_row_set_int64(&entry, CRON_ID, new_id());
+		ap_row_set_int64(&entry, CRON_ID, ap_hidden_id_take());
 	else if (ap_row_is_foreign(&entry))
 		entry.nulls[CRON_NEXT_RUN_AT] = true;
 
@@ -305,11 +289,7 @@ list_entries(bool (*wanted)(const ApRow *entry, Oid role), Oid role)
 	while (ap_scan_next(&scan, &entry))
 	{
 		if (wanted(&entry, role))
-		{
-			ap_scan_keep(&scan, &entry);
-			entries = lappend(
-				entries, memcpy(palloc(sizeof(ApRow)), &entry, sizeof(ApRow)));
-		}
+			entries = lappend(entries, ap_scan_copy(&scan));
 	}
 	ap_scan_end(&scan);
 	return entries;
@@ -398,7 +378,7 @@ ap_cron_give_up_id(int64 id)
 	if (ap_row_int64(&entry, CRON_ID) == id)
 	{
 		ap_row_delete(&entry);
-		ap_row_set_int64(&entry, CRON_ID, new_id());
+		ap_row_set_int64(&entry, CRON_ID, ap_hidden_id_take());
 		ap_row_insert(&entry);
 	}
 	ap_cron_unlock(name, owner);

@@ -204,6 +204,16 @@ ap_scan_keep(ApScan *scan, ApRow *row)
 	copy_row(row, scan->table, scan->heap, scan->tuple, scan->wanted);
 }
 
+/* Like ap_scan_keep(), but returns a new ApRow. */
+ApRow *
+ap_scan_copy(ApScan *scan)
+{
+	ApRow *row = palloc(sizeof(ApRow));
+
+	ap_scan_keep(scan, row);
+	return row;
+}
+
 /* Ends a scan, and unlocks the table unless the scan was for writing. */
 void
 ap_scan_end(ApScan *scan)

@@ -47,6 +47,7 @@ extern void ap_scan_before(ApScan *scan, int column, int64 value);
 extern bool ap_scan_next(ApScan *scan, ApRow *row);
 extern TransactionId ap_scan_writer(const ApScan *scan);
 extern void ap_scan_keep(ApScan *scan, ApRow *row);
+extern ApRow *ap_scan_copy(ApScan *scan);
 extern bool ap_scan_one(ApScan *scan, ApRow *row);
 extern void ap_scan_end(ApScan *scan);
 

@@ -278,9 +278,7 @@ ap_arrival_before_truncate(ApTable table)
 		{
 			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-			ap_scan_keep(&scan, &row);
-			spared = lappend(
-				spared, memcpy(palloc(sizeof(ApRow)), &row, sizeof(ApRow)));
+			spared = lappend(spared, ap_scan_copy(&scan));
 			MemoryContextSwitchTo(caller);
 		}
 	}

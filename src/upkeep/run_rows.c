@@ -17,6 +17,7 @@
 
 #include "base/settings.h"
 #include "commit/database.h"
+#include "commit/job_ids.h"
 #include "cron/entries.h"
 #include "journal/state.h"
 #include "journal/subscription.h"
@@ -132,19 +133,16 @@ fetch_own_row(const ApRunName *name, ApRow *row)
 	return found;
 }
 
-/* Makes a row for a run.  The ids ascend, and are unlikely to be a copy's. */
+/* Makes a row for a run, with no jobs counted yet. */
 static void
 init_row(ApRow *row, const Fold *fold)
 {
-	int64 id;
-
 	ap_lock();
-	id = PG_INT64_MIN + ap_shared->next_spawned_id++;
 	ap_db->run_rows++;
 	ap_unlock();
 
 	ap_row_init(row, AP_TABLE_RUN);
-	ap_row_set_int64(row, RUN_ID, id);
+	ap_row_set_int64(row, RUN_ID, ap_hidden_id_take());
 	ap_row_make_ours(row);
 	ap_row_set_text(row, RUN_TASK, fold->name.task);
 	ap_row_set(row, RUN_OWNER, ObjectIdGetDatum(fold->name.role));
