@@ -55,10 +55,10 @@ AP_SQL_FUNCTION(asyncpool_logical_time)
 
 	if (asked_by != ap_job_id(ap_own_job()))
 	{
+		ApRunName name = ap_run_name_of(row);
+
 		asked_by = 0;
-		if (!ap_run_status(ap_row_text(row, JOB_TASK),
-						   ap_row_oid(row, JOB_OWNER),
-						   ap_row_int64(row, JOB_RUN), &run))
+		if (!ap_run_status(&name, &run))
 			PG_RETURN_NULL();
 		asked_by = ap_job_id(ap_own_job());
 	}

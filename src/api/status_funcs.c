@@ -53,7 +53,7 @@ AP_SQL_FUNCTION(asyncpool_task)
 	/* A run whose jobs have all been removed is no run. */
 	while (!latest || (run = ap_task_run_before(name, GetUserId(), run)) != 0)
 	{
-		ApIds members = ap_task_members(name, GetUserId(), run);
+		ApIds members = ap_run_members(&(ApRunName){name, GetUserId(), run});
 
 		if (ap_task_filter(&members, status))
 			return ap_ids_pack(members.count, members.ids);

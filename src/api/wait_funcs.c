@@ -134,7 +134,7 @@ standing_of_run(const ApRunName *name)
 	ApRunStatus status;
 	Standing standing;
 
-	(void) ap_run_status(name->task, name->role, name->number, &status);
+	(void) ap_run_status(name, &status);
 	standing = (Standing){status.record.counts, ap_run_headway(&status)};
 	ap_scratch_end(scratch);
 	return standing;

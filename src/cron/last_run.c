@@ -63,7 +63,7 @@ ap_cron_last_run(ApRow *entry)
 
 	for (int i = 0; i < RUNS_SEARCHED && run != 0; i++)
 	{
-		if (ap_run_status(task, owner, run, &status))
+		if (ap_run_status(&(ApRunName){task, owner, run}, &status))
 		{
 			if (i == 0)
 				last = (ApLastRun){run, status.state_so_far,

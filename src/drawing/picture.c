@@ -334,8 +334,7 @@ AP_SQL_FUNCTION(asyncpool_graph)
 	ap_target_resolve(&target);
 	if (target.is_run)
 	{
-		target.ids = ap_task_members(target.run.task, target.run.role,
-									 target.run.number);
+		target.ids = ap_run_members(&target.run);
 		(void) ap_task_filter(&target.ids, NULL);
 	}
 

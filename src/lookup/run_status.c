@@ -39,7 +39,7 @@ count_one_by_one(const ApRunName *name, ApRunStatus *status)
 		status->record = (ApRun){.counts = ap_run_count_pruned(name)};
 		pruned = counts->scheduled;
 		inert = 0;
-		members = ap_task_members(name->task, name->role, name->number);
+		members = ap_run_members(name);
 		caller = MemoryContextSwitchTo(scratch);
 		for (int i = 0; i < members.count; i++)
 		{
@@ -101,18 +101,17 @@ time_of_last_end(const ApRunCounts *counts)
  * that has left the history.
  */
 bool
-ap_run_status(const char *task, Oid role, int64 run, ApRunStatus *status)
+ap_run_status(const ApRunName *name, ApRunStatus *status)
 {
-	ApRunName name = {task, role, run};
 	const ApRunCounts *counts = &status->record.counts;
 	const int64 *jobs = counts->jobs;
 	int64 inert = 0;
 
 	*status = (ApRunStatus){0};
-	if (ap_run_count(&name, &status->record))
+	if (ap_run_count(name, &status->record))
 		count_own_jobs(&status->record);
 	else
-		inert = count_one_by_one(&name, status);
+		inert = count_one_by_one(name, status);
 
 	status->unfinished = ap_run_unfinished(counts);
 	status->finished_at = time_of_last_end(counts);
@@ -145,13 +144,13 @@ ap_run_resolve(ApRunName *name)
 	ApRunStatus status;
 
 	if (name->number != AP_NEVER)
-		return ap_run_status(name->task, name->role, name->number, &status);
+		return ap_run_status(name, &status);
 
 	/* A run whose jobs have all been removed is no run. */
 	while ((name->number =
 				ap_task_run_before(name->task, name->role, name->number)) != 0)
 	{
-		if (ap_run_status(name->task, name->role, name->number, &status))
+		if (ap_run_status(name, &status))
 			return true;
 	}
 	return false;
@@ -180,7 +179,7 @@ static void
 add_from_journal(ApIds *ids, const ApRunName *name, const ApTree *jobs,
 				 int64 *cursor, bool with_run_if)
 {
-	ApIds members = ap_task_members(name->task, name->role, name->number);
+	ApIds members = ap_run_members(name);
 
 	for (int i = 0; i < members.count; i++)
 	{
@@ -252,7 +251,7 @@ ApIds
 ap_run_members_in_state(const ApRunName *name, ApJobState state,
 						int64 *first_id)
 {
-	ApIds members = ap_task_members(name->task, name->role, name->number);
+	ApIds members = ap_run_members(name);
 	MemoryContext scratch = ap_scratch_begin();
 	int64 first_at = AP_NEVER;
 	int kept = 0;

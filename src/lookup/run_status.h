@@ -29,8 +29,7 @@ typedef struct ApRunStatus
 	ApRun record;
 } ApRunStatus;
 
-extern bool ap_run_status(const char *task, Oid role, int64 run,
-						  ApRunStatus *status);
+extern bool ap_run_status(const ApRunName *name, ApRunStatus *status);
 extern bool ap_run_resolve(ApRunName *name);
 extern void ap_run_add_unfinished(ApIds *ids, const ApRunName *name,
 								  const ApTree *jobs, int64 *cursor,

@@ -299,25 +299,25 @@ ap_task_begin_run(const char *task, Oid role)
  * removed but not yet pruned or forgotten.  The caller must not hold the lock.
  */
 ApIds
-ap_task_members(const char *task, Oid role, int64 run)
+ap_run_members(const ApRunName *name)
 {
 	ApIds members = {0};
 	SpawnedBatch batch;
 	ApScan scan;
 	ApRow row;
 
-	ap_run_scan_init(&scan, AP_TABLE_JOB, &(ApRunName){task, role, run});
+	ap_run_scan_init(&scan, AP_TABLE_JOB, name);
 	scan.consistent = !IsInParallelMode(); /* alter_job() replaces rows */
 	while (ap_scan_next(&scan, &row))
 		ap_ids_add(&members, ap_row_int64(&row, JOB_ID));
 	ap_scan_end(&scan);
 
-	batch.cursor = ap_key(ap_task_hash(task, role), AP_NEVER);
+	batch.cursor = ap_key(ap_task_hash(name->task, name->role), AP_NEVER);
 	while (next_spawned(&batch, BATCH))
 	{
 		for (int i = 0; i < batch.count; i++)
 		{
-			if (batch.runs[i] == run)
+			if (batch.runs[i] == name->number)
 				ap_ids_add(&members, batch.ids[i]);
 		}
 	}

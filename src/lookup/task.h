@@ -36,7 +36,7 @@ extern int64 ap_task_current_run(const char *task, Oid role);
 extern int64 ap_task_begin_run(const char *task, Oid role);
 extern int64 ap_task_begun_run(const char *task, Oid role);
 extern int64 ap_task_run_before(const char *task, Oid role, int64 run);
-extern ApIds ap_task_members(const char *task, Oid role, int64 run);
+extern ApIds ap_run_members(const ApRunName *name);
 extern bool ap_task_filter(ApIds *members, const char *status);
 
 #endif /* AP_LOOKUP_TASK_H */

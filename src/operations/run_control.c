@@ -49,7 +49,7 @@ ap_run_cancel(const ApRunName *name, const char *reason)
 	ApIds ids = {0};
 	int count = 0;
 
-	(void) ap_run_status(name->task, name->role, name->number, &status);
+	(void) ap_run_status(name, &status);
 	if (status.inert_id != 0)
 		ap_ids_add(&ids, status.inert_id);
 	else

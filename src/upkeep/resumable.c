@@ -93,7 +93,7 @@ judge_run(const ApRow *row)
 	if (found)
 		return verdict;
 
-	(void) ap_run_status(name.task, name.role, name.number, &status);
+	(void) ap_run_status(&name, &status);
 	pruned = ap_run_count_pruned(&name);
 	verdict->is_open =
 		status.unfinished > 0 ||

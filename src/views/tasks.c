@@ -51,20 +51,19 @@ AP_SQL_FUNCTION(asyncpool_runs)
  */
 AP_SQL_FUNCTION(asyncpool_run)
 {
-	Oid owner = PG_GETARG_OID(1);
+	ApRunName name = {ap_arg_text(fcinfo, 0, "task"), PG_GETARG_OID(1),
+					  PG_GETARG_INT64(2)};
 	ApRunStatus status;
 	const ApRunCounts *counts = &status.record.counts;
 	ApHeadway headway;
 	ApOutput out;
 
 	ap_output_begin(&out, fcinfo);
-	if (!ap_may_see(owner) ||
-		!ap_run_status(ap_arg_text(fcinfo, 0, "task"), owner,
-					   PG_GETARG_INT64(2), &status))
+	if (!ap_may_see(name.role) || !ap_run_status(&name, &status))
 		return (Datum) 0;
 	headway = ap_run_headway(&status);
 
-	ap_put_role(&out, owner);
+	ap_put_role(&out, name.role);
 	ap_put_int64(&out, status.unfinished + ap_run_ended(counts));
 	ap_put_int64(&out, status.unfinished - counts->jobs[AP_TALLY_RUNNING]);
 	ap_put_int64(&out, counts->jobs[AP_TALLY_RUNNING]);

@@ -56,7 +56,7 @@ has_ended(const ApRunName *name)
 	ApRunStatus status;
 	ApJobInfo info;
 
-	(void) ap_run_status(name->task, name->role, name->number, &status);
+	(void) ap_run_status(name, &status);
 	if (status.inert_id != 0)
 		(void) ap_job_resolve(status.inert_id, AP_ACTION_REFERENCE, &info);
 	ap_actions_undo(savepoint);
@@ -114,7 +114,7 @@ ap_run_raise_failure(const ApRunName *name)
 	ApRunStatus status;
 	int64 first_id;
 
-	(void) ap_run_status(name->task, name->role, name->number, &status);
+	(void) ap_run_status(name, &status);
 	if (status.state != AP_JOB_FAILED && status.state != AP_JOB_CANCELED)
 		return;
 
