@@ -11,6 +11,7 @@
 #ifndef AP_COMMIT_ACTIONS_H
 #define AP_COMMIT_ACTIONS_H
 
+#include "access/xlogdefs.h"
 #include "scheduler/action_log.h"
 
 extern void ap_actions_reserve(int more);

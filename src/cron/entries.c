@@ -15,7 +15,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "base/rights.h"
 #include "calendar/recurrence.h"
 #include "commit/actions.h"

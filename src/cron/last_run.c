@@ -13,7 +13,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "cron/last_run.h"
 #include "lookup/lookup.h"
 #include "lookup/run_status.h"

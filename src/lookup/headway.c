@@ -14,7 +14,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "base/scratch.h"
 #include "lookup/batch.h"
 #include "lookup/headway.h"

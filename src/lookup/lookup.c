@@ -14,7 +14,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "base/rights.h"
 #include "commit/database.h"
 #include "commit/locks.h"

@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "base/scratch.h"
 #include "commit/database.h"
 #include "lookup/lookup.h"

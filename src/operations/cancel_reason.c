@@ -15,7 +15,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlogdefs.h"
 #include "base/errors.h"
 #include "base/scratch.h"
 #include "journal/state.h"

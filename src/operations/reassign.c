@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "base/rights.h"
 #include "base/scratch.h"
 #include "commit/locks.h"

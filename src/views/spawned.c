@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "api/arguments.h"
 #include "base/scratch.h"
 #include "lookup/lookup.h"

@@ -13,7 +13,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlogdefs.h"
 #include "base/clock.h"
 #include "base/errors.h"
 #include "base/scratch.h"
