@@ -121,13 +121,6 @@ ap_parent_link_relocking(ApPass *pass, ApJob *job, int64 id)
 	ap_lock_to_allocate();
 }
 
-/* Has the job ended, with no open transaction retrying it? */
-static bool
-is_over(const ApJob *job)
-{
-	return ap_state_is_final(job->state) && !(job->intent & AP_INTENT_REVIVE);
-}
-
 static bool
 is_sibling(const Search *search, const ApJob *job)
 {
@@ -147,7 +140,7 @@ needs_search(const Search *search, const ApJob *job)
 
 	if (job == search->parent)
 		return true;
-	if (is_over(job) || is_sibling(search, job))
+	if (ap_job_is_over(job) || is_sibling(search, job))
 		return false;
 	for (int i = 0; edge && i < 2; i++)
 	{
@@ -193,7 +186,7 @@ visit_dependencies(Search *search, int64 id)
 
 	ap_lock();
 	job = ap_job_find(ap_db, id);
-	if (job && !is_over(job) && !ap_job_work_is_done(job) &&
+	if (job && !ap_job_is_over(job) && !ap_job_work_is_done(job) &&
 		job->state != AP_JOB_RUNNING)
 	{
 		edge = ap_graph_next_dependency(job, NULL);
@@ -228,26 +221,10 @@ visit_dependencies(Search *search, int64 id)
 static void
 visit_children(Search *search, int64 id)
 {
-	for (int64 cursor = 0; cursor != AP_NEVER;)
-	{
-		int64 found[BATCH];
-		int count = 0;
-		ApJob *job;
-		ApJob *child = NULL;
+	ApIds children = {0};
 
-		ap_lock();
-		job = ap_job_find(ap_db, id);
-		while (job && !is_over(job) && count < BATCH &&
-			   (child = ap_child_seek(job, cursor)) != NULL)
-		{
-			found[count++] = ap_job_id(child);
-			cursor = ap_job_id(child) + 1;
-		}
-		ap_unlock();
-		visit_later(search, found, count);
-		if (child == NULL)
-			cursor = AP_NEVER;
-	}
+	ap_children_add_unrecorded(&children, id);
+	visit_later(search, children.ids, children.count);
 }
 
 /*

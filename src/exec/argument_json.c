@@ -9,13 +9,12 @@
  */
 #include "postgres.h"
 
+#include "base/rights.h"
 #include "catalog/pg_type.h"
 #include "exec/argument_json.h"
 #include "exec/parameters.h"
 #include "journal/shape_set.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "values/arrays.h"
 #include "values/reshape.h"
@@ -129,9 +128,7 @@ ap_arguments_keep_types(ApRow *row, const ApRow *before)
 	bool *unchanged;
 	bool is_edit;
 	int count;
-	Oid user;
-	int context;
-	int level;
+	ApRestriction saved;
 
 	if (!ap_row_has(row, JOB_ARGS_JSON) || !ap_row_has(before, JOB_ARGS) ||
 		!ap_row_has(before, JOB_ARG_TYPES))
@@ -156,11 +153,7 @@ ap_arguments_keep_types(ApRow *row, const ApRow *before)
 		return;
 
 	/* The owner chose the types, so their checks must not run as the caller. */
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(ap_row_oid(row, JOB_OWNER),
-						   context | SECURITY_RESTRICTED_OPERATION);
-	level = NewGUCNestLevel();
+	saved = ap_restriction_begin(ap_row_oid(row, JOB_OWNER));
 	ap_arguments_merge(row, before, unchanged);
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, context);
+	ap_restriction_end(saved);
 }

@@ -24,6 +24,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "base/compat.h"
+#include "base/rights.h"
 #include "base/subtransaction.h"
 #include "commands/trigger.h"
 #include "journal/customized.h"
@@ -194,9 +195,7 @@ ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 	TupleTableSlot *slot;
 	ItemPointerData tid;
 	Writer writer;
-	Oid user;
-	int context;
-	int level;
+	ApRestriction saved;
 
 	stop_deferring_outside_statement();
 	writer = begin_write(heap);
@@ -206,10 +205,7 @@ ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * descriptor->natts);
 	ExecStoreVirtualTuple(slot);
 
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(heap->rd_rel->relowner,
-						   context | SECURITY_RESTRICTED_OPERATION);
-	level = NewGUCNestLevel();
+	saved = ap_restriction_begin(heap->rd_rel->relowner);
 	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
 							 PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR,
 							 false);
@@ -222,8 +218,7 @@ ap_customized_insert(ApTable table, Relation heap, const Datum *values,
 	(void) ap_insert_index_tuples(writer.target, slot, writer.estate);
 	ExecCloseIndices(writer.target);
 
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, context);
+	ap_restriction_end(saved);
 
 	if (heap->trigdesc && heap->trigdesc->trig_insert_after_row)
 		fire_triggers_safely((Change){heap, .inserted = slot});

@@ -145,6 +145,4 @@ ap_put_role(ApOutput *out, Oid role)
 	ap_put_if(out, !isnull, name);
 }
 
-extern void ap_put_arguments(ApOutput *out, const ApRow *row);
-
 #endif /* AP_VIEWS_OUTPUT_H */

@@ -36,8 +36,7 @@
 static bool
 has_ended(const ApJob *job)
 {
-	return ap_state_is_final(job->state) &&
-		   !(job->holder == ap_my_proc() && (job->intent & AP_INTENT_REVIVE));
+	return ap_state_is_final(job->state) && !ap_job_is_retried_by_us(job);
 }
 
 static void
