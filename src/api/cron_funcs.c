@@ -13,7 +13,6 @@
 #include "api/arguments.h"
 #include "api/owners.h"
 #include "api/spec.h"
-#include "base/compat.h"
 #include "base/errors.h"
 #include "base/rights.h"
 #include "calendar/recurrence.h"
@@ -26,7 +25,6 @@
 #include "journal/write.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
-#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 /* The other arguments of cron() are parameters of the job; see spec.c. */
@@ -41,34 +39,6 @@
 
 /* Up to this many arguments, cron() is that of version 1.0. */
 #define CRON_1_0_ARGS 14
-
-static void
-advise_preloading(void)
-{
-	if (!IsBinaryUpgrade && !ap_preload_is_arranged())
-		ereport(NOTICE,
-				errmsg("asyncpool is not in shared_preload_libraries"),
-				errdetail("After a restart, pending and recurring jobs resume only at this database's first asyncpool call."),
-				errhint("Everything but cron entries works without it. In production, add it before the next restart."));
-}
-
-/*
- * _installed(), which the install script calls and drops, advises preloading if
- * the library is not preloaded.
- */
-AP_SQL_FUNCTION(asyncpool_installed)
-{
-	const struct config_generic *setting =
-		ap_find_setting("client_min_messages");
-	int level = client_min_messages;
-
-	/* An extension's script has notices off, whatever the user has set. */
-	if (setting && setting->stack && setting->stack->state == GUC_SAVE)
-		client_min_messages = setting->stack->prior.val.enumval;
-	advise_preloading();
-	client_min_messages = level;
-	PG_RETURN_VOID();
-}
 
 /* Returns the entry's name, having checked it and that we may write. */
 static const char *
@@ -138,7 +108,7 @@ AP_SQL_FUNCTION(asyncpool_cron)
 		ap_cron_check_preload();
 	ap_cron_define(name, &schedule, active, &job);
 	if (!advised)
-		advise_preloading();
+		ap_advise_preloading();
 	advised = true;
 	PG_RETURN_VOID();
 }

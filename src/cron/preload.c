@@ -61,8 +61,8 @@ next_libraries(void)
  * Returns true if the library is preloaded, or the configuration lists it for
  * the next start.  The caller must not hold the lock.
  */
-bool
-ap_preload_is_arranged(void)
+static bool
+preload_is_arranged(void)
 {
 	List *libraries;
 	ListCell *cell;
@@ -113,10 +113,24 @@ errhint_preload(void)
 void
 ap_cron_check_preload(void)
 {
-	if (ap_require_preload && !ap_preload_is_arranged())
+	if (ap_require_preload && !preload_is_arranged())
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cron entry would not fire after a restart, because asyncpool is not in shared_preload_libraries"),
 				errdetail("Listing it there is enough; no restart is needed now. To do without, set asyncpool.require_preload to off."),
 				errhint_preload());
+}
+
+/*
+ * Sends a notice unless the library is preloaded, or will be.  The caller must
+ * not hold the lock.
+ */
+void
+ap_advise_preloading(void)
+{
+	if (!IsBinaryUpgrade && !preload_is_arranged())
+		ereport(NOTICE,
+				errmsg("asyncpool is not in shared_preload_libraries"),
+				errdetail("After a restart, pending and recurring jobs resume only at this database's first asyncpool call."),
+				errhint("Everything but cron entries works without it. In production, add it before the next restart."));
 }

@@ -9,6 +9,6 @@
 #define AP_CRON_PRELOAD_H
 
 extern void ap_cron_check_preload(void);
-extern bool ap_preload_is_arranged(void);
+extern void ap_advise_preloading(void);
 
 #endif /* AP_CRON_PRELOAD_H */

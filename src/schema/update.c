@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * update.c
- *	  Functions that an update script creates, uses and drops again.
+ *	  Functions that the scripts create, use and drop again.
  *
  * None of them takes the scheduler's lock.
  *
@@ -10,7 +10,9 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
+#include "base/compat.h"
 #include "commands/extension.h"
+#include "cron/preload.h"
 #include "executor/spi.h"
 #include "journal/encoding.h"
 #include "journal/shape_set.h"
@@ -64,5 +66,23 @@ AP_SQL_FUNCTION(asyncpool_run_outside_extension)
 	SPI_execute(TextDatumGetCString(PG_GETARG_DATUM(0)), false, 0);
 	SPI_finish();
 	creating_extension = was_creating;
+	PG_RETURN_VOID();
+}
+
+/*
+ * _installed(), which the install script calls and drops, advises preloading if
+ * the library is not preloaded.
+ */
+AP_SQL_FUNCTION(asyncpool_installed)
+{
+	const struct config_generic *setting =
+		ap_find_setting("client_min_messages");
+	int level = client_min_messages;
+
+	/* An extension's script has notices off, whatever the user has set. */
+	if (setting && setting->stack && setting->stack->state == GUC_SAVE)
+		client_min_messages = setting->stack->prior.val.enumval;
+	ap_advise_preloading();
+	client_min_messages = level;
 	PG_RETURN_VOID();
 }
