@@ -211,8 +211,7 @@ read_spec(const Call *call, const ApGraphJob *job, ApSpec *spec)
 		(void) JsonbIteratorNext(&iterator, &value, true);
 		if (value.type == jbvNull || parameter == AP_PARAM_DEPENDS_ON)
 			continue;
-		if (parameter >= AP_FIRST_PARAM_OF_1_1 &&
-			!ap_table_exists(AP_TABLE_RUN))
+		if (parameter >= AP_FIRST_PARAM_OF_1_1 && ap_journal_is_at_1_0())
 			ereport(ERROR,
 					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("key \"%s\" needs version 1.1 of asyncpool",

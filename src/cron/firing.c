@@ -184,8 +184,7 @@ write_failure(ApRow *entry, const char *reason)
 	const char *known = ap_row_text(entry, CRON_LAST_ERROR);
 
 	/* A database that is at version 1.0 has nowhere to keep the reason. */
-	if (!ap_table_exists(AP_TABLE_RUN) ||
-		(known != NULL && strcmp(known, reason) == 0))
+	if (ap_journal_is_at_1_0() || (known != NULL && strcmp(known, reason) == 0))
 		return;
 	ap_row_set_text(entry, CRON_LAST_ERROR, reason);
 	ap_row_replace(entry);

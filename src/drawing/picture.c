@@ -192,9 +192,8 @@ open_jobs(const ApIds *ids)
 	/* Not "read only", so as to see jobs that this statement submitted. */
 	return SPI_cursor_open_with_args(
 		NULL,
-		ap_table_exists(AP_TABLE_RUN) ? JOBS_QUERY(WORK) :
-										JOBS_QUERY(WORK_IN_1_0),
-		1, &type, &array, NULL, false, CURSOR_OPT_NO_SCROLL);
+		ap_journal_is_at_1_0() ? JOBS_QUERY(WORK_IN_1_0) : JOBS_QUERY(WORK), 1,
+		&type, &array, NULL, false, CURSOR_OPT_NO_SCROLL);
 }
 
 /*

@@ -162,6 +162,13 @@ ap_table_exists(ApTable table)
 	return OidIsValid(ap_journal()->tables[table]);
 }
 
+/* Returns true if the extension in this database has yet to be updated. */
+bool
+ap_journal_is_at_1_0(void)
+{
+	return !ap_table_exists(AP_TABLE_RUN);
+}
+
 /*
  * Returns the lock to take on a table of the journal.  Our background processes
  * take a writer's lock even to read.  During a REINDEX they then wait for the

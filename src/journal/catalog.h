@@ -31,6 +31,7 @@ extern const ApJournal *ap_journal_if_installed(void);
 extern const ApJournal *ap_journal(void);
 extern void ap_report_extension_dropped(void);
 extern bool ap_table_exists(ApTable table);
+extern bool ap_journal_is_at_1_0(void);
 extern Relation ap_table_open(ApTable table, bool writing);
 extern void ap_table_close(Relation heap, bool writing);
 

@@ -410,7 +410,7 @@ find_resets(const Search *search, ApRunIf run_if)
 	ApScan scan;
 	ApRow row;
 
-	if (held->count == 0 || !ap_table_exists(AP_TABLE_RUN))
+	if (held->count == 0 || ap_journal_is_at_1_0())
 		return found;
 	ap_scan_init(&scan, AP_TABLE_JOB, AP_INDEX_JOB_RUN_IF);
 	scan.consistent = true;
