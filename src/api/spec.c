@@ -25,7 +25,7 @@
 #include "exec/syntax.h"
 #include "journal/state.h"
 #include "lookup/batch.h"
-#include "lookup/task.h"
+#include "lookup/run_number.h"
 #include "miscadmin.h"
 #include "scheduler/account.h"
 #include "scheduler/handler.h"

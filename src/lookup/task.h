@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * task.h
- *	  Tasks and their runs.
+ *	  Finding a task's runs, and the jobs in them.
  *
  * A task has no row of its own.  It is the jobs that name it: the scheduled
  * ones through an index, the spawned ones through a tree, and those that have
@@ -32,10 +32,8 @@ extern void ap_run_scan_init(ApScan *scan, ApTable table,
 extern List *ap_task_runs(const char *task);
 
 extern int64 ap_task_hash(const char *task, Oid role);
-extern int64 ap_task_current_run(const char *task, Oid role);
-extern int64 ap_task_begin_run(const char *task, Oid role);
-extern int64 ap_task_begun_run(const char *task, Oid role);
 extern int64 ap_task_run_before(const char *task, Oid role, int64 run);
+extern int64 ap_task_last_number(const char *task, Oid role);
 extern ApIds ap_run_members(const ApRunName *name);
 extern bool ap_task_filter(ApIds *members, const char *status);
 

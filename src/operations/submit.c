@@ -24,6 +24,7 @@
 #include "commit/locks.h"
 #include "journal/state.h"
 #include "lookup/run_count.h"
+#include "lookup/run_number.h"
 #include "lookup/task.h"
 #include "miscadmin.h"
 #include "operations/hold.h"
