@@ -20,29 +20,10 @@
 #include "upkeep/enter.h"
 
 /* The arguments that follow the ids, in order */
-static const struct
-{
-	ApParameter parameter;
-	int part;		 /* its AP_ALTER flag, if it has one */
-	bool needs_role; /* it decides what the job does as its owner */
-} arguments[] = {
-	{AP_PARAM_RUN_AT, AP_ALTER_RUN_AT, false},
-	{AP_PARAM_PRIORITY, AP_ALTER_PRIORITY, false},
-	{AP_PARAM_POOL, AP_ALTER_POOL, false},
-	{AP_PARAM_COMMAND, 0, true},
-	{AP_PARAM_ARGS_JSON, 0, true},
-	{AP_PARAM_SETTINGS, 0, true},
-	{AP_PARAM_TIMEOUT, 0, false},
-	{AP_PARAM_MAX_ATTEMPTS, 0, false},
-	{AP_PARAM_META, 0, false},
-};
-
-typedef struct Call
-{
-	ApSpec spec;
-	int parts;
-	bool needs_role;
-} Call;
+static const ApParameter arguments[] = {
+	AP_PARAM_RUN_AT,  AP_PARAM_PRIORITY,	 AP_PARAM_POOL,
+	AP_PARAM_COMMAND, AP_PARAM_ARGS_JSON,	 AP_PARAM_SETTINGS,
+	AP_PARAM_TIMEOUT, AP_PARAM_MAX_ATTEMPTS, AP_PARAM_META};
 
 static void
 name_job_in_error(void *row)
@@ -53,11 +34,12 @@ name_job_in_error(void *row)
 static int
 edit_row(ApRow *row, const void *arg)
 {
-	const Call *call = arg;
+	const ApSpec *spec = arg;
+	const NullableDatum *values = spec->values;
 	ErrorContextCallback callback = {error_context_stack, name_job_in_error,
 									 row};
 
-	if (call->needs_role &&
+	if (ap_spec_says_what_runs(spec) &&
 		!ap_can_set_role(GetUserId(), ap_row_oid(row, JOB_OWNER)))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -66,21 +48,23 @@ edit_row(ApRow *row, const void *arg)
 				errdetail("Only roles that can SET ROLE to a job's owner may change its command, arguments or settings."));
 
 	error_context_stack = &callback;
-	ap_spec_amend(&call->spec, row);
+	ap_spec_amend(spec, row);
 	error_context_stack = callback.previous;
-	return call->parts;
+	return (values[AP_PARAM_RUN_AT].isnull ? 0 : AP_ALTER_RUN_AT) |
+		   (values[AP_PARAM_PRIORITY].isnull ? 0 : AP_ALTER_PRIORITY) |
+		   (values[AP_PARAM_POOL].isnull ? 0 : AP_ALTER_POOL);
 }
 
 /* Fails on an invalid argument, even if no job turns out to need it. */
 static void
-check_arguments(const Call *call)
+check_arguments(const ApSpec *spec)
 {
 	const char *pool_name;
 	ApRow blank;
 
 	ap_row_init(&blank, AP_TABLE_JOB);
 	ap_row_set(&blank, JOB_OWNER, ObjectIdGetDatum(GetUserId()));
-	ap_spec_amend(&call->spec, &blank);
+	ap_spec_amend(spec, &blank);
 
 	pool_name = ap_job_row_pool(&blank);
 	ap_lock();
@@ -95,22 +79,10 @@ check_arguments(const Call *call)
  */
 AP_SQL_FUNCTION(asyncpool_alter_job)
 {
-	Call call = {0};
+	ApSpec spec;
 
-	for (int i = 0; i < AP_PARAMS; i++)
-		call.spec.values[i].isnull = true;
-	for (int i = 0; i < (int) lengthof(arguments); i++)
-	{
-		NullableDatum value = ap_arg(fcinfo, i + 1);
-
-		if (value.isnull)
-			continue;
-		call.spec.values[arguments[i].parameter] = value;
-		call.parts |= arguments[i].part;
-		call.needs_role |= arguments[i].needs_role;
-	}
-
+	ap_spec_read_list(&spec, fcinfo, 1, arguments, lengthof(arguments));
 	ap_database_enter();
-	check_arguments(&call);
-	PG_RETURN_INT32(ap_alter(ap_arg_ids(fcinfo, 0), edit_row, &call));
+	check_arguments(&spec);
+	PG_RETURN_INT32(ap_alter(ap_arg_ids(fcinfo, 0), edit_row, &spec));
 }

@@ -157,7 +157,7 @@ read_command(FunctionCallInfo fcinfo, const ApSource *source, ApRow *row)
  */
 AP_SQL_FUNCTION(asyncpool_schedule_batches)
 {
-	ApSpec spec = {0};
+	ApSpec spec;
 	ApSource source;
 	ApRow row;
 
@@ -166,10 +166,8 @@ AP_SQL_FUNCTION(asyncpool_schedule_batches)
 	PreventCommandIfReadOnly("asyncpool.schedule_batches()");
 	ap_database_enter();
 
-	for (int i = 0; i < AP_PARAMS; i++)
-		spec.values[i].isnull = true;
-	for (int i = 0; i < (int) lengthof(job_parameters); i++)
-		spec.values[job_parameters[i]] = ap_arg(fcinfo, ARG_BATCH_ROWS + 1 + i);
+	ap_spec_read_list(&spec, fcinfo, ARG_BATCH_ROWS + 1, job_parameters,
+					  lengthof(job_parameters));
 
 	/* The real command would be refused for having no arguments yet. */
 	spec.values[AP_PARAM_COMMAND] =

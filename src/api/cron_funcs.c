@@ -121,11 +121,9 @@ static void
 alter_template(ApRow *job, FunctionCallInfo fcinfo, Oid owner)
 {
 	ApSpec spec;
-	NullableDatum *given = spec.values;
 
 	ap_spec_read(&spec, fcinfo, AP_BY_CRON);
-	if (!given[AP_PARAM_COMMAND].isnull || !given[AP_PARAM_ARGS].isnull ||
-		!given[AP_PARAM_ARGS_JSON].isnull || !given[AP_PARAM_SETTINGS].isnull)
+	if (ap_spec_says_what_runs(&spec))
 		ap_check_may_run_as(owner);
 	ap_row_set(job, JOB_OWNER, ObjectIdGetDatum(owner));
 	ap_spec_amend(&spec, job);

@@ -136,15 +136,18 @@ ap_spec_read(ApSpec *spec, FunctionCallInfo fcinfo, ApSubmitter function)
 		fcinfo->flinfo, ap_parameters[AP_PARAM_ARGS].position[function] - 1);
 }
 
-/* Like ap_spec_read(), for a function whose arguments are those listed. */
+/*
+ * Like ap_spec_read(), for a function whose arguments from number "first" on
+ * are those listed.
+ */
 void
-ap_spec_read_list(ApSpec *spec, FunctionCallInfo fcinfo,
+ap_spec_read_list(ApSpec *spec, FunctionCallInfo fcinfo, int first,
 				  const ApParameter *list, int count)
 {
 	for (int i = 0; i < AP_PARAMS; i++)
 		spec->values[i] = (NullableDatum){0, true};
 	for (int i = 0; i < count; i++)
-		spec->values[list[i]] = ap_arg(fcinfo, i);
+		spec->values[list[i]] = ap_arg(fcinfo, first + i);
 	spec->in_graph = false;
 	spec->args_type = InvalidOid;
 }
@@ -309,6 +312,17 @@ static bool
 gives_arguments(const ApSpec *spec)
 {
 	return given(spec, AP_PARAM_ARGS) || given(spec, AP_PARAM_ARGS_JSON);
+}
+
+/*
+ * Returns whether the spec gives a command, arguments or settings, which decide
+ * what a job does as its owner.  Needs no lock.
+ */
+bool
+ap_spec_says_what_runs(const ApSpec *spec)
+{
+	return given(spec, AP_PARAM_COMMAND) || gives_arguments(spec) ||
+		   given(spec, AP_PARAM_SETTINGS);
 }
 
 /* Returns how many arguments a row has. */

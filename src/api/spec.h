@@ -104,12 +104,13 @@ extern const ApParameterInfo ap_parameters[AP_PARAMS];
 
 extern void ap_spec_read(ApSpec *spec, FunctionCallInfo fcinfo,
 						 ApSubmitter function);
-extern void ap_spec_read_list(ApSpec *spec, FunctionCallInfo fcinfo,
+extern void ap_spec_read_list(ApSpec *spec, FunctionCallInfo fcinfo, int first,
 							  const ApParameter *list, int count);
 extern void ap_spec_inherit(ApSpec *spec);
 extern void ap_spec_to_row(const ApSpec *spec, ApRow *row);
 extern void ap_spec_amend(const ApSpec *spec, ApRow *row);
 extern void ap_check_batch_command(const char *command, int arguments);
+extern bool ap_spec_says_what_runs(const ApSpec *spec);
 extern bool ap_spec_replaces(const ApSpec *spec);
 extern int64 ap_spec_deadline(const ApSpec *spec, int64 otherwise);
 extern bool ap_spec_joins_own_run(const ApRow *row);

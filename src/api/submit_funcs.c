@@ -129,7 +129,7 @@ AP_SQL_FUNCTION(asyncpool_enqueue)
 
 	PreventCommandIfReadOnly("asyncpool.enqueue()");
 	ap_arg_require(fcinfo, 0, "handler");
-	ap_spec_read_list(&spec, fcinfo, arguments, lengthof(arguments));
+	ap_spec_read_list(&spec, fcinfo, 0, arguments, lengthof(arguments));
 	return submit_spec(fcinfo, &spec, false, false);
 }
 
@@ -158,6 +158,6 @@ AP_SQL_FUNCTION(asyncpool_expect)
 
 	PreventCommandIfReadOnly("asyncpool.expect()");
 	ap_arg_require(fcinfo, 0, "signal");
-	ap_spec_read_list(&spec, fcinfo, arguments, lengthof(arguments));
+	ap_spec_read_list(&spec, fcinfo, 0, arguments, lengthof(arguments));
 	return submit_spec(fcinfo, &spec, false, false);
 }
