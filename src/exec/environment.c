@@ -263,8 +263,8 @@ add_inherited(List *settings, const struct config_generic *setting)
 }
 
 /* Returns the names of the custom settings in a job's row, but for ours. */
-List *
-ap_environment_custom_names(const ApRow *row)
+static List *
+custom_names(const ApRow *row)
 {
 	List *names = NIL;
 	ApTexts entries;
@@ -296,7 +296,7 @@ settings_to_hand_on(const List *given)
 
 	if (!ap_own_job())
 		return NIL;
-	foreach(cell, ap_environment_custom_names(ap_own_job_row()))
+	foreach(cell, custom_names(ap_own_job_row()))
 	{
 		const char *name = lfirst(cell);
 		struct config_generic *setting;
@@ -480,14 +480,21 @@ ap_environment_amend(ApRow *row, Jsonb *given)
 	ap_withheld_store(row, withheld);
 }
 
+/* Returns a job's value of a basic setting. */
+static const char *
+stored_basic(const ApRow *row, int i)
+{
+	return ap_row_has(row, basics[i].column) ?
+			   ap_row_text(row, basics[i].column) :
+			   basics[i].omitted;
+}
+
 static void
 apply_basics(const ApRow *row)
 {
 	for (int i = 0; i < (int) lengthof(basics); i++)
 	{
-		const char *value = ap_row_has(row, basics[i].column) ?
-								ap_row_text(row, basics[i].column) :
-								basics[i].omitted;
+		const char *value = stored_basic(row, i);
 
 		if (strcmp(basic_value(i), value) != 0)
 			SetConfigOption(basics[i].name, value, PGC_USERSET, PGC_S_CLIENT);
@@ -541,10 +548,7 @@ ap_environment_to_json(const ApRow *row)
 
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (int i = 0; i < (int) lengthof(basics); i++)
-		ap_json_push_member(&state, basics[i].name,
-							ap_row_has(row, basics[i].column) ?
-								ap_row_text(row, basics[i].column) :
-								basics[i].omitted);
+		ap_json_push_member(&state, basics[i].name, stored_basic(row, i));
 
 	if (ap_row_has(row, JOB_SETTINGS))
 		entries = ap_texts_unpack(row->values[JOB_SETTINGS]);

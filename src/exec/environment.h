@@ -12,7 +12,6 @@
 #include "utils/jsonb.h"
 
 extern void ap_environment_capture(ApRow *row, Jsonb *given);
-extern List *ap_environment_custom_names(const ApRow *row);
 extern void ap_environment_amend(ApRow *row, Jsonb *given);
 extern bool ap_environment_apply(const ApRow *row);
 extern Datum ap_environment_to_json(const ApRow *row);

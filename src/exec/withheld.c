@@ -228,7 +228,7 @@ check_policy(const RowSecurityPolicy *policy, Relation table,
 static List *
 check_policies(CmdType command, Relation table)
 {
-	if (ap_own_job() && (ap_own_job_row() != NULL) &&
+	if (ap_own_job() && ap_own_job_row() &&
 		ap_row_has(ap_own_job_row(), JOB_WITHHELD))
 	{
 		List *lacking = still_lacking();
