@@ -112,24 +112,8 @@ sql($db, q{
 	INSERT INTO t SELECT i / 7, i % 7 FROM generate_series(1, 500) i});
 covers('composite and partitioned', 500, $by_two, 'batch_rows => 37');
 
-# A transaction that is open at the start, and writes straight to a partition.
 my $other = session($node);
-sql($db, 'UPDATE t SET n = 0');
-sql($other, q{BEGIN; INSERT INTO t1 SELECT i, a FROM generate_series(1, 9) i, unnest('{3x,y}'::text[]) a
-	WHERE satisfies_hash_partition('t'::regclass, 2, 1, i) ORDER BY i LIMIT 2});
-my $id = sql($db, call($by_two, q{batch_rows => 1, settings => '{"default_transaction_isolation": "repeatable read"}'}));
-becomes($db, "SELECT wait_event FROM asyncpool.jobs JOIN pg_stat_activity USING (pid) WHERE id = $id",
-	'virtualxid', 'planning waits for an open writer');
-sql($db, q{INSERT INTO t VALUES (1, 'z')});
-sql($other, 'COMMIT');
-is(ending($id), 'ok|502|502', 'it then goes on');
-is(counts(), "0|1\n1|502", "and covers that writer's rows, but no later one beyond them");
-
-# This is the lock that VACUUM holds.
-table(10);
-sql($other, 'BEGIN; LOCK t IN SHARE UPDATE EXCLUSIVE MODE');
-covers('beside a vacuum', 10, $increment);
-sql($other, 'COMMIT');
+my $id;
 
 # Errors at the call.
 table(10);

@@ -39,18 +39,6 @@ sql($db, q{
 	INSERT INTO words SELECT regexp_split_to_table('aAbBcCdDeE', '')});
 is(counts('words', increment('words')), '1|10', 'keys that only the index tells apart');
 
-my ($inserter, $laggard) = (session($node), session($node));
-sql($db, 'CREATE TABLE t (k integer PRIMARY KEY, n integer DEFAULT 0); INSERT INTO t VALUES (1)');
-sql($inserter, 'BEGIN; INSERT INTO t VALUES (2)');
-sql($laggard, 'BEGIN; UPDATE t SET n = 0');
-my $id = increment('t');
-becomes($db, "SELECT wait_event FROM asyncpool.jobs JOIN pg_stat_activity USING (pid) WHERE id = $id",
-	'virtualxid', 'planning waits for open writers');
-sql($inserter, 'COMMIT');
-sql($db, 'UPDATE t SET n = 0 WHERE k = 2; INSERT INTO t VALUES (3)');
-sql($laggard, 'COMMIT');
-is(counts('t', $id), "0|1\n1|2", "an open writer's row is covered even if it has since been updated");
-
 sql($db, q{UPDATE parent SET n = 0; SELECT asyncpool.limit_role('default', max_queued => 2)});
 is(counts('parent', increment('parent')), '1|20', 'planning keeps within max_queued');
 

@@ -4,9 +4,9 @@
  *	  Walking along the keys of a table.
  *
  * The queries are ordinary ones, so the rights and the row security of the
- * current user apply.  They use the active snapshot.  A key is an array with a
- * value for each key column, and a range is two keys in one array.  Results are
- * made in the caller's memory context.
+ * current user apply.  A key is an array with a value for each key column, and
+ * a range is two keys in one array.  Results are made in the caller's memory
+ * context.
  *
  * Nothing here may be called under the scheduler's lock.
  *
@@ -14,15 +14,12 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
 #include "batches/cursor.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
 #include "utils/acl.h"
 #include "utils/datum.h"
 #include "utils/portal.h"
-#include "utils/snapmgr.h"
 
 typedef struct ApCursor
 {
@@ -30,8 +27,8 @@ typedef struct ApCursor
 	MemoryContext context;
 	Portal portal;
 
-	/* If valid, later inserts are passed over; see ap_raise_key(). */
-	TransactionId horizon;
+	/* If set, rows that are late for it are passed over. */
+	const ApOutset *outset;
 } ApCursor;
 
 /* Returns the key columns as a list, with "suffix" after each. */
@@ -58,7 +55,11 @@ parameter_list(const ApSource *source, int first)
 	return list.data;
 }
 
-/* The query's parameters are "range", unless that is NULL. */
+/*
+ * The query's parameters are "range", unless that is NULL.  It is not declared
+ * read-only, so that it takes a snapshot after it has its locks.  To an older
+ * one, a partition that has been rewritten meanwhile would look empty.
+ */
 static void
 open_query(ApCursor *cursor, const ApSource *source, const char *query,
 		   Datum *range)
@@ -70,16 +71,12 @@ open_query(ApCursor *cursor, const ApSource *source, const char *query,
 	*cursor = (ApCursor){source, CurrentMemoryContext};
 	SPI_connect();
 	cursor->portal = SPI_cursor_open_with_args(
-		NULL, query, range ? 2 * source->width : 0, types, range, NULL, true,
+		NULL, query, range ? 2 * source->width : 0, types, range, NULL, false,
 		CURSOR_OPT_NO_SCROLL | CURSOR_OPT_FAST_PLAN);
 	MemoryContextSwitchTo(cursor->context);
 }
 
-/*
- * Was the fetched row inserted by the cursor's horizon or a later transaction?
- * Its key is followed by its tableoid and ctid.  A row that has been updated
- * may be of any age, so it does not count.
- */
+/* Is the fetched row late?  Its key is followed by its tableoid and ctid. */
 static bool
 is_late(const ApCursor *cursor)
 {
@@ -87,26 +84,11 @@ is_late(const ApCursor *cursor)
 	HeapTuple row = SPI_tuptable->vals[0];
 	TupleDesc columns = SPI_tuptable->tupdesc;
 	bool isnull;
-	Relation table = table_open(
-		DatumGetObjectId(SPI_getbinval(row, columns, width + 1, &isnull)),
-		AccessShareLock);
-	HeapTupleData tuple = {
-		.t_self = *(ItemPointer) DatumGetPointer(
-			SPI_getbinval(row, columns, width + 2, &isnull))};
-	Buffer buffer;
-	bool late = false;
+	Datum table = SPI_getbinval(row, columns, width + 1, &isnull);
+	Datum tid = SPI_getbinval(row, columns, width + 2, &isnull);
 
-	if (table->rd_tableam == GetHeapamTableAmRoutine() &&
-		heap_fetch(table, GetActiveSnapshot(), &tuple, &buffer, false))
-	{
-		LockBuffer(buffer, BUFFER_LOCK_SHARE);
-		late = !(tuple.t_data->t_infomask & HEAP_UPDATED) &&
-			   TransactionIdFollowsOrEquals(
-				   HeapTupleHeaderGetXmin(tuple.t_data), cursor->horizon);
-		UnlockReleaseBuffer(buffer);
-	}
-	table_close(table, NoLock);
-	return late;
+	return ap_row_is_late(cursor->outset, DatumGetObjectId(table),
+						  (ItemPointer) DatumGetPointer(tid));
 }
 
 /* Fetches the next key.  Returns false if there is none. */
@@ -116,8 +98,7 @@ fetch(ApCursor *cursor, Datum *key)
 	bool found;
 
 	SPI_cursor_fetch(cursor->portal, true, 1);
-	while (SPI_processed > 0 && TransactionIdIsValid(cursor->horizon) &&
-		   is_late(cursor))
+	while (SPI_processed > 0 && cursor->outset && is_late(cursor))
 	{
 		SPI_freetuptable(SPI_tuptable);
 		SPI_cursor_fetch(cursor->portal, true, 1);
@@ -223,67 +204,46 @@ ap_cut_range(const ApSource *source, Datum *rest, bool with_first, int64 rows,
 	return taken;
 }
 
-/* Fetches the table's first key in that direction. */
-static bool
-find_first(const ApSource *source, const char *direction, Datum *key)
+/* Finds the table's lowest key.  Returns false if it has no rows. */
+bool
+ap_lowest_key(const ApSource *source, Datum *key)
 {
+	const char *columns = column_list(source, "");
 	ApCursor cursor;
 	bool found;
 
 	open_query(&cursor, source,
-			   psprintf("SELECT %s FROM %s ORDER BY %s LIMIT 1",
-						column_list(source, ""), source->name,
-						column_list(source, direction)),
+			   psprintf("SELECT %s FROM %s ORDER BY %s LIMIT 1", columns,
+						source->name, columns),
 			   NULL);
 	found = fetch(&cursor, key);
 	close_query(&cursor);
 	return found;
 }
 
-/* Finds the table's lowest key.  Returns false if it has no rows. */
-bool
-ap_lowest_key(const ApSource *source, Datum *key)
-{
-	return find_first(source, "", key);
-}
-
-/* Likewise for its highest key. */
-bool
-ap_highest_key(const ApSource *source, Datum *key)
-{
-	return find_first(source, " DESC", key);
-}
-
 /*
- * Raises "key", which is valid if "has_key" is set, to the highest that a
- * transaction before "xid" may have inserted.  Returns whether it is then
- * valid.  If the user may read only some columns, and so not ctid, any row
- * counts.
+ * Finds the highest key of a row that is not late for the outset.  Returns
+ * false if there is none.  If the user may read only some columns, and so not
+ * ctid, any row counts.
  */
 bool
-ap_raise_key(const ApSource *source, Datum *key, bool has_key,
-			 TransactionId xid)
+ap_highest_key(const ApSource *source, const ApOutset *outset, Datum *key)
 {
 	bool reads_all = pg_class_aclcheck(source->table, GetUserId(),
 									   ACL_SELECT) == ACLCHECK_OK;
-	const char *columns = column_list(source, "");
-	const char *condition =
-		has_key ? psprintf("(%s) > (%s)", columns, parameter_list(source, 1)) :
-				  "true";
-	Datum range[2 * INDEX_MAX_KEYS];
 	ApCursor cursor;
+	bool found;
 
-	for (int i = 0; has_key && i < 2 * source->width; i++)
-		range[i] = key[i % source->width];
 	open_query(&cursor, source,
-			   psprintf("SELECT %s%s FROM %s WHERE %s ORDER BY %s", columns,
+			   psprintf("SELECT %s%s FROM %s ORDER BY %s",
+						column_list(source, ""),
 						reads_all ? ", tableoid, ctid" : "", source->name,
-						condition, column_list(source, " DESC")),
-			   has_key ? range : NULL);
-	cursor.horizon = reads_all ? xid : InvalidTransactionId;
-	has_key |= fetch(&cursor, key);
+						column_list(source, " DESC")),
+			   NULL);
+	cursor.outset = reads_all ? outset : NULL;
+	found = fetch(&cursor, key);
 	close_query(&cursor);
-	return has_key;
+	return found;
 }
 
 /*

@@ -20,7 +20,6 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "access/xact.h"
 #include "base/clock.h"
 #include "base/errors.h"
@@ -38,7 +37,6 @@
 #include "operations/submit.h"
 #include "scheduler/job.h"
 #include "scheduler/sublane.h"
-#include "storage/lock.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -82,13 +80,26 @@ set_local(const char *name, const char *value)
 							 GUC_ACTION_LOCAL, true, ERROR, false);
 }
 
-/* Fills in all but the range. */
+/* Suits the settings to planning, in a transaction that has no snapshot yet. */
 static void
-begin_work(Work *work, ApAttempt *attempt)
+override_settings(void)
 {
 	/* Planning needs fresh snapshots, and no serialization failures. */
 	set_local("transaction_isolation", "read committed");
 
+	/* The user's limit is meant for batches, which hold locks on rows. */
+	set_local("lock_timeout", "0");
+
+	/* Follow the index, whatever the statistics say. */
+	set_local("enable_sort", "off");
+	set_local("jit", "off");
+}
+
+/* Fills in all but the range. */
+static void
+begin_work(Work *work, ApAttempt *attempt)
+{
+	override_settings();
 	work->attempt = attempt;
 	work->part = ap_part_of_row(&attempt->row);
 	work->root_id = work->part.kind == AP_PART_ROOT ?
@@ -102,13 +113,6 @@ begin_work(Work *work, ApAttempt *attempt)
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("job %lld, which these batches belong to, is gone",
 					   (long long) work->root_id));
-
-	/* The user's limit is meant for batches, which hold locks on rows. */
-	set_local("lock_timeout", "0");
-
-	/* Follow the index, whatever the statistics say. */
-	set_local("enable_sort", "off");
-	set_local("jit", "off");
 	ap_source_read(&work->source, &work->root);
 	attempt->phase = AP_PHASE_RUNNING;
 }
@@ -270,49 +274,26 @@ plan(Work *work, int wanted, int64 size)
 	}
 }
 
-/*
- * Waits for these transactions, with no lock or snapshot that they could want
- * to wait for in turn.  Having written nothing, the commit leaves no mark.
- */
 static void
-await_writers(Work *work, const List *writers)
+run_root(Work *work)
 {
 	MemoryContext context = CurrentMemoryContext;
-	ApSource before = work->source;
-	ListCell *cell;
+	ApProgress progress = {.reported = true, .has_total = true};
+	ApOutset outset;
 
+	ap_outset_note(&outset, work->source.table);
+
+	/* Let go of the table.  With nothing written, this leaves no mark. */
 	work->attempt->phase = AP_PHASE_TAKEN;
 	CommitTransactionCommand();
 	StartTransactionCommand();
 	MemoryContextSwitchTo(context);
-	set_local("lock_timeout", "0");
-	foreach(cell, writers)
-		(void) VirtualXactLock(*(VirtualTransactionId *) lfirst(cell), true);
+	override_settings();
+	ap_outset_await(&outset);
 	begin_work(work, work->attempt);
-	check_key_types(&work->source, before.width, before.types);
-}
 
-/*
- * Rows that are not committed yet could later appear between two batches, so
- * the root waits for them.  They may raise the highest key.  Those of later
- * transactions do not, unless an update has made them look alike.
- */
-static void
-run_root(Work *work)
-{
-	ApProgress progress = {.reported = true, .has_total = true};
-	Datum *end = work->range + work->source.width;
-	TransactionId next_xid;
-	bool has_rows;
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-	has_rows = ap_highest_key(&work->source, end);
-	PopActiveSnapshot();
-	next_xid = ReadNextTransactionId();
-	await_writers(work, ap_source_writers(&work->source));
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-	if (ap_raise_key(&work->source, end, has_rows, next_xid) &&
+	if (ap_highest_key(&work->source, &outset,
+					   work->range + work->source.width) &&
 		ap_lowest_key(&work->source, work->range))
 	{
 		progress.total = ap_estimate_rows(&work->source);

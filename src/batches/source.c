@@ -16,15 +16,11 @@
 
 #include "access/genam.h"
 #include "access/relation.h"
-#include "base/compat.h"
 #include "batches/source.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_inherits.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_oper.h"
-#include "storage/lock.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
@@ -245,32 +241,4 @@ ap_source_read(ApSource *source, const ApRow *root)
 					  columns);
 	source->batch_time = ap_json_integer(member(json, "batch_time"));
 	source->batch_rows = ap_json_integer(member(json, "batch_rows"));
-}
-
-/*
- * Returns the VirtualTransactionIds of the transactions that have begun to
- * write to the table or to one of its partitions.  GetLockConflicts() would
- * include a VACUUM, which can take hours.
- */
-List *
-ap_source_writers(const ApSource *source)
-{
-	List *tables = find_all_inheritors(source->table, NoLock, NULL);
-	LockData *locks = GetLockStatusData();
-	List *writers = NIL;
-
-	for (int i = 0; i < locks->nelements; i++)
-	{
-		const LockInstanceData *lock = &locks->locks[i];
-		VirtualTransactionId holder = ap_lock_holder(lock);
-
-		if (lock->locktag.locktag_type == LOCKTAG_RELATION &&
-			lock->locktag.locktag_field1 == MyDatabaseId &&
-			(lock->holdMask & LOCKBIT_ON(RowExclusiveLock)) &&
-			VirtualTransactionIdIsValid(holder) &&
-			list_member_oid(tables, lock->locktag.locktag_field2))
-			writers = lappend(writers, memcpy(palloc(sizeof(holder)), &holder,
-											  sizeof(holder)));
-	}
-	return writers;
 }

@@ -26,6 +26,5 @@ typedef struct ApSource
 extern void ap_source_resolve(ApSource *source, Oid oid, List *columns);
 extern void ap_source_store(const ApSource *source, ApRow *root);
 extern void ap_source_read(ApSource *source, const ApRow *root);
-extern List *ap_source_writers(const ApSource *source);
 
 #endif /* AP_BATCHES_SOURCE_H */
