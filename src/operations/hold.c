@@ -12,6 +12,7 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "commit/attempt_log.h"
 #include "commit/prepared.h"
 #include "journal/state.h"
 #include "journal/write.h"
@@ -20,6 +21,7 @@
 #include "miscadmin.h"
 #include "operations/hold.h"
 #include "scheduler/job.h"
+#include "scheduler/outside.h"
 #include "scheduler/ties.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
@@ -170,8 +172,9 @@ ap_hold_write_start(const ApJob *job)
 
 /*
  * Writes what is owed for a held job to end in the given state: its outcome,
- * unless the journal has that already, and its notification.  A spawned job
- * gets only the notification.  The caller must not hold the lock.
+ * unless the journal has that already, the record of a claim that this cuts
+ * short, and its notification.  A spawned job gets only the notification.  The
+ * caller must not hold the lock.
  */
 void
 ap_hold_write_end(ApJob *job, ApJobState state, bool removed)
@@ -197,6 +200,12 @@ ap_hold_write_end(ApJob *job, ApJobState state, bool removed)
 						 was_final ? job->changed_at : GetCurrentTimestamp());
 		if (was_final && job->cause != 0)
 			ap_row_set_int64(&row, STATE_CAUSE, job->cause);
+	}
+	if (ap_job_is_claimed(job) && job->intent == 0)
+	{
+		ap_row_set_int64(&row, STATE_STARTED_AT,
+						 ap_job_outside(job)->started_at);
+		ap_attempt_log_write(&row, NULL, job->has_state_row);
 	}
 	ap_row_set(&row, STATE_REMOVED, BoolGetDatum(removed));
 	ap_row_replace(&row);
