@@ -231,6 +231,22 @@ ap_progress_to_row(const ApProgress *progress, ApRow *outcome)
 					progress->message[0] ? progress->message : NULL);
 }
 
+/* Adds the last touches to an outcome, and queues the job's notification. */
+static inline void
+finish_outcome(const ApAttempt *attempt, ApRow *outcome)
+{
+	const ApJob *job = attempt->job;
+
+	if (job->priority != job->initial_priority)
+		ap_row_set(outcome, STATE_PRIORITY, Int32GetDatum(job->priority));
+	ap_progress_to_row(attempt->progress, outcome);
+	if (ap_state_is_final(attempt->ending.state))
+	{
+		ap_row_set_int64(outcome, STATE_FINISHED_AT, GetCurrentTimestamp());
+		ap_job_row_notify(&attempt->row, attempt->ending.state);
+	}
+}
+
 /*
  * Writes the outcome that has been decided in the current transaction, and
  * queues the job's notification.  The attempt is left as it is, so this can be
@@ -245,15 +261,7 @@ ap_attempt_write_outcome(const ApAttempt *attempt)
 	ApJob *job = attempt->job;
 	ApRow outcome = attempt->outcome;
 
-	if (job->priority != job->initial_priority)
-		ap_row_set(&outcome, STATE_PRIORITY, Int32GetDatum(job->priority));
-	ap_progress_to_row(attempt->progress, &outcome);
-	if (ap_state_is_final(attempt->ending.state))
-	{
-		ap_row_set_int64(&outcome, STATE_FINISHED_AT, GetCurrentTimestamp());
-		ap_job_row_notify(&attempt->row, attempt->ending.state);
-	}
-
+	finish_outcome(attempt, &outcome);
 	if (ap_id_is_spawned(attempt->id))
 		ap_outcome_attach(job, &outcome, attempt->ending.state,
 						  attempt->messages);
@@ -264,6 +272,35 @@ ap_attempt_write_outcome(const ApAttempt *attempt)
 							 attempt->has_state_row);
 	}
 	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Does what ap_attempt_write_outcome() does for each of these attempts at
+ * scheduled jobs, at less cost, but spoils their outcomes.  The caller must not
+ * hold the lock.
+ */
+void
+ap_attempts_write_outcomes(ApAttempt *attempts, int count)
+{
+	ApRow **rows = palloc(sizeof(ApRow *) * count);
+	int row_count = 0;
+
+	ap_database_require_installed();
+	for (ApAttempt *attempt = attempts; attempt < attempts + count; attempt++)
+	{
+		Assert(!ap_id_is_spawned(attempt->id));
+		if (attempt->has_state_row)
+		{
+			ap_attempt_write_outcome(attempt);
+			continue;
+		}
+		finish_outcome(attempt, &attempt->outcome);
+		ap_attempt_log_write(&attempt->outcome, attempt->messages, false);
+		rows[row_count++] = &attempt->outcome;
+	}
+	if (row_count > 0)
+		ap_rows_insert(rows, row_count);
+	pfree(rows);
 }
 
 /*

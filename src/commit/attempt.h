@@ -62,6 +62,7 @@ extern void ap_attempt_will_snooze(ApAttempt *attempt);
 extern void ap_attempt_log_failure(const ApAttempt *attempt,
 								   const ErrorData *error);
 extern void ap_attempt_write_outcome(const ApAttempt *attempt);
+extern void ap_attempts_write_outcomes(ApAttempt *attempts, int count);
 extern void ap_attempt_publish(ApPass *pass, ApJob *job, ApEnding ending);
 extern void ap_progress_to_row(const ApProgress *progress, ApRow *outcome);
 

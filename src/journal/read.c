@@ -321,14 +321,12 @@ block_exists(Relation heap, BlockNumber block)
 }
 
 /*
- * Fetches a job's row, and returns false if there is none.  "locator" is from
- * ap_row_locator(), or 0.  It is only a hint: if the row is no longer there, as
- * after VACUUM FULL, it is looked up by its id.
+ * Does what ap_row_fetch_job() does, for a caller that fetches many rows and
+ * has opened table "job" once for them all.
  */
 bool
-ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
+ap_row_fetch_job_from(Relation heap, ApRow *row, int64 id, uint64 locator)
 {
-	Relation heap = ap_table_open(AP_TABLE_JOB, false);
 	HeapTupleData tuple;
 	Buffer buffer;
 	bool found = false;
@@ -341,7 +339,6 @@ ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
 		ReleaseBuffer(buffer);
 		found = ap_row_int64(row, JOB_ID) == id;
 	}
-	ap_table_close(heap, false);
 
 	/*
 	 * A search misses both versions of a row if its replacement commits between
@@ -350,5 +347,20 @@ ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
 	 */
 	for (int looks = locator != 0 ? 3 : 1; looks > 0 && !found; looks--)
 		found = ap_row_fetch(row, AP_TABLE_JOB, id, JOB_COLUMNS);
+	return found;
+}
+
+/*
+ * Fetches a job's row, and returns false if there is none.  "locator" is from
+ * ap_row_locator(), or 0.  It is only a hint: if the row is no longer there, as
+ * after VACUUM FULL, it is looked up by its id.
+ */
+bool
+ap_row_fetch_job(ApRow *row, int64 id, uint64 locator)
+{
+	Relation heap = ap_table_open(AP_TABLE_JOB, false);
+	bool found = ap_row_fetch_job_from(heap, row, id, locator);
+
+	ap_table_close(heap, false);
 	return found;
 }

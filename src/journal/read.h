@@ -53,6 +53,8 @@ extern void ap_scan_end(ApScan *scan);
 
 extern bool ap_row_fetch(ApRow *row, ApTable table, int64 id, int wanted);
 extern bool ap_row_fetch_job(ApRow *row, int64 id, uint64 locator);
+extern bool ap_row_fetch_job_from(Relation heap, ApRow *row, int64 id,
+								  uint64 locator);
 extern bool ap_row_exists_in(const ApRow *row, Snapshot snapshot);
 extern Snapshot ap_guard_snapshot(void);
 extern uint64 ap_row_locator(const ApRow *row);

@@ -23,6 +23,8 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "base/scratch.h"
+#include "executor/tuptable.h"
 #include "journal/customized.h"
 #include "journal/layout.h"
 #include "journal/write.h"
@@ -40,41 +42,49 @@ is_left_out(const ApRow *row, const ApIndexDefinition *index)
 			DatumGetChar(row->values[key]) == index->left_out);
 }
 
-/* Adds a new row to the indexes of a table that is not customized. */
-static void
-index_row(ApRow *row, Relation heap, bool replacing)
+/* Adds new rows to the indexes of a table that is not customized. */
+static inline void
+index_rows(ApRow **rows, int count, Relation heap, bool replacing)
 {
-	const ApLayout *layout = ap_layout(row->table, heap);
+	ApTable table = rows[0]->table;
+	const ApLayout *layout = ap_layout(table, heap);
 
 	for (int index = 0; index < AP_INDEXES; index++)
 	{
-		const ApIndexDefinition *definition =
-			&ap_tables[row->table].indexes[index];
-		Datum values[AP_MAX_INDEX_KEYS];
-		bool nulls[AP_MAX_INDEX_KEYS];
-		Relation btree;
+		const ApIndexDefinition *definition = &ap_tables[table].indexes[index];
+		Relation btree = NULL;
 
-		if (!OidIsValid(layout->indexes[index]) ||
-			(layout->partial[index] && is_left_out(row, definition)))
+		if (!OidIsValid(layout->indexes[index]))
 			continue;
-		for (int i = 0; i < definition->key_count; i++)
+		for (ApRow **row = rows; row < rows + count; row++)
 		{
-			values[i] = row->values[definition->keys[i]];
-			nulls[i] = row->nulls[definition->keys[i]];
-		}
+			Datum values[AP_MAX_INDEX_KEYS];
+			bool nulls[AP_MAX_INDEX_KEYS];
 
-		/*
-		 * When replacing a row, skip the check for uniqueness: nobody else can
-		 * have taken the key, and checking would visit all its dead versions.
-		 * A B-tree makes no use of the IndexInfo, so none is passed.
-		 */
-		btree = index_open(layout->indexes[index], RowExclusiveLock);
-		index_insert(btree, values, nulls, &row->tid, heap,
-					 index == AP_INDEX_PRIMARY && !replacing ?
-						 UNIQUE_CHECK_YES :
-						 UNIQUE_CHECK_NO,
-					 false, NULL);
-		index_close(btree, NoLock);
+			if (layout->partial[index] && is_left_out(*row, definition))
+				continue;
+			for (int i = 0; i < definition->key_count; i++)
+			{
+				values[i] = (*row)->values[definition->keys[i]];
+				nulls[i] = (*row)->nulls[definition->keys[i]];
+			}
+			if (btree == NULL)
+				btree = index_open(layout->indexes[index], RowExclusiveLock);
+
+			/*
+			 * When replacing a row, skip the check for uniqueness: nobody else
+			 * can have taken the key, and checking would visit all its dead
+			 * versions.  A B-tree makes no use of the IndexInfo, so none is
+			 * passed.
+			 */
+			index_insert(btree, values, nulls, &(*row)->tid, heap,
+						 index == AP_INDEX_PRIMARY && !replacing ?
+							 UNIQUE_CHECK_YES :
+							 UNIQUE_CHECK_NO,
+						 false, NULL);
+		}
+		if (btree)
+			index_close(btree, NoLock);
 	}
 }
 
@@ -114,7 +124,7 @@ insert(ApRow *row, Relation heap, HeapTuple old)
 	row->tid = tuple->t_self;
 	heap_freetuple(tuple);
 
-	index_row(row, heap, old != NULL);
+	index_rows(&row, 1, heap, old != NULL);
 }
 
 /*
@@ -127,6 +137,59 @@ ap_row_insert(ApRow *row)
 	Relation heap = ap_table_open(row->table, true);
 
 	insert(row, heap, NULL);
+	ap_table_close(heap, true);
+}
+
+/* Inserts rows into a table that is not customized, a page at a time. */
+static void
+insert_together(ApRow **rows, int count, Relation heap)
+{
+	MemoryContext scratch = ap_scratch_begin();
+	TupleTableSlot **slots = palloc(sizeof(TupleTableSlot *) * count);
+	Snapshot guard = ap_guard_snapshot();
+
+	/* Slots do not pin a copy, so they can go with their memory context. */
+	TupleDesc descriptor = CreateTupleDescCopy(RelationGetDescr(heap));
+
+	for (int i = 0; i < count; i++)
+	{
+		Datum values[MaxHeapAttributeNumber];
+		bool nulls[MaxHeapAttributeNumber];
+
+		ap_row_to_attributes(rows[i], heap, NULL, values, nulls);
+		slots[i] = MakeSingleTupleTableSlot(descriptor, &TTSOpsHeapTuple);
+		ExecStoreHeapTuple(heap_form_tuple(descriptor, values, nulls), slots[i],
+						   true);
+	}
+	heap_multi_insert(heap, slots, count, GetCurrentCommandId(true), 0, NULL);
+	UnregisterSnapshot(guard);
+
+	for (int i = 0; i < count; i++)
+		rows[i]->tid = slots[i]->tts_tid;
+	index_rows(rows, count, heap, false);
+	ap_scratch_end(scratch);
+}
+
+/*
+ * Does what ap_row_insert() does for each of some rows of one table, at less
+ * cost.
+ */
+void
+ap_rows_insert(ApRow **rows, int count)
+{
+	Relation heap = ap_table_open(rows[0]->table, true);
+
+	if (count > 1 && !ap_layout(rows[0]->table, heap)->customized)
+	{
+		for (int i = 0; i < count; i++)
+			ap_row_check_encoding(rows[i]);
+		insert_together(rows, count, heap);
+	}
+	else
+	{
+		for (int i = 0; i < count; i++)
+			insert(rows[i], heap, NULL);
+	}
 	ap_table_close(heap, true);
 }
 
