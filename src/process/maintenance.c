@@ -216,7 +216,7 @@ do_due_work(ApAttempt *attempt, bool read_only)
 	{
 		begin();
 		if (record)
-			ap_history_record_batch();
+			ap_ending_record_batch();
 		else
 			ap_history_prune_batch();
 		commit();

@@ -136,6 +136,17 @@ typedef struct ApDatabase
 	uint64 submissions; /* moves whenever jobs are published */
 } ApDatabase;
 
+/*
+ * Returns how many of the jobs in the database's history have failed or been
+ * canceled.  The caller holds the lock.
+ */
+static inline int64
+ap_history_failures(const ApDatabase *database)
+{
+	return database->history[AP_JOB_FAILED] +
+		   database->history[AP_JOB_CANCELED];
+}
+
 /* Returns a job's database.  It never changes, so this needs no lock. */
 static inline ApDatabase *
 ap_job_database(const ApJob *job)

@@ -1,11 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * ending.c
- *	  Ending jobs whose children have ended, or whose deadlines have passed.
+ *	  Writing the ends of jobs that no worker has.
  *
- * No worker has such a job, so the maintainer holds it and writes its outcome,
- * and the commit ends it.  That commit follows those of the children in the
- * WAL, so no crash or failover can keep a parent's end and lose a child's.
+ * The maintainer holds each such job, writes its state row, and commits.
+ *
+ * A job whose children have ended, or whose deadline has passed, is ended by
+ * that commit.  The commit follows those of the children in the WAL, so no
+ * crash or failover can keep a parent's end and lose a child's.
+ *
+ * A job that a cascade has ruled out has ended already, in memory only.
  *
  * The scheduler's lock is taken for one job at a time.
  *
@@ -18,6 +22,7 @@
 #include "base/scratch.h"
 #include "base/settings.h"
 #include "commit/database.h"
+#include "commit/locks.h"
 #include "journal/state.h"
 #include "journal/write.h"
 #include "lookup/batch.h"
@@ -89,9 +94,7 @@ judge(const ApJobInfo *info, const ApTies *ties)
 		failure.message};
 }
 
-/*
- * Writes the outcome of a held job, whose ties were as given, and intends it.
- */
+/* Writes the outcome of a held job, whose ties were as given. */
 static void
 write_end(ApJob *job, const ApTies *ties)
 {
@@ -125,6 +128,52 @@ write_end(ApJob *job, const ApTies *ties)
 					   ap_job_label(info.id, &info.row), failure.message));
 }
 
+/* Writes the state row, and sends the notification, that a held job is owed. */
+static void
+record_end(ApJob *job, const ApTies *ties)
+{
+	ap_hold_write_end(job, job->state, false);
+	ap_hold_intend(job, AP_INTENT_RECORD);
+
+	/* A survey that was made since the job ended could not see its row. */
+	ap_lock();
+	ap_db->new_failure = Min(ap_db->new_failure, ap_job_id(job));
+	ap_unlock();
+}
+
+/*
+ * Holds up to a batch of the jobs in a queue, which they thereby leave.  Each
+ * goes to "writer" with a copy of its ties, which is zeroes if it has none.
+ */
+static void
+write_batch(const ApTree *queue, TransactionId xid,
+			void (*writer)(ApJob *job, const ApTies *ties))
+{
+	MemoryContext scratch = ap_scratch_begin();
+
+	for (int i = 0; i < BATCH; i++)
+	{
+		ApTies ties = {0};
+		ApPass *pass;
+		ApJob *job;
+
+		ap_actions_reserve(1);
+		pass = ap_lock();
+		job = ap_queued_job(ap_tree_first(queue));
+		if (job && job->ties)
+			ties = *ap_job_ties(job);
+		if (job)
+			ap_action_hold_job(pass, job, xid);
+		ap_unlock();
+		if (job == NULL)
+			break;
+
+		writer(job, &ties);
+		MemoryContextReset(scratch);
+	}
+	ap_scratch_end(scratch);
+}
+
 /*
  * Writes the outcomes of up to a batch of the jobs that are due to end.  Only
  * the maintainer calls this.  It must then commit, and must not hold the
@@ -133,29 +182,20 @@ write_end(ApJob *job, const ApTies *ties)
 void
 ap_ending_write_batch(void)
 {
-	TransactionId xid = GetCurrentTransactionId();
-	MemoryContext scratch = ap_scratch_begin();
+	write_batch(&ap_db->ending, GetCurrentTransactionId(), write_end);
+}
 
-	for (int i = 0; i < BATCH; i++)
-	{
-		ApPass *pass;
-		ApJob *job;
-		ApTies ties;
+/*
+ * Like ap_ending_write_batch(), for the jobs that a cascade has ended in memory
+ * only.  Takes AP_LOCK_HISTORY until the commit.
+ */
+void
+ap_ending_record_batch(void)
+{
+	/* A standby has spawned jobs that owe notifications, but gives no xid. */
+	TransactionId xid =
+		ap_db->loaded ? GetCurrentTransactionId() : InvalidTransactionId;
 
-		ap_actions_reserve(1);
-		pass = ap_lock();
-		job = ap_queued_job(ap_tree_first(&ap_db->ending));
-		if (job)
-		{
-			ties = *ap_job_ties(job);
-			ap_action_hold_job(pass, job, xid);
-		}
-		ap_unlock();
-		if (job == NULL)
-			break;
-
-		write_end(job, &ties);
-		MemoryContextReset(scratch);
-	}
-	ap_scratch_end(scratch);
+	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
+	write_batch(&ap_db->unrecorded, xid, record_end);
 }

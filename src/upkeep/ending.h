@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * ending.h
- *	  Ending jobs whose children have ended, or whose deadlines have passed.
+ *	  Writing the ends of jobs that no worker has.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,5 +9,6 @@
 #define AP_UPKEEP_ENDING_H
 
 extern void ap_ending_write_batch(void);
+extern void ap_ending_record_batch(void);
 
 #endif /* AP_UPKEEP_ENDING_H */

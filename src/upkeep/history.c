@@ -1,9 +1,9 @@
 /*-------------------------------------------------------------------------
  *
  * history.c
- *	  Finished jobs on their way into the journal, and out of it.
+ *	  Deleting finished jobs from the journal.
  *
- * Both are the maintainer's work, in small transactions under AP_LOCK_HISTORY.
+ * This is the maintainer's work, in small transactions under AP_LOCK_HISTORY.
  * Nothing else deletes our jobs, and no job that is in memory is deleted: that
  * is how an unfinished job keeps the rows of its dependencies.
  *
@@ -19,9 +19,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "base/settings.h"
-#include "commit/actions.h"
 #include "commit/attempt_log.h"
 #include "commit/database.h"
 #include "commit/job_ids.h"
@@ -31,7 +29,6 @@
 #include "journal/subscription.h"
 #include "journal/write.h"
 #include "lookup/children.h"
-#include "operations/hold.h"
 #include "scheduler/job.h"
 #include "shared/segment.h"
 #include "upkeep/arrival.h"
@@ -49,54 +46,11 @@
 #define FRUITLESS_REST (5 * USECS_PER_SEC)
 #define LONGEST_REST (60 * USECS_PER_SEC)
 
-/*
- * Writes the state rows, and sends the notifications, for up to a batch of the
- * jobs that a cascade has ended in memory only.  The caller must commit, which
- * releases AP_LOCK_HISTORY, and must not hold the scheduler's lock.
- */
-void
-ap_history_record_batch(void)
-{
-	TransactionId xid =
-		ap_db->loaded ? GetCurrentTransactionId() : InvalidTransactionId;
-
-	ap_heavy_lock(AP_LOCK_HISTORY, NULL, InvalidOid, true);
-	for (int i = 0; i < BATCH; i++)
-	{
-		ApPass *pass;
-		ApJob *job;
-
-		ap_actions_reserve(1);
-		pass = ap_lock();
-		job = ap_queued_job(ap_tree_first(&ap_db->unrecorded));
-		if (job)
-			ap_action_hold_job(pass, job, xid);
-		ap_unlock();
-		if (job == NULL)
-			break;
-
-		ap_hold_write_end(job, job->state, false);
-		ap_hold_intend(job, AP_INTENT_RECORD);
-
-		/* A survey that was made since the job ended could not see its row. */
-		ap_lock();
-		ap_db->new_failure = Min(ap_db->new_failure, ap_job_id(job));
-		ap_unlock();
-	}
-}
-
-static int64
-count_failures(const ApDatabase *database)
-{
-	return database->history[AP_JOB_FAILED] +
-		   database->history[AP_JOB_CANCELED];
-}
-
 static int64
 count_all(const ApDatabase *database)
 {
 	return database->history[AP_JOB_OK] + database->history[AP_JOB_SKIPPED] +
-		   count_failures(database);
+		   ap_history_failures(database);
 }
 
 static bool
@@ -139,7 +93,7 @@ begin_pruning(ApPruning *pruning)
 						   .oldest_at = pass->now};
 	if (pruning->thorough)
 		ap_db->has_removed = false;
-	else if (count_failures(ap_db) <= ap_history_max_jobs)
+	else if (ap_history_failures(ap_db) <= ap_history_max_jobs)
 		pruning->cursor = pruning->trim_from = trim_from;
 	ap_unlock();
 	if (pruning->thorough)
@@ -171,8 +125,6 @@ end_pruning(ApPruning *pruning)
 	}
 	pruning->active = false;
 	ap_unlock();
-	elog(DEBUG1, "asyncpool pruned %lld finished jobs",
-		 (long long) pruning->deleted);
 }
 
 /* What pruning must allow for in a database that is a copy of another */
@@ -272,15 +224,14 @@ find_candidates(ApPruning *pruning, const CopyStanding *standing,
 static bool
 claim_for_deletion(ApPruning *pruning, const ApFinished *job, bool *more)
 {
-	bool is_failure =
-		job->state == AP_JOB_FAILED || job->state == AP_JOB_CANCELED;
+	bool is_failure = ap_state_is_failure(job->state);
 	ApPass *pass = ap_lock();
 	int64 age = pass->now - job->finished_at;
 	bool surplus = age >= MIN_AGE && count_all(ap_db) > ap_history_max_jobs;
 
 	*more |= surplus;
 	if (is_failure)
-		surplus &= count_failures(ap_db) > ap_history_max_jobs;
+		surplus &= ap_history_failures(ap_db) > ap_history_max_jobs;
 	ap_unlock();
 
 	if (!job->removed && !surplus && age < ap_history_retention())

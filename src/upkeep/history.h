@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * history.h
- *	  Finished jobs on their way into the journal, and out of it.
+ *	  Deleting finished jobs from the journal.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,7 +10,6 @@
 
 #include "scheduler/records.h"
 
-extern void ap_history_record_batch(void);
 extern bool ap_history_needs_pruning(const ApPass *pass, ApDatabase *database);
 extern void ap_history_prune_batch(void);
 
