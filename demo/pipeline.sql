@@ -22,7 +22,7 @@ SELECT * FROM asyncpool.schedule_graph('[
    "command": "GRANT SELECT ON report TO PUBLIC"}
 ]', task => 'nightly');
 
-CALL asyncpool.watch(asyncpool.task('nightly'), timeout => '2 min', raise_error => false);
+CALL asyncpool.watch(task => 'nightly', timeout => '2 min', raise_error => false);
 \set ECHO none
 
 \echo
@@ -44,7 +44,7 @@ FROM asyncpool.stat_workers;
 \pset title 'The five busiest branches, from the table that "report" made'
 SELECT * FROM report ORDER BY volume DESC LIMIT 5;
 
-SELECT asyncpool.graph(asyncpool.task('nightly')) AS timeline \gset
+SELECT asyncpool.graph(task => 'nightly') AS timeline \gset
 \echo :timeline
 
 -- Exit with an error if the pipeline did not end as announced.

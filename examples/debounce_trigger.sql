@@ -56,6 +56,6 @@ INSERT INTO reviews SELECT n % 3, 1 + n % 5 FROM generate_series(1, 900) n;
 UPDATE reviews SET stars = 5 WHERE product = 1 AND stars = 4;
 DELETE FROM reviews WHERE product = 2 AND stars = 1;
 
-CALL asyncpool.watch(asyncpool.task('ratings'));
+CALL asyncpool.watch(task => 'ratings');
 SELECT cardinality(asyncpool.task('ratings')) AS recomputations;
 SELECT * FROM ratings ORDER BY product;

@@ -74,8 +74,8 @@ COMMIT;
 
 -- Use watch() here, not wait(): a concurrent build waits for every older
 -- snapshot, and watch() holds none.
-CALL asyncpool.watch(asyncpool.task('indexes'));
-SELECT asyncpool.graph(asyncpool.task('indexes'));
+CALL asyncpool.watch(task => 'indexes');
+SELECT asyncpool.graph(task => 'indexes');
 
 SELECT indexrelid::regclass AS index, indisvalid AS valid
 FROM pg_index WHERE indrelid = 'events'::regclass ORDER BY 1;

@@ -85,16 +85,16 @@ CREATE MATERIALIZED VIEW dashboard AS
 -- All goes well, so the alert step is skipped.
 INSERT INTO orders VALUES ('2025-03-01', 'tea', 10, 30), ('2025-03-02', 'coffee', 5, 25);
 CALL refresh_all('example_refresh');
-CALL asyncpool.watch(asyncpool.task('refresh'));
-SELECT asyncpool.graph(asyncpool.task('refresh'));
+CALL asyncpool.watch(task => 'refresh');
+SELECT asyncpool.graph(task => 'refresh');
 TABLE dashboard;
 
 -- A quantity of zero breaks unit_prices.  The dashboard, which reads it, is
 -- canceled and keeps its old contents; revenue is refreshed all the same.
 INSERT INTO orders VALUES ('2025-03-03', 'gift card', 0, 20);
 CALL refresh_all('example_refresh');
-CALL asyncpool.watch(asyncpool.task('refresh'), raise_error => false);
-SELECT asyncpool.graph(asyncpool.task('refresh'));
+CALL asyncpool.watch(task => 'refresh', raise_error => false);
+SELECT asyncpool.graph(task => 'refresh');
 SELECT matview, error FROM alerts;
 
 -- To refresh the whole database every night:
