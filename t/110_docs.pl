@@ -36,6 +36,11 @@ while (my ($language, $block) = splice @blocks, 0, 2)
 		$block, "the README's table: $first_line");
 }
 
+sql($node, q{SELECT asyncpool.wait(ARRAY(SELECT id FROM asyncpool.jobs WHERE handler IS NULL))});
+is(sql($node, 'SELECT count(*) FROM payments WHERE cents = id'), 10000, 'the backfill filled every row');
+becomes($node, q{SELECT handler, payload FROM asyncpool.claim('{send mail}')},
+	'send mail|{"to": "ann"}', 'the pipeline reaches its handler');
+
 is( sql($node, 'SELECT * FROM totals ORDER BY product'),
 	"coffee|500500\ntea|30",
 	'the single job and the graph took effect, once and in order');
