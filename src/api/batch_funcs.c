@@ -103,14 +103,6 @@ run_probe(void *arg)
 	SPI_finish();
 }
 
-static bool
-is_query(const Node *statement)
-{
-	return IsA(statement, SelectStmt) || IsA(statement, InsertStmt) ||
-		   IsA(statement, UpdateStmt) || IsA(statement, DeleteStmt) ||
-		   IsA(statement, MergeStmt);
-}
-
 /*
  * Fails if the command is one query, and EXPLAIN shows that the user has no
  * right to run it.  Other errors are left for the batches to find, since a
@@ -125,7 +117,7 @@ check_rights(const ApSource *source, const char *command)
 
 	/* Any other command might read as options of EXPLAIN, or be run. */
 	if (list_length(statements) != 1 ||
-		!is_query(linitial_node(RawStmt, statements)->stmt))
+		!ap_statement_is_query(linitial_node(RawStmt, statements)->stmt))
 		return;
 	error = ap_try_in_subtransaction(run_probe, &probe);
 	if (error == NULL)

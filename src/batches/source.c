@@ -212,16 +212,6 @@ ap_source_store(const ApSource *source, ApRow *root)
 	ap_row_set(root, JOB_WAIT_FOR_CHILDREN, BoolGetDatum(true));
 }
 
-static JsonbValue *
-member(JsonbValue *object, const char *key)
-{
-	JsonbValue *value = ap_json_member(object, key);
-
-	if (value == NULL)
-		ap_json_report_damage();
-	return value;
-}
-
 /*
  * Fills in the source of a root, and locks the table.  Fails if the table or
  * its key is no longer there.
@@ -230,15 +220,16 @@ void
 ap_source_read(ApSource *source, const ApRow *root)
 {
 	JsonbValue *json = ap_json_root(DatumGetJsonbP(root->values[JOB_BATCHES]));
-	JsonbValue *key = member(json, "key");
-	RangeVar *table = makeRangeVar(ap_json_string(member(json, "schema")),
-								   ap_json_string(member(json, "table")), -1);
+	JsonbValue *key = ap_json_member(json, "key");
+	RangeVar *table =
+		makeRangeVar(ap_json_string(ap_json_member(json, "schema")),
+					 ap_json_string(ap_json_member(json, "table")), -1);
 	List *columns = NIL;
 
 	for (int i = 0; i < ap_json_length(key); i++)
 		columns = lappend(columns, ap_json_string(ap_json_element(key, i)));
 	ap_source_resolve(source, RangeVarGetRelid(table, AccessShareLock, false),
 					  columns);
-	source->batch_time = ap_json_integer(member(json, "batch_time"));
-	source->batch_rows = ap_json_integer(member(json, "batch_rows"));
+	source->batch_time = ap_json_integer(ap_json_member(json, "batch_time"));
+	source->batch_rows = ap_json_integer(ap_json_member(json, "batch_rows"));
 }

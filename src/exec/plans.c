@@ -29,6 +29,7 @@
 #include "exec/parameters.h"
 #include "exec/plans.h"
 #include "exec/reuse.h"
+#include "exec/syntax.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "storage/sinval.h"
@@ -283,9 +284,7 @@ is_cacheable(const List *statements)
 						  NULL;
 
 	return statement &&
-		   (IsA(statement, SelectStmt) || IsA(statement, InsertStmt) ||
-			IsA(statement, UpdateStmt) || IsA(statement, DeleteStmt) ||
-			IsA(statement, MergeStmt) || IsA(statement, CallStmt));
+		   (ap_statement_is_query(statement) || IsA(statement, CallStmt));
 }
 
 static CachedPlanSource *

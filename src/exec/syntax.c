@@ -64,6 +64,15 @@ defines_parameters(const RawStmt *statement)
 		   IsA(statement->stmt, CreateFunctionStmt);
 }
 
+/* Returns whether a raw statement is one that the planner plans. */
+bool
+ap_statement_is_query(const Node *statement)
+{
+	return IsA(statement, SelectStmt) || IsA(statement, InsertStmt) ||
+		   IsA(statement, UpdateStmt) || IsA(statement, DeleteStmt) ||
+		   IsA(statement, MergeStmt);
+}
+
 /*
  * Returns the highest n for which the command refers to an argument as $n.
  * This looks at tokens, since no tree walker covers utility statements.

@@ -10,6 +10,7 @@
 
 #include "nodes/pg_list.h"
 
+extern bool ap_statement_is_query(const Node *statement);
 extern void ap_refuse_client_copy(const Node *statement);
 extern text *ap_command_text(Datum command);
 extern int ap_check_command(const char *command);
