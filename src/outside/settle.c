@@ -68,16 +68,13 @@ hold_relocking(ApPass *pass, ApRoles *roles, int64 token, TransactionId xid)
 	for (;;)
 	{
 		ApJob *job = find_relocking(pass, roles, token);
-		TransactionId other;
 
 		if (job && job->holder == AP_NO_PROC)
 			ap_action_hold_job(pass, job, xid);
 		if (job == NULL || job->holder == ap_my_proc())
 			return job;
 
-		other = job->holder_xid;
-		ap_unlock();
-		ap_hold_await(other);
+		ap_hold_unlock_and_await(job);
 
 		/* Settling a prepared transaction may have freed an empty log. */
 		ap_actions_reserve(2 * BATCH);
