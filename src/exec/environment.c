@@ -32,6 +32,14 @@
 /* Before a name, this says to set it without any role's privileges. */
 #define UNPRIVILEGED '?'
 
+/* One of a job's other settings, taken apart */
+typedef struct Entry
+{
+	const char *stored_name; /* with UNPRIVILEGED, if it has that */
+	char *name;
+	const char *value;
+} Entry;
+
 /*
  * The basic settings.  A job's row has a null for the value "omitted", which is
  * therefore part of the stored format.
@@ -243,16 +251,25 @@ inherited_name(const struct config_generic *setting)
 	return setting->name;
 }
 
-/* Splits an entry in place, and returns its value. */
-static char *
-split(char *entry)
+/* Returns the entries of a job's column "settings", which may be null. */
+static ApTexts
+entries_of(const ApRow *row)
 {
-	char *sign = strchr(entry, '=');
+	return ap_row_has(row, JOB_SETTINGS) ?
+			   ap_texts_unpack(row->values[JOB_SETTINGS]) :
+			   (ApTexts){0};
+}
+
+static Entry
+read_entry(const ApTexts *entries, int i)
+{
+	char *stored = ap_texts_get(entries, i);
+	char *sign = strchr(stored, '=');
 
 	if (sign == NULL)
 		elog(ERROR, "invalid entry in a job's settings");
 	*sign = '\0';
-	return sign + 1;
+	return (Entry){stored, stored + (stored[0] == UNPRIVILEGED), sign + 1};
 }
 
 static List *
@@ -267,17 +284,12 @@ static List *
 custom_names(const ApRow *row)
 {
 	List *names = NIL;
-	ApTexts entries;
+	ApTexts entries = entries_of(row);
 
-	if (!ap_row_has(row, JOB_SETTINGS))
-		return NIL;
-	entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
 	for (int i = 0; i < entries.count; i++)
 	{
-		char *name = ap_texts_get(&entries, i);
+		char *name = read_entry(&entries, i).name;
 
-		(void) split(name);
-		name += name[0] == UNPRIVILEGED;
 		if (strchr(name, '.') && !matches(name, "asyncpool.*"))
 			names = lappend(names, name);
 	}
@@ -452,19 +464,15 @@ ap_environment_amend(ApRow *row, Jsonb *given)
 	List *added = read_given(given, ap_row_oid(row, JOB_OWNER), &unset);
 	List *kept = NIL;
 	List *withheld = NIL;
-	ApTexts entries = {0};
+	ApTexts entries = entries_of(row);
 	ListCell *cell;
 
-	if (ap_row_has(row, JOB_SETTINGS))
-		entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
 	for (int i = 0; i < entries.count; i++)
 	{
-		char *entry = ap_texts_get(&entries, i);
-		const char *value = split(entry);
-		const char *name = entry + (entry[0] == UNPRIVILEGED);
+		Entry entry = read_entry(&entries, i);
 
-		if (!is_among(name, added) && !is_among(name, unset))
-			kept = add_setting(kept, entry, value);
+		if (!is_among(entry.name, added) && !is_among(entry.name, unset))
+			kept = add_setting(kept, entry.stored_name, entry.value);
 	}
 	store_others(row, list_concat(kept, added));
 
@@ -519,19 +527,19 @@ ap_environment_apply(const ApRow *row)
 	if (!ap_row_has(row, JOB_SETTINGS))
 		return guarded;
 
-	entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
+	entries = entries_of(row);
 	for (int i = 0; i < entries.count; i++)
 	{
-		char *name = ap_texts_get(&entries, i);
-		const char *value = split(name);
+		Entry entry = read_entry(&entries, i);
 
-		if (name[0] == UNPRIVILEGED)
-			(void) set_config_option_ext(name + 1, value, PGC_USERSET,
+		if (entry.stored_name[0] == UNPRIVILEGED)
+			(void) set_config_option_ext(entry.name, entry.value, PGC_USERSET,
 										 PGC_S_SESSION, InvalidOid,
 										 GUC_ACTION_SET, true, ERROR, false);
 		else
-			(void) set_config_option(name, value, own_rights(), PGC_S_SESSION,
-									 GUC_ACTION_SET, true, ERROR, false);
+			(void) set_config_option(entry.name, entry.value, own_rights(),
+									 PGC_S_SESSION, GUC_ACTION_SET, true, ERROR,
+									 false);
 	}
 	return true;
 }
@@ -544,27 +552,23 @@ Datum
 ap_environment_to_json(const ApRow *row)
 {
 	JsonbParseState *state = NULL;
-	ApTexts entries = {0};
+	ApTexts entries = entries_of(row);
 
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (int i = 0; i < (int) lengthof(basics); i++)
 		ap_json_push_member(&state, basics[i].name, stored_basic(row, i));
 
-	if (ap_row_has(row, JOB_SETTINGS))
-		entries = ap_texts_unpack(row->values[JOB_SETTINGS]);
 	for (int i = 0; i < entries.count; i++)
 	{
-		const char *name;
-		char *entry = ap_texts_get(&entries, i);
-		const char *value = split(entry);
+		Entry entry = read_entry(&entries, i);
+		const char *name = entry.name;
 
-		name = entry + (entry[0] == UNPRIVILEGED);
 		for (int j = 0; j < (int) lengthof(basics); j++)
 		{
 			if (pg_strcasecmp(name, basics[j].name) == 0)
 				name = basics[j].name;
 		}
-		ap_json_push_member(&state, name, value);
+		ap_json_push_member(&state, name, entry.value);
 	}
 	return JsonbPGetDatum(
 		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
