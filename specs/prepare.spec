@@ -29,7 +29,8 @@ step a_prepare	{ PREPARE TRANSACTION 'race'; }
 
 # The tester cannot see a wait for a prepared transaction, so that times out.
 session b
-setup			{ SET lock_timeout = '100ms'; }
+step b_hurry	{ SET lock_timeout = '100ms'; }
+step b_relax	{ RESET lock_timeout; }
 step b_unique	{ SELECT FROM submit('SELECT b', 'key', NULL, NULL); }
 step b_keep		{ SELECT FROM submit('SELECT b', NULL, 'key', 'keep'); }
 step b_replace	{ SELECT FROM submit('SELECT b', NULL, 'key', 'replace'); }
@@ -41,14 +42,14 @@ step c_commit	{ COMMIT PREPARED 'race'; }
 step c_rollback	{ ROLLBACK PREPARED 'race'; }
 
 # An idempotency key waits, and so does a replacer.
-permutation a_unique a_prepare b_unique c_commit b_unique b_show
-permutation a_unique a_prepare b_unique c_rollback b_unique b_show
-permutation a_keep a_prepare b_replace c_commit b_replace b_show
+permutation a_unique a_prepare b_hurry b_unique b_relax c_commit b_unique b_show
+permutation a_unique a_prepare b_hurry b_unique b_relax c_rollback b_unique b_show
+permutation a_keep a_prepare b_hurry b_replace b_relax c_commit b_replace b_show
 
 # A prepared job matches no dedupe key, even in the session that submitted it.
 permutation a_keep a_prepare a_keep c_rollback b_show
 permutation a_keep a_prepare b_keep c_commit b_show
 
 # A job that it has replaced is held.
-permutation b_keep a_replace a_prepare b_show b_cancel c_commit b_cancel b_show
+permutation b_keep a_replace a_prepare b_show b_hurry b_cancel b_relax c_commit b_cancel b_show
 permutation b_keep a_replace a_prepare c_rollback b_show

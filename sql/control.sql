@@ -142,6 +142,7 @@ SELECT spawn($$SELECT put('interrupted'); SELECT gate()$$, scoped => true) AS in
 CALL await_gate();
 ROLLBACK TO s;
 CALL await(format($$known(%s) = 'unknown'$$, :inside));
+CALL await('NOT EXISTS (SELECT FROM pg_locks WHERE objid = 7000 AND NOT granted)');
 SELECT spawn($$SELECT put('interrupted'); SELECT gate()$$, scoped => true) AS released \gset
 RELEASE s;
 CALL await_gate();

@@ -116,22 +116,26 @@ is($waiter->output, 't', 'and lets the running job finish');
 $gate->hold;
 schedule($s, 'SELECT 1', "task => 'bar'") for 1 .. 3;
 schedule($s, $gate->command, "task => 'bar'");
-sql($s, "SELECT wait(task('bar', status => 'ok'))");
 poll_sql($s, "SELECT succeeded FROM tasks WHERE task = 'bar'", 3);
-my $began = time;
-my $result = $waiter->attempt("CALL watch(task('bar'), timeout => '2.5s')");
-my @bars = $result->{stderr} =~ /NOTICE:  00000: (.*)/g;
+my ($began, $result, @bars);
+
+# A watch that oversleeps its first second and its timeout has no bar to show.
+poll_until(
+	'a bar',
+	sub {
+		$began = time;
+		$result = $waiter->attempt("CALL watch(task('bar'), timeout => '2.5s')");
+		return @bars = $result->{stderr} =~ /NOTICE:  00000: (.*)/g;
+	});
 is($result->{sqlstate}, 'AP003', 'watch() raises an error on timeout');
 like($bars[-1], qr{\b3 ?(?:/|of) ?4\b}, 'its bar shows the counts');
 cmp_ok(scalar @bars, '<=', time - $began + 1, 'at most once a second');
 
 $waiter->start("CALL watch(task('bar'))");
 await_blocked($s, $waiter->pid);
-is( sql(
-		$s, 'SELECT backend_xid, backend_xmin FROM pg_stat_activity WHERE pid = '
-		  . $waiter->pid),
-	'|',
-	'it holds no snapshot');
+becomes($s,
+	'SELECT backend_xid, backend_xmin FROM pg_stat_activity WHERE pid = ' . $waiter->pid,
+	'|', 'it holds no snapshot');
 $gate->release;
 is($waiter->finish->{sqlstate}, '00000', 'and returns when all are final');
 

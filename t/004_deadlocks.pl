@@ -147,7 +147,9 @@ is( join(', ', sort map { outcome($s, $_) } @pair),
 	'ok, ok',
 	'jobs that fill the queue may each add to it');
 
-# A scan keeps its page pinned, and freezing needs the page to itself.
+# A scan keeps its page pinned, and freezing needs the page to itself.  While an
+# older job runs, there is nothing to freeze.
+sql($s, "SELECT drain('two')");
 sql($s, 'CREATE TABLE scanned AS SELECT generate_series(1, 3) AS n');
 sql($s, 'DELETE FROM scanned WHERE n = 3');
 is( sqlstate(
@@ -173,7 +175,7 @@ sql($other, 'COMMIT');
 is(outcome($s, $freeze), 'ok', 'and the job ends when that lets go');
 
 # The jobs that fill the queue need the submitter's lock.
-sql($s, "SELECT drain('two'); BEGIN; $update");
+sql($s, "BEGIN; $update");
 @pair = map { spawn($s, $update, "pool => 'two'") } 1, 2;
 like(sqlstate($s, $submit), qr/^(?:53400|40P01)$/,
 	'or when they need the submitter\'s lock');

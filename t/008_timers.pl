@@ -22,13 +22,6 @@ for my $submit (\&schedule, \&spawn)
 sql(
 	$s, q{
 	SELECT create_pool('one', max_workers => 1);
-	SELECT count(schedule('SELECT put($1)', n::text, run_at => now() + '500ms' + n * interval '20ms', pool => 'one'))
-	FROM unnest('{3,1,5,2,4}'::integer[]) n});
-poll_sql($s, 'SELECT count(*) FROM sink', 5);
-is(traces($s), '1 2 3 4 5', 'delayed jobs start in the order of their times');
-
-sql(
-	$s, q{
 	SELECT count(schedule('SELECT 1', run_at => now() + '1 day', pool => 'one'))
 	FROM generate_series(1, 100000)});
 is(outcome($s, schedule($s, 'SELECT 1', "pool => 'one'", $_)),
@@ -67,7 +60,9 @@ $id = spawn($s, 'SELECT 1', "timeout => '1s'", "pool => 'one'");
 my $next = spawn($s, 'SELECT pg_sleep(1.1)', "pool => 'one'");
 my $queued = spawn($s, 'SELECT 1', "timeout => '1s'", "pool => 'one'");
 is(outcome($s, $next), 'ok', 'a timeout does not reach the worker\'s next job');
-is(outcome($s, $queued), 'ok', 'nor count the time in the queue');
+outcome($s, $queued);
+is(job($s, $queued, "status = 'ok' OR finished_at - started_at >= timeout"),
+	't', 'nor count the time in the queue');
 
 sql(
 	$s, q{

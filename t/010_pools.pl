@@ -43,14 +43,17 @@ for my $size (1, 5, 2, 10, 1)
 }
 is(sql($s, pool('fixed', 'jobs_failed + jobs_canceled + jobs_retried')),
 	0, 'shrinking interrupted no job');
-sql($s, "SELECT cancel(task('load'))");
 becomes($s, pool('fixed', 'workers'), 1, 'the workers beyond the size leave');
+sql($s, "SELECT cancel(task('load'))");
 
 # No job ever completes, so throughput says nothing.
 sql(
 	$s, q{
 	SELECT create_pool('elastic', 1, 8, idle_timeout => '200ms');
-	SELECT count(spawn('SELECT pg_sleep(600)', pool => 'elastic', task => 'sleep'))
+	CREATE TABLE alarm ();
+	CREATE PROCEDURE sleep() LANGUAGE plpgsql
+		AS 'BEGIN WHILE NOT EXISTS (TABLE alarm) LOOP PERFORM pg_sleep(0.2); END LOOP; END';
+	SELECT count(spawn('CALL sleep()', pool => 'elastic', task => 'sleep'))
 	FROM generate_series(1, 12)});
 poll_sql($s, pool('elastic', 'running'), 8);
 is(sql($s, pool('elastic', 'workers, busy_workers, ready, workers_started')),
@@ -67,7 +70,9 @@ is( sql(
 	'stat_scaling records the decisions');
 
 my $pids = sql($s, "SELECT array_agg(pid) FROM stat_workers WHERE pool = 'elastic'");
-sql($s, "SELECT cancel(task('sleep'))");
+
+# A cancel would cost the pool any worker that is slow to obey it.
+sql($s, 'INSERT INTO alarm DEFAULT VALUES');
 becomes($s, pool('elastic', 'workers, workers_stopped'), '1|7',
 	'idle workers leave, down to the minimum');
 is( sql(

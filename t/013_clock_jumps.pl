@@ -12,9 +12,7 @@ use Test::More;
 my ($node, $s) = job_node('main');
 my $clock = AsyncpoolTest::Clock->new;
 
-$node->stop;
-$clock->start_node($node);
-$s = session($node);
+$s = $clock->restart_later($node, 0);
 my $waiter = session($node);
 my $gate = gate($node);
 sql(
@@ -76,7 +74,15 @@ is( sql(
 	't',
 	'the time counters are sane');
 
-# Here the clock is moved only so that hours need not pass.
+# From here on the clock is moved only so that hours need not pass.
+sql(
+	$s, q{
+	SELECT schedule('SELECT put($1)', n::text, run_at => now() + n * interval '1 hour', pool => 'paced')
+	FROM unnest('{3,1,5,2,4}'::integer[]) n});
+$clock->jump(6 * 3600);
+poll_sql($s, 'SELECT count(*) FROM sink', 5);
+is(traces($s), '1 2 3 4 5', 'delayed jobs start in the order of their times');
+
 my $id = schedule($s, 'SELECT 1 / 0', 'max_attempts => 1000',
 	"retry_delay => '40 min'");
 for my $attempt (1 .. 3)

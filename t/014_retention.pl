@@ -15,17 +15,6 @@ my ($node, $s) = job_node(
 	conf => "asyncpool.history_retention = 1h\nasyncpool.history_max_jobs = 1000");
 my $clock = AsyncpoolTest::Clock->new;
 
-sub restart_later
-{
-	my ($seconds, $mode) = @_;
-
-	$node->stop($mode // 'fast');
-	$clock->jump($seconds);
-	$clock->start_node($node);
-	$s = session($node);
-	return;
-}
-
 sub submit
 {
 	my ($task, $command, $count) = @_;
@@ -50,9 +39,9 @@ my $child = schedule($s, "SELECT result_json(dependency('parent')) AS got",
 my $old = schedule($s, 'SELECT 1 / 0', "task => 'old'");
 schedule($s, 'SELECT 1', "task => 'old'", "depends_on => '{$old}'");
 submit('old', 'SELECT 1', 100);
-restart_later(50 * 60);
+$s = $clock->restart_later($node, 50 * 60);
 submit('recent', 'SELECT 1', 100);
-restart_later(20 * 60);
+$s = $clock->restart_later($node, 20 * 60);
 
 becomes($s, kept('old'), 0, 'jobs beyond history_retention go');
 is(sqlstate($s, "SELECT status($old)"), '42704', 'their ids are unknown');
@@ -62,7 +51,7 @@ is(job($s, $parent, 'status'), 'ok', 'as does the parent of an unfinished job');
 is( sql($s, 'SELECT (SELECT count(*) FROM job), (SELECT count(*) FROM job_state)'),
 	'102|101', 'the journal holds nothing else');
 
-restart_later(2 * 3600);
+$s = $clock->restart_later($node, 2 * 3600);
 is( sql($s, "SELECT result_json($child)"),
 	'[{"got": [{"n": 42}]}]',
 	'which runs after a restart and reads its parent\'s result');
@@ -71,11 +60,11 @@ is( sql($s, "SELECT result_json($child)"),
 submit('failed', 'SELECT 1 / 0', 100);
 submit('older', 'SELECT 1', 5000);
 submit('newer', 'SELECT 1', 300);
-restart_later(0);
+$s = $clock->restart_later($node, 0);
 submit('newer', 'SELECT 1', 1);
 is(sql($s, kept('older')), 5000, 'no job under a minute old is pruned');
 
-restart_later(120);
+$s = $clock->restart_later($node, 120);
 becomes_cmp($s, 'SELECT count(*) FROM jobs', '<=', 1200,
 	'then the history shrinks to about history_max_jobs');
 is(sql($s, kept('failed')), 100, 'failures outlast successes');
@@ -95,7 +84,7 @@ sql($locker, 'BEGIN; LOCK job_state IN SHARE MODE');
 my $first = schedule($s, 'SELECT 1', "depends_on => '{$root}'");
 my $second = schedule($s, 'SELECT 1', "depends_on => '{$first}'");
 my $ended = literal(sql($s, 'SELECT clock_timestamp()'));
-restart_later(120, 'immediate');
+$s = $clock->restart_later($node, 120, 'immediate');
 is(job($s, $_, "status, finished_at BETWEEN submitted_at AND $ended"),
 	'canceled|t', 'a cascade keeps its time through a restart')
   for $first, $second;

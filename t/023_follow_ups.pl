@@ -77,8 +77,11 @@ my $accepted = sql($s, q{SELECT jobs FROM tasks WHERE task = 'memory'});
 sql($s, q{SELECT start(); CALL produce('memory', 500, 1, '{default,default}')});
 is(tally('memory'), 2 * ($accepted + 500) . '|0', 'follow-ups when memory is full');
 
-sql($s,
-	q{SELECT schedule('SELECT branch(2, $1)', array_fill('wild'::text, '{60}'), pool => 'wild')});
+sql(
+	$s, q{
+	CREATE FUNCTION breed() RETURNS void LANGUAGE sql
+		AS $$ SELECT schedule('SELECT breed()') FROM generate_series(1, 2) $$;
+	SELECT schedule('SELECT breed()', pool => 'wild')});
 poll_sql($s, q{SELECT jobs_failed > 0 FROM stat_pools WHERE pool = 'wild'});
 sql($s, q{SELECT stop('wild')});
 is(sql($s, q{SELECT DISTINCT error_code FROM jobs WHERE pool = 'wild' AND status = 'failed'}),

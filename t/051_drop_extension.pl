@@ -44,7 +44,7 @@ sql($bystander, "SELECT asyncpool.status($dropped)");
 sql(
 	$admin, q{
 	SELECT asyncpool.create_pool('extra');
-	SELECT asyncpool.cron('tick', '1 second', 'SELECT 1');
+	SELECT asyncpool.cron('entry', '100 years', 'SELECT 1');
 	DROP EXTENSION asyncpool;
 	CREATE EXTENSION asyncpool});
 

@@ -7,7 +7,7 @@ use warnings FATAL => 'all';
 use AsyncpoolTest qw(:all);
 use Test::More;
 
-my $node = new_node('main', conf => "asyncpool.history_retention = '1s'");
+my $node = new_node('main', conf => "asyncpool.history_retention = '10min'");
 
 my ($parent, $unneeded, $child) = split /\n/, sql(
 	$node, q{
@@ -17,11 +17,11 @@ my ($parent, $unneeded, $child) = split /\n/, sql(
 		asyncpool.schedule('SELECT 1') AS unneeded \gset
 	SELECT asyncpool.schedule(
 		$$SELECT asyncpool.result_json(asyncpool.dependency('parent')) AS inherited$$,
-		depends_on => ARRAY[:parent], run_at => now() + '2s', pool => 'later') AS child \gset
+		depends_on => ARRAY[:parent], pool => 'later') AS child \gset
 	SELECT asyncpool.wait(ARRAY[:parent, :unneeded]) \gset
 	SELECT unnest(ARRAY[:parent, :unneeded, :child])}) =~ s/\A\n+//r;
 
-# No job under a minute old is pruned, whatever the setting.
+# An hour passes.
 sql(
 	$node, q{
 	UPDATE asyncpool.job SET submitted_at = submitted_at - interval '1h';

@@ -89,9 +89,11 @@ becomes(
 		jobs_submitted - jobs_succeeded - jobs_failed
 	FROM asyncpool.stat_pools},
 	'0|0|0|0|0', 'the counters add up');
-is( sql($admin, 'SELECT launcher_pid FROM asyncpool.stat_server'),
-	join(' ', pids_of($admin, 'launcher')),
-	'there is one launcher');
+becomes(
+	$admin, q{
+	SELECT pid = launcher_pid FROM pg_stat_activity, asyncpool.stat_server
+	WHERE backend_type = 'asyncpool launcher'},
+	't', 'there is one launcher');
 
 my $gate = gate($node);
 my ($once) = split /\n/, sql(

@@ -5,11 +5,16 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Clock;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $node = new_node('examples', conf => 'max_worker_processes = 12');
+my $clock = AsyncpoolTest::Clock->new;
 my %checks;
+
+# At eight in the morning, UTC, none of the examples' cron entries is about to fire.
+$clock->restart_later($node, (8 * 3600 - time) % 86_400);
 
 # Returns a session that is running the example.
 sub start_example
@@ -192,7 +197,9 @@ $checks{nightly_pipeline} = sub {
 		'blocked', 'and publishing waits for them');
 	$psql->query(q{SELECT asyncpool.cancel(task => 'nightly sales')});
 
-	$psql->query(qq{SELECT asyncpool.alter_cron('nightly sales', total_timeout => '2 seconds'); $fire});
+	$psql->query(qq{SELECT asyncpool.alter_cron('nightly sales', total_timeout => '30 min'); $fire});
+	poll_sql($psql, qq{SELECT status $in_run = 10 AND name = 'discover'}, 'waiting');
+	$clock->jump(3600);
 	becomes($psql, qq{SELECT error_code $in_run = 10 AND name = 'nightly sales'},
 		'AP003', 'a run that misses its deadline fails');
 	becomes($psql, qq{SELECT status $in_run = 10 AND name = 'alert'}, 'ok', 'and alerts');

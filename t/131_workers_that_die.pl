@@ -46,9 +46,15 @@ await_job($admin, $retried, 'error_code IS NOT NULL');
 is(job($admin, $retried, 'attempts, finished_at'),
 	'1|', 'a job with attempts left is to be retried');
 
-my $deaths = grep { /ERROR.*nope/ } log_entries($node, 0);
-cmp_ok($deaths, '<', 100, 'few workers were started');
-is(sql($admin, 'SELECT worker_start_failures FROM stat_server'),
-	$deaths, 'and each was counted');
+sub deaths
+{
+	return scalar grep { /ERROR.*nope/ } log_entries($node, 0);
+}
+
+cmp_ok(deaths(), '<', 100, 'few workers were started');
+
+# The last of them may still be on its way out.
+eventually(sub { deaths() - sql($admin, 'SELECT worker_start_failures FROM stat_server') },
+	'eq', 0, 'and each was counted');
 
 done_testing();

@@ -15,7 +15,8 @@ my ($node, $admin) = job_node('main', preload => 1);
 sql($admin, q{SELECT create_pool('ballast'); SELECT stop('ballast')});
 
 # Caps the address space of one of the server's processes, and makes jobs until
-# shared memory has a segment that the process has not mapped.
+# shared memory has a segment that the process has not mapped.  The smallest has
+# 1 MB.
 sub strand
 {
 	my ($pid) = @_;
@@ -23,7 +24,7 @@ sub strand
 	my $memory = 'SELECT memory_bytes FROM stat_server';
 	my $wanted = sql($admin, $memory) + 2_500_000;
 
-	system_or_bail('prlimit', "--pid=$pid", '--as=' . ($kilobytes + 512) * 1024);
+	system_or_bail('prlimit', "--pid=$pid", '--as=' . ($kilobytes + 896) * 1024);
 	sql(
 		$admin, q{
 		SELECT count(schedule('SELECT 1', pool => 'ballast'))
@@ -84,7 +85,12 @@ for my $case (
 	start_afresh();
 }
 
+# The cap leaves a worker no room to fill its caches, so it must have done that.
 my $gate = gate($node);
+
+sql($admin, q{SELECT alter_pool('default', min_workers => 1, max_workers => 1)});
+outcome($admin, schedule($admin, q{SELECT put('warm')}));
+
 my $job = schedule($admin, 'SELECT put($$once$$), ' . $gate->call);
 my $child = schedule($admin, q{SELECT put('child')}, "depends_on => ARRAY[$job]");
 
@@ -92,7 +98,7 @@ $gate->await;
 strand(sql($admin, "SELECT pid FROM stat_workers WHERE job_id = $job"));
 $gate->release;
 sql($admin, "SELECT wait($child, raise_error => false)");
-is(traces($admin), 'once child', 'the job of a stranded worker runs once');
+is(traces($admin), 'warm once child', 'the job of a stranded worker runs once');
 poll_sql($admin, workers_agree(), 'agree');
 
 start_afresh();

@@ -41,6 +41,8 @@ schedule($s, $gate->command, "pool => 'growing'") for 1 .. 8;
 says('launcher resized pool "growing" from 2 to \d: \w.*', 'resizing a pool, and why');
 says("launcher was refused a slot for a worker for database $database, role $role",
 	'running out of slots');
+sql($s, "SELECT alter_pool('growing', 3, 3)");
+$gate->await(3);
 $gate->release;
 sql($s, "SELECT drain('growing')");
 

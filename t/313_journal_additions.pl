@@ -76,9 +76,15 @@ for (@indexes)
 	my ($table, $definition, $condition) = @$_;
 	my $count = "SELECT count(*) FROM asyncpool.$table WHERE $condition";
 
-	is( sql($node, "SET enable_seqscan = off; $count"),
-		sql($node, "SET enable_indexscan = off; SET enable_bitmapscan = off; $count"),
-		"the index on $table $definition is maintained");
+	# One snapshot serves both counts, since a maintainer may still be writing.
+	my ($by_index, $by_table) = split /\n/, sql(
+		$node, qq{
+		BEGIN ISOLATION LEVEL REPEATABLE READ;
+		SET enable_seqscan = off; $count;
+		RESET enable_seqscan; SET enable_indexscan = off; SET enable_bitmapscan = off; $count;
+		COMMIT});
+
+	is($by_index, $by_table, "the index on $table $definition is maintained");
 }
 sql($admin, "DROP INDEX asyncpool.added_$_") for keys @indexes;
 

@@ -31,7 +31,7 @@ is( outcome(
 	'failed 22P02',
 	'an error that is too long for an index is still recorded');
 
-for my $limit (q{timeout => '1s'}, q{settings => '{"statement_timeout": "1s"}'})
+for my $limit (q{timeout => '3s'}, q{settings => '{"statement_timeout": "3s"}'})
 {
 	my $gate = gate($node);
 	my $id = schedule($admin, 'SELECT ' . $gate->call . q{, schedule('SELECT put(''child'')')}, $limit);

@@ -15,17 +15,6 @@ my ($node, $s) = job_node(
 	conf => "asyncpool.history_retention = 1h\nasyncpool.history_max_jobs = 10");
 my $clock = AsyncpoolTest::Clock->new;
 
-sub restart_later
-{
-	my ($seconds) = @_;
-
-	$node->stop;
-	$clock->jump($seconds);
-	$clock->start_node($node);
-	$s = session($node);
-	return;
-}
-
 sub submit
 {
 	my ($task, $command, $count) = @_;
@@ -55,7 +44,7 @@ schedule($s, 'SELECT 1', "task => 'tag'", "run_at => now() + '1 year'");
 submit("'tag'", 'SELECT 1 / 0', 1100);
 submit('NULL', 'SELECT 1 / 0', 100);
 
-restart_later(120);
+$s = $clock->restart_later($node, 120);
 becomes($s, 'SELECT count(*) FROM jobs WHERE task IS NULL', 1, 'a flood evicts all but a needed dependency');
 is(sql($s, kept('done')), 0, 'and the jobs of a run that is ok');
 is(sql($s, run_of('done')), 'ok|20|20|0|0', 'whose counts stay');
@@ -68,7 +57,7 @@ is(sql($s, run_of('tag')), 'failed|1101|0|1100|0', 'though all are counted');
 sql($s, q{SELECT schedule_graph('[{"name": "a", "command": "SELECT 1"}]', task => 'done'); SELECT drain()});
 is(sql($s, "SELECT string_agg(run::text, ',') FROM tasks WHERE task = 'done'"), '1,2', 'no number is used again');
 
-restart_later(2 * 3600);
+$s = $clock->restart_later($node, 2 * 3600);
 becomes($s, "SELECT string_agg(task, ',') FROM tasks", 'paused,tag', 'runs that have ended expire');
 is(sql($s, run_of('paused')), 'failed|103|100|1|1', 'the others are counted again after a restart');
 sql($s, "INSERT INTO mended VALUES (1); SELECT remove($late)");
@@ -77,7 +66,7 @@ is(sql($s, "SELECT wait(task => 'paused')"), 't', 'to their end');
 is(sql($s, run_of('paused')), 'ok|102|102|0|0', 'with all their jobs counted');
 
 sql($s, "SELECT cancel(task => 'tag')");
-restart_later(2 * 3600);
+$s = $clock->restart_later($node, 2 * 3600);
 becomes($s, 'SELECT (SELECT count(*) FROM job), (SELECT count(*) FROM run)', '0|0', 'in the end nothing is left');
 
 done_testing();

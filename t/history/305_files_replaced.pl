@@ -28,10 +28,14 @@ sub install_from
 		my ($from, $to) =
 		  map { output_of($_, $option) =~ s/\n/$folder/r } $pg_config, "$spare/pg_config";
 
-		unlink glob "$to/asyncpool*";
+		unlink grep { !-e ("$from/" . basename($_)) } glob "$to/asyncpool*";
+
+		# A process that is starting must not load half a library.
 		for my $file (glob "$from/asyncpool*")
 		{
-			cp($file, "$to/" . basename($file)) or die "could not copy $file: $!";
+			cp($file, "$to/incoming") or die "could not copy $file: $!";
+			rename "$to/incoming", "$to/" . basename($file)
+			  or die "could not install $file: $!";
 		}
 	}
 	return;

@@ -6,6 +6,7 @@ package AsyncpoolTest::Clock;
 use strict;
 use warnings FATAL => 'all';
 
+use AsyncpoolTest qw(session);
 use Carp;
 use Cwd qw(abs_path);
 use File::Basename qw(dirname);
@@ -34,6 +35,18 @@ sub start_node
 	local $ENV{LD_PRELOAD} = $self->{library};
 	local $ENV{CLOCK_OFFSET_LINK} = $self->{link};
 	return $node->start;
+}
+
+# restart_later(NODE, SECONDS, MODE = 'fast'): move it while the node is down.
+# Returns a new session.
+sub restart_later
+{
+	my ($self, $node, $seconds, $mode) = @_;
+
+	$node->stop($mode // 'fast');
+	$self->jump($seconds);
+	$self->start_node($node);
+	return session($node);
 }
 
 # Move it by so many seconds, forward or back.

@@ -132,7 +132,8 @@ sub _kill
 			poll_until("process $pid to end", sub { !kill 0, $pid });
 
 			# The postmaster has dealt with the death by the time it accepts this.
-			PostgreSQL::Test::Utils::run_log([ 'pg_isready', '--dbname=' . $node->connstr ]);
+			PostgreSQL::Test::Utils::run_log(
+				[ 'pg_isready', '--timeout=0', '--dbname=' . $node->connstr ]);
 			return crashes($node, $position);
 		});
 	$self->{kills}++;
