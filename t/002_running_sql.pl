@@ -6,6 +6,7 @@ use warnings FATAL => 'all';
 
 use AsyncpoolTest ':all';
 use AsyncpoolTest::Jobs ':all';
+use AsyncpoolTest::Server qw(log_position);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -151,7 +152,7 @@ is( outcome($s, schedule($s, "BEGIN; SELECT put('2pc'); PREPARE TRANSACTION 'j'"
 	'nor can a scheduled job leave its own transaction prepared');
 
 # The log.
-my $offset = -s $node->logfile;
+my $offset = log_position($node);
 outcome($s, schedule($s, "SELECT ('lo' || 'ud')::integer", "name => 'telltale'"));
 gets_logged($node, $offset, qr/(?=.*"loud")(?=.*telltale)/s,
 	'a failure is logged with the name of the job');

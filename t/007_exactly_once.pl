@@ -5,6 +5,7 @@ use warnings FATAL => 'all';
 
 use AsyncpoolTest ':all';
 use AsyncpoolTest::Jobs ':all';
+use AsyncpoolTest::Server qw(crash_worker);
 use Test::More;
 
 my ($node, $s) = job_node('main', preload => 1);

@@ -7,6 +7,7 @@ use warnings FATAL => 'all';
 use AsyncpoolTest ':all';
 use AsyncpoolTest::Clock;
 use AsyncpoolTest::Jobs ':all';
+use AsyncpoolTest::Server qw(log_position);
 use Test::More;
 
 my ($node, $s) = job_node('main', preload => 1);
@@ -23,7 +24,7 @@ sub runs
 # An entry whose job hangs, one whose job leaves a job that hangs, one whose
 # job leaves a delayed job, one that fails, and one that is inactive.
 my $wait = $gate->command;
-my $offset = -s $node->logfile;
+my $offset = log_position($node);
 is( $s->attempt(
 		qq{
 		SELECT cron('slow', '1 second', '$wait'),

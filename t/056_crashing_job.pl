@@ -59,7 +59,7 @@ is(sql($node, "SELECT asyncpool.drain(), asyncpool.status($culprit)"),
 
 my $position = log_position($node);
 session($node)->attempt('SELECT asyncpool.spawn(' . literal($crash) . ')');
-$node->wait_for_log(qr/reinitializing.*ready to accept connections/s, $position);
+await_recovery($node, $position);
 sql($node, 'SELECT asyncpool.drain()');
 is(crashes($node, $position), 1, 'a spawned job gets no second chance');
 

@@ -5,6 +5,7 @@ use warnings FATAL => 'all';
 
 use AsyncpoolTest ':all';
 use AsyncpoolTest::Jobs ':all';
+use AsyncpoolTest::Server qw(log_position);
 use Test::More;
 
 # One slot is the launcher's, and three are left for its children.
@@ -35,7 +36,7 @@ await_status($s, schedule($s, 'SELECT 1', "pool => 'brief'"), 'ok');
 says("launcher is starting a worker for database $database, role $role", 'starting a worker');
 says('worker is leaving: it has been idle for idle_timeout', 'an idle worker leaving');
 
-$offset = -s $node->logfile;
+$offset = log_position($node);
 sql($s, "SELECT create_pool('growing', 1, 8, sample_interval => '20 ms', cooldown => '20 ms')");
 schedule($s, $gate->command, "pool => 'growing'") for 1 .. 8;
 says('launcher resized pool "growing" from 2 to \d: \w.*', 'resizing a pool, and why');
@@ -47,7 +48,7 @@ $gate->release;
 sql($s, "SELECT drain('growing')");
 
 # The idle workers have all the slots, and are of no use to another role.
-$offset = -s $node->logfile;
+$offset = log_position($node);
 sql($s, 'CREATE ROLE other LOGIN SUPERUSER; SET ROLE other');
 my $id = schedule($s, 'SELECT 1');
 sql($s, 'RESET ROLE');
@@ -55,13 +56,13 @@ await_status($s, $id, 'ok');
 says('launcher dismissed \d of the idle workers, to make room', 'dismissing a worker');
 says('worker is leaving: it was dismissed', 'which leaves');
 
-$offset = -s $node->logfile;
+$offset = log_position($node);
 $id = schedule($s, 'SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(600)');
 says("launcher is starting a maintainer for database $database, role 0", 'starting a maintainer');
 says("maintainer wrote off attempt 1 of job $id", 'writing off an attempt');
 says('maintainer is leaving: it has nothing to do', 'a maintainer leaving');
 
-$offset = -s $node->logfile;
+$offset = log_position($node);
 sql($s, "SELECT remove($id)");
 says('maintainer pruned the history \(jobs deleted: 1\)', 'pruning');
 

@@ -5,6 +5,7 @@ use warnings FATAL => 'all';
 
 use AsyncpoolTest ':all';
 use AsyncpoolTest::Jobs ':all';
+use AsyncpoolTest::Server qw(new_standby);
 use Test::More;
 
 my ($primary, $s) = job_node('primary', conf => "wal_level = replica\nmax_wal_senders = 4");
@@ -17,10 +18,7 @@ sql(
 	SELECT drain()});
 is(sql($s, $run), 'failed|101|1|99|1', 'on the primary');
 
-$primary->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = new_standby($primary, 'standby');
 is(sql($standby, $run), 'failed|101|1|99|1', 'on the standby');
 is(sqlstate($standby, "SELECT asyncpool.wait(task => 'load')"), '55000', 'where it cannot be awaited');
 

@@ -4,16 +4,14 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Jobs qw(job_node);
 use AsyncpoolTest::Server qw(log_position);
 use Test::More;
 
-my $node = new_node('main', conf => "max_worker_processes = 16\ntimezone = 'UTC'");
-my $s = session($node);
+my ($node, $s) = job_node('main', conf => "max_worker_processes = 16\ntimezone = 'UTC'");
 
 sql(
 	$s, q{
-	ALTER DATABASE postgres SET search_path = public, asyncpool;
-	SET search_path = public, asyncpool;
 	CREATE TABLE seen (who text, at timestamptz);
 	CREATE TABLE divisor AS SELECT 0 AS n;
 	CREATE PROCEDURE descend(depth integer) LANGUAGE sql AS $$

@@ -5,15 +5,13 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Jobs qw(job_node);
 use Test::More;
 
-my $node = new_node('main', conf => "max_worker_processes = 16\ntimezone = 'UTC'");
-my $s = session($node);
+my ($node, $s) = job_node('main', conf => "max_worker_processes = 16\ntimezone = 'UTC'");
 
 sql(
 	$s, q{
-	ALTER DATABASE postgres SET search_path = public, asyncpool;
-	SET search_path = public, asyncpool;
 	CREATE ROLE alice LOGIN;
 	CREATE ROLE bob LOGIN;
 	CREATE ROLE deputy LOGIN IN ROLE alice;

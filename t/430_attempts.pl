@@ -4,10 +4,11 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Jobs qw(job_node job);
+use AsyncpoolTest::Server qw(log_position);
 use Test::More;
 
-my $node = new_node('attempts');
-my $psql = session($node);
+my ($node, $psql) = job_node('attempts');
 
 sql(
 	$psql, q{
@@ -39,8 +40,6 @@ sub run
 	return $id;
 }
 
-sub job { return sql($psql, "SELECT $_[1] FROM asyncpool.jobs WHERE id = $_[0]"); }
-
 sub attempts
 {
 	return sql(
@@ -56,7 +55,7 @@ for (
 {
 	my ($code, $retry_on, $count) = @$_;
 
-	is( job(run("CALL fail('$code')", "max_attempts => 3, retry_on => $retry_on"),
+	is( job($psql, run("CALL fail('$code')", "max_attempts => 3, retry_on => $retry_on"),
 			'status, error_code, attempts'),
 		"failed|$code|$count",
 		"$code with retry_on $retry_on");
@@ -70,7 +69,7 @@ is( sqlstate(
 	'54000',
 	'meta is bounded');
 
-my $position = -s $node->logfile;
+my $position = log_position($node);
 run('SELECT 1 / 0', q{meta => '{"tenant": 7}'});
 gets_logged($node, $position, qr/failed: division by zero \(meta: \{"tenant": 7\}\)/,
 	'meta is in the log');
@@ -106,17 +105,17 @@ is(attempts($id), '', 'a job that never started has none');
 
 $id = run(q{SELECT asyncpool.schedule('CALL fail(''22012'', 1)')}, 'wait_for_children => true');
 my $alert = run('SELECT 1', "depends_on => '{$id}', run_if => 'always'");
-is(job($id, 'status') . ' ' . attempts($id), 'failed 1|ok|||', "a child's failure is not its parent's attempt");
+is(job($psql, $id, 'status') . ' ' . attempts($id), 'failed 1|ok|||', "a child's failure is not its parent's attempt");
 sql($psql, "SELECT nextval('tries'); SELECT asyncpool.retry($id); SELECT asyncpool.wait($alert)");
-is(job($id, 'status') . ' ' . attempts($id), 'ok 1|ok|||', 'nor is retrying the child');
+is(job($psql, $id, 'status') . ' ' . attempts($id), 'ok 1|ok|||', 'nor is retrying the child');
 is(attempts($alert), "1|ok|||\n2|ok|||", 'a run_if job that is reset keeps its first success');
 
 $id = run(q{SELECT asyncpool.snooze('1 hour')}, q{total_timeout => '1s'});
-is(job($id, 'status, error_code'), 'failed|AP003', 'total_timeout ends a snooze');
+is(job($psql, $id, 'status, error_code'), 'failed|AP003', 'total_timeout ends a snooze');
 
 # Snoozing
 is(sqlstate($psql, q{SELECT asyncpool.snooze('1s')}), '55000', 'snooze() needs a job');
-is(job(run("SELECT asyncpool.snooze($_)"), 'status, error_code'), 'failed|22023', "snooze($_)")
+is(job($psql, run("SELECT asyncpool.snooze($_)"), 'status, error_code'), 'failed|22023', "snooze($_)")
   for q{'-1s'}, 'NULL';
 
 for my $function (qw(schedule spawn))
@@ -130,7 +129,7 @@ for my $function (qw(schedule spawn))
 					IF currval('tries') < 4 THEN PERFORM asyncpool.snooze('1ms'); END IF;
 				EXCEPTION WHEN $handler THEN NULL; END;
 			END \$\$}, undef, $function);
-		is( job($id, 'status, attempts') . ' ' . attempts($id) . ' '
+		is( job($psql, $id, 'status, attempts') . ' ' . attempts($id) . ' '
 			  . sql($psql, 'DELETE FROM effect RETURNING n'),
 			'ok|1 1|ok||| 4',
 			"$function: snoozes roll back and spend nothing, despite WHEN $handler");
@@ -141,11 +140,11 @@ $id = submit(q{SELECT asyncpool.snooze('1 hour')});
 my $dependent = sql($psql, "SELECT asyncpool.schedule('SELECT 1', depends_on => '{$id}')");
 my $snoozing = q{status, attempts, error_code, run_at - now() BETWEEN '50 min' AND '1 hour'};
 await_status($psql, $id, 'delayed');
-is(job($id, $snoozing), 'delayed|0||t', 'a snoozing job is delayed');
-is(job($dependent, 'status'), 'blocked', 'and its dependent waits');
+is(job($psql, $id, $snoozing), 'delayed|0||t', 'a snoozing job is delayed');
+is(job($psql, $dependent, 'status'), 'blocked', 'and its dependent waits');
 $node->restart;
 $psql = session($node);
-is(job($id, $snoozing), 'delayed|0||t', 'across a restart too');
+is(job($psql, $id, $snoozing), 'delayed|0||t', 'across a restart too');
 is(attempts($retried), $history, 'which keeps the attempts');
 sql($psql, "SELECT asyncpool.cancel($id)");
 is(attempts($id), '', 'a job that has only snoozed has none');

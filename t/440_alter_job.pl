@@ -5,11 +5,10 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Jobs qw(job_node);
 use Test::More;
 
-my $node = new_node('main');
-sql($node, 'ALTER DATABASE postgres SET search_path = public, asyncpool');
-my $s = session($node);
+my ($node, $s) = job_node('main');
 my $later = q{run_at => now() + '1 day'};
 
 sql($s, q{SELECT create_pool('slow'), create_pool('paused'), stop('paused')});

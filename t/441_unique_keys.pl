@@ -5,11 +5,10 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Jobs qw(job_node);
 use Test::More;
 
-my $node = new_node('main', conf => 'max_locks_per_transaction = 10');
-sql($node, 'ALTER DATABASE postgres SET search_path = public, asyncpool');
-my $s = session($node);
+my ($node, $s) = job_node('main', conf => 'max_locks_per_transaction = 10');
 my $once = q{SELECT schedule('SELECT 1 / 0', idempotency_key => 'once')};
 
 sql(

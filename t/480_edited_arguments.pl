@@ -4,15 +4,13 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Jobs qw(job_node);
 use Test::More;
 
-my $node = new_node('main');
-my $s = session($node);
+my ($node, $s) = job_node('main');
 
 sql(
 	$s, q{
-	ALTER DATABASE postgres SET search_path = public, asyncpool;
-	SET search_path = public, asyncpool;
 	CREATE ROLE alice LOGIN;
 	GRANT USAGE ON SCHEMA asyncpool TO alice;
 	CREATE TYPE pair AS (a integer, b text);

@@ -27,7 +27,7 @@ use parent 'Exporter';
 our @EXPORT_OK = qw(
   new_node session gate sql sqlstate literal
   becomes becomes_cmp eventually gets_logged
-  poll_until poll_sql await_status await_blocked crash_worker
+  poll_until poll_sql await_status await_blocked
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
@@ -240,19 +240,6 @@ sub await_blocked
 		$target, qq{
 		SELECT state = 'active' AND wait_event_type IN ('Lock', 'Extension')
 		FROM pg_stat_activity WHERE pid = $pid});
-}
-
-# crash_worker(NODE, PID): kill one of the node's processes outright, and
-# return once the server has recovered.  Open sessions and gates are lost.
-sub crash_worker
-{
-	my ($node, $pid) = @_;
-	my $offset = -s $node->logfile;
-
-	kill 'KILL', $pid or croak "could not kill process $pid: $!";
-	$node->wait_for_log(qr/reinitializing.*ready to accept connections/s,
-		$offset);
-	return;
 }
 
 1;

@@ -7,22 +7,15 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(session);
+use AsyncpoolTest::Server qw(build_library);
 use Carp;
-use Cwd qw(abs_path);
-use File::Basename qw(dirname);
-use PostgreSQL::Test::Utils qw(system_or_bail);
 use Time::HiRes ();
 
 sub new
 {
 	my ($class) = @_;
-	my $folder = abs_path(PostgreSQL::Test::Utils::tempdir());
-	my $self =
-	  bless { library => "$folder/moved_clock.so", link => "$folder/offset" },
-	  $class;
+	my $self = bless build_library('moved_clock'), $class;
 
-	system_or_bail('cc', '-shared', '-fPIC', '-o', $self->{library},
-		dirname(__FILE__) . '/../moved_clock.c');
 	$self->_set_offset(0);
 	return $self;
 }

@@ -6,22 +6,15 @@ package AsyncpoolTest::NoSpace;
 use strict;
 use warnings FATAL => 'all';
 
+use AsyncpoolTest::Server qw(build_library);
 use Carp;
 use Cwd qw(abs_path);
-use File::Basename qw(dirname);
-use PostgreSQL::Test::Utils qw(system_or_bail);
 
 sub new
 {
 	my ($class) = @_;
-	my $folder = abs_path(PostgreSQL::Test::Utils::tempdir());
-	my $self =
-	  bless { library => "$folder/no_space.so", link => "$folder/full" },
-	  $class;
 
-	system_or_bail('cc', '-shared', '-fPIC', '-o', $self->{library},
-		dirname(__FILE__) . '/../no_space.c', '-ldl');
-	return $self;
+	return bless build_library('no_space'), $class;
 }
 
 # The variables that a server must be started with.

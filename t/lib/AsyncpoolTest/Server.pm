@@ -6,16 +6,20 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(sql poll_sql poll_until);
+use Carp;
+use Cwd qw(abs_path);
+use File::Basename qw(dirname);
 use File::Path qw(remove_tree);
 use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils qw(slurp_file);
+use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
 use parent 'Exporter';
 
 our @EXPORT_OK = qw(
-  new_standby await_synchronous configure kill_postmaster pids_of
-  workers_agree log_position log_entries crashes seconds_for
+  new_standby await_synchronous configure await_recovery crash_worker
+  kill_postmaster pids_of workers_agree log_position log_entries crashes
+  seconds_for build_library
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
@@ -52,6 +56,27 @@ sub configure
 	$node->reload;
 	return poll_until("$name to be $value",
 		sub { sql($node, "SHOW $name") eq $value });
+}
+
+# await_recovery(NODE, POSITION): until the log, from that position on, shows that
+# the server has crashed and is up again.
+sub await_recovery
+{
+	my ($node, $position) = @_;
+
+	return $node->wait_for_log(qr/reinitializing.*ready to accept connections/s,
+		$position);
+}
+
+# crash_worker(NODE, PID): kill one of the node's processes outright, and
+# return once the server has recovered.  Open sessions and gates are lost.
+sub crash_worker
+{
+	my ($node, $pid) = @_;
+	my $position = log_position($node);
+
+	kill 'KILL', $pid or croak "could not kill process $pid: $!";
+	return await_recovery($node, $position);
 }
 
 # kill_postmaster(NODE): kill it outright and start another, which succeeds only
@@ -128,6 +153,18 @@ sub seconds_for
 
 	$code->();
 	return sprintf '%.2f', clock_gettime(CLOCK_MONOTONIC) - $start;
+}
+
+# build_library(NAME): compile t/lib/NAME.c, for a server's LD_PRELOAD.  Returns a
+# hash of its path, "library", and "link", the path of a link to control it by.
+sub build_library
+{
+	my ($name) = @_;
+	my $folder = abs_path(PostgreSQL::Test::Utils::tempdir());
+
+	system_or_bail('cc', '-shared', '-fPIC', '-o', "$folder/$name.so",
+		dirname(__FILE__) . "/../$name.c", '-ldl');
+	return { library => "$folder/$name.so", link => "$folder/link" };
 }
 
 1;

@@ -137,8 +137,7 @@ sub _kill
 			return crashes($node, $position);
 		});
 	$self->{kills}++;
-	return $node->wait_for_log(qr/reinitializing.*ready to accept connections/s,
-		$position);
+	return await_recovery($node, $position);
 }
 
 sub _restart
