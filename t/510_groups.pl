@@ -125,6 +125,70 @@ $other->release;
 sql($s, q{SELECT drain('p')});
 like(traces($s), qr/^second (parent third|third parent)$/, 'and goes on when it has one');
 
+# The parent's child takes the only place, and stands at the gate.  The parent
+# runs the PL/pgSQL statements, in which "child" is that job's id.
+sub parent_of_gated_child
+{
+	my ($statements, @more) = @_;
+
+	$gate->hold;
+	my $child = literal($gate->command . "; SELECT put('child')");
+	my $job = submit($s, 'p', 'a', 1,
+		"DO \$\$ DECLARE child bigint := spawn($child); BEGIN $statements; END \$\$", @more);
+	$gate->await;
+	return $job;
+}
+
+sub interrupt
+{
+	my ($job) = @_;
+
+	return sql($s, "SELECT pg_cancel_backend(pid) FROM stat_workers WHERE job_id = $job");
+}
+
+sub release_child
+{
+	$gate->release;
+	sql($s, q{SELECT drain('p')});
+	return traces($s);
+}
+
+# Waits that time out, until the child has started
+my $brief_waits = q{LOOP PERFORM wait(child, '10ms'); EXIT WHEN status(child) <> 'ready'; END LOOP};
+$parent = parent_of_gated_child("$brief_waits; PERFORM put('parent')");
+sql($s, 'SELECT pg_sleep(0.1)');    # the wait's timeout has no outward sign
+is(release_child(), 'child parent', 'a wait that times out also waits for a place');
+
+$parent = parent_of_gated_child("$brief_waits; PERFORM put('parent')");
+sql($s, "SELECT cancel($parent)");
+is(outcome($s, $parent), 'canceled AP001', 'but can be canceled meanwhile');
+is(release_child(), 'child', 'and then does no more');
+
+$parent = parent_of_gated_child('PERFORM wait(child)');
+interrupt($parent);
+is(outcome($s, $parent), 'failed 57014', 'an error ends a wait although no place is free');
+release_child();
+
+my $catching = q{BEGIN PERFORM wait(child); EXCEPTION WHEN query_canceled THEN PERFORM put('caught'); END};
+$parent = parent_of_gated_child(
+	"BEGIN $catching; EXCEPTION WHEN query_canceled THEN PERFORM spawn('SELECT put(''again'')'); END");
+interrupt($parent);
+is(outcome($s, $parent), 'failed 53400', 'but the job may not catch it and go on');
+is(release_child(), 'child', 'at any depth');
+
+$parent = parent_of_gated_child($catching);
+sql($s, q{SELECT limit_group('p', 'a', 2)});
+interrupt($parent);
+is(outcome($s, $parent), 'ok', 'it may if there is a place');
+is(release_child(), 'caught child', 'and its handler runs');
+sql($s, q{SELECT limit_group('p', 'a', 1)});
+
+$parent = submit($s, 'p', 'a', 1,
+	"DO \$\$ DECLARE child bigint := spawn('SELECT pg_advisory_xact_lock(1)');
+	 BEGIN PERFORM pg_advisory_xact_lock(1); $brief_waits; END \$\$");
+is(outcome($s, $parent), 'failed 40P01', "a deadlock with the job that has one's place is found");
+sql($s, q{SELECT drain('p')});
+
 $gate->hold;
 submit($s, 'p', 'a', 1, $gate->command . '; LOCK sink');
 $gate->await;
