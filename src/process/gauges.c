@@ -25,6 +25,7 @@
 #include "scheduler/pool.h"
 #include "shared/segment.h"
 #include "sizing/yield.h"
+#include "storage/lock.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
@@ -58,6 +59,10 @@ typedef struct Gauge
 	ApProcessTimes times; /* of its workers, since then */
 	int probes;
 	ApScalingSample sample; /* being added up */
+
+	bool row_wait;		   /* was seen at the latest probe */
+	int64 glanced_tick;	   /* 0 unless glances are being taken */
+	int64 ended_at_glance; /* the pool's attempts_ended */
 } Gauge;
 
 /* What the launcher last saw of a process */
@@ -149,13 +154,19 @@ probe_clients(void)
 }
 
 static void
-probe_worker(const ApWorker *worker, ApScalingSample *sample)
+probe_worker(const ApPass *pass, const ApWorker *worker, Gauge *gauge)
 {
+	ApScalingSample *sample = &gauge->sample;
 	uint32 wait_event =
 		((volatile PGPROC *) GetPGProcByNumber(worker->proc))->wait_event_info;
 	uint32 wait_class = wait_event & AP_WAIT_CLASS_MASK;
 
 	sample->storing += ap_is_storage_wait(wait_event);
+
+	/* A job that has waited longer is not queuing behind brief ones. */
+	if (pass->tick - worker->job_started_tick < AP_GLANCE_INTERVAL)
+		gauge->row_wait |= wait_event == (PG_WAIT_LOCK | LOCKTAG_TRANSACTION) ||
+						   wait_event == (PG_WAIT_LOCK | LOCKTAG_TUPLE);
 
 	/* A worker that is between two short jobs counts as computing. */
 	if (wait_class == 0 || worker->state == AP_WORKER_AWAKE)
@@ -191,7 +202,7 @@ probe_workers(ApPass *pass, int *procs)
 		}
 		if (worker->state == AP_WORKER_RUNNING ||
 			worker->state == AP_WORKER_AWAKE)
-			probe_worker(worker, &gauge->sample);
+			probe_worker(pass, worker, gauge);
 		if (meter->pid != ap_shared->processes[worker->proc].pid)
 			*meter = (Meter){ap_shared->processes[worker->proc].pid, 0, {-1}};
 		meter->pool = gauge->pool;
@@ -295,6 +306,44 @@ end_sample(ApPass *pass, ApPool *pool, Gauge *gauge)
 }
 
 /*
+ * Gives the policy a glance, if it wants them and one is due.  Returns the tick
+ * of the next, or AP_NEVER.
+ */
+static int64
+glance_at_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
+{
+	ApScalingSample glance = {.now = pass->tick,
+							  .elapsed = pass->tick - gauge->glanced_tick,
+							  .sample_interval = pool->config.sample_interval,
+							  .workers = ap_crew_available(&pool->crew),
+							  .completed =
+								  pool->attempts_ended - gauge->ended_at_glance,
+							  .row_wait = gauge->row_wait};
+	ApScalingReason reason = AP_SCALE_HOLD;
+
+	if (pool->offered == 0 || glance.workers < 2 ||
+		!ap_scaler_wants_glance(&gauge->scaler, pool->config.min_workers))
+	{
+		gauge->glanced_tick = 0;
+		return AP_NEVER;
+	}
+	if (glance.elapsed < AP_GLANCE_INTERVAL)
+		return gauge->glanced_tick + AP_GLANCE_INTERVAL;
+
+	if (gauge->glanced_tick != 0)
+		reason = ap_scaler_glance(&gauge->scaler, &glance);
+	if (reason != AP_SCALE_HOLD)
+	{
+		resize(pass, pool, gauge->scaler.target, reason,
+			   (double) glance.completed * USECS_PER_SEC / glance.elapsed);
+		begin_sample(pass, pool, gauge);
+	}
+	gauge->glanced_tick = pass->tick;
+	gauge->ended_at_glance = pool->attempts_ended;
+	return pass->tick + AP_GLANCE_INTERVAL;
+}
+
+/*
  * Begins, continues or ends the pool's sample, and resizes the pool if that is
  * called for.  Returns the tick at which to look at it again.
  */
@@ -308,6 +357,7 @@ sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 	int initial =
 		ap_initial_size(pool->config.min_workers, pool->config.max_workers);
 	int64 interval;
+	int64 next_tick;
 
 	if (pool->shrank && ap_crew_available(&pool->crew) < pool->target)
 		resize(pass, pool,
@@ -322,7 +372,11 @@ sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 		gauge->measuring && pool->attempts_ended != gauge->attempts_ended;
 	has_work &= pool->crew.total > 0;
 	if (has_work && !gauge->measuring)
+	{
+		ap_scaler_begin_work(&gauge->scaler);
+		gauge->glanced_tick = 0;
 		begin_sample(pass, pool, gauge);
+	}
 	else if (has_work)
 		gauge->probes++;
 	gauge->measuring = pool->watched = has_work;
@@ -338,11 +392,14 @@ sample_pool(ApPass *pass, ApPool *pool, Gauge *gauge)
 		ap_scaler_next_sample(&gauge->scaler, pool->config.sample_interval);
 	if (gauge->probes > 0 && pass->tick - gauge->sampled_tick >= interval)
 		end_sample(pass, pool, gauge);
+	next_tick = glance_at_pool(pass, pool, gauge);
+	gauge->row_wait = false;
+
 	interval =
 		ap_scaler_next_sample(&gauge->scaler, pool->config.sample_interval);
-	return Min(pass->tick +
-				   Min(interval / PROBES_PER_SAMPLE, MAX_PROBE_INTERVAL),
-			   gauge->sampled_tick + interval);
+	next_tick = Min(next_tick, gauge->sampled_tick + interval);
+	return Min(next_tick, pass->tick + Min(interval / PROBES_PER_SAMPLE,
+										   MAX_PROBE_INTERVAL));
 }
 
 static bool

@@ -65,6 +65,7 @@ typedef struct ApScalingSample
 
 	double cpu;		 /* processors' worth used by workers; < 0 if unknown */
 	double starved;	 /* mean number of workers waiting for a processor */
+	bool row_wait;	 /* in a glance: a job just begun waits for a row lock */
 	bool queue_full; /* at any time since the previous sample */
 
 	ApClientLoad clients;

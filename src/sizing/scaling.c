@@ -18,6 +18,11 @@
  * A trial that noise leaves undecided goes to the size nearer the estimate.
  * That anchor is what keeps the pool from wandering on a flat curve.
  *
+ * One mistake outlasts its trial.  While two workers queue for a row, its page
+ * cannot always be pruned, so the table grows, and every later job pays for that
+ * until the next vacuum.  With brief jobs it takes only milliseconds.  So a
+ * second worker is first watched in "glances", a millisecond apart.
+ *
  * All this happens below the ceiling that yield.c sets while clients are busy.
  *
  * Nothing here allocates, locks or reads a clock.
@@ -62,6 +67,14 @@
 #define QUICK_SAMPLES 8
 #define QUICK_FACTOR 4
 #define MIN_QUICK_INTERVAL 10000
+
+/*
+ * How many glances a second worker gets, and how many of them, as a number and
+ * as a share, must find a wait for a row for it to be sent away.
+ */
+#define GLANCES 32
+#define ROW_WAITS 2
+#define ROW_WAIT_SHARE 0.2
 
 /* Sample intervals of standstill, per worker, before one more is added. */
 #define STALL_INTERVALS 5
@@ -197,6 +210,7 @@ set_target(ApScaler *scaler, const ApScalingSample *sample, int target)
 			sample->now + 1 +
 			(int64) (2 * AP_SECOND * meter->size / ap_meter_rate(meter));
 	scaler->unsettled_jobs = Max(scaler->target, target);
+	scaler->glances = (ApScalingGlances){scaler->target == 1 ? 0 : GLANCES};
 
 	scaler->target = target;
 	scaler->changed_at = sample->now;
@@ -289,6 +303,7 @@ lose_trial(ApScaler *scaler, const ApScalingSample *sample, int64 length)
 
 	scaler->meter = trial->old_meter;
 	set_target(scaler, sample, trial->old_target);
+	scaler->glances.taken = GLANCES;
 	return AP_SCALE_NO_GAIN;
 }
 
@@ -561,6 +576,64 @@ ap_scaler_step(ApScaler *scaler, const ApScalingSample *sample)
 		ap_census_total(&scaler->census) == 0)
 		return reason;
 	return propose(scaler, sample);
+}
+
+/* Notes that the pool has work again, which may be of another kind. */
+void
+ap_scaler_begin_work(ApScaler *scaler)
+{
+	if (!scaler->trial.active)
+		scaler->glances = (ApScalingGlances){0};
+}
+
+/*
+ * Returns whether ap_scaler_glance() is to be called every AP_GLANCE_INTERVAL,
+ * while the pool has two workers and a backlog.
+ */
+bool
+ap_scaler_wants_glance(const ApScaler *scaler, int min_workers)
+{
+	return scaler->target == 2 && min_workers <= 1 &&
+		   scaler->glances.taken < GLANCES;
+}
+
+/*
+ * Takes in a glance, and goes down to one worker if brief jobs queue for a row.
+ * Returns why scaler->target changed, or AP_SCALE_HOLD if it did not.  A glance
+ * is a sample with only now, elapsed, sample_interval, workers, completed and
+ * row_wait filled in.  After a change, the caller begins its next sample anew.
+ */
+ApScalingReason
+ap_scaler_glance(ApScaler *scaler, const ApScalingSample *glance)
+{
+	ApScalingGlances *glances = &scaler->glances;
+	const ApScalingTrial *trial = &scaler->trial;
+
+	glances->taken++;
+	if ((double) glance->completed * AP_BRIEF_JOB < (double) glance->elapsed)
+		return AP_SCALE_HOLD;
+	glances->brief++;
+	glances->row_waits += glance->row_wait;
+	glances->jobs += (double) glance->completed;
+	glances->seconds += glance->elapsed / AP_SECOND;
+	if (glances->row_waits < Max(ROW_WAITS, ROW_WAIT_SHARE * glances->brief))
+		return AP_SCALE_HOLD;
+
+	if (trial->active)
+	{
+		if (glances->jobs > glances->seconds * ap_meter_rate(&trial->old_meter))
+			return AP_SCALE_HOLD;
+		scaler->contended = scaler->up.overruled = true;
+		scaler->up.failures = Max(scaler->up.failures, MAX_DOUBLINGS - 1);
+		return lose_trial(scaler, glance, 0);
+	}
+
+	/* A probe will soon tell whether two workers do more after all. */
+	scaler->up.overruled = true;
+	scaler->up.next_probe =
+		Max(scaler->up.next_probe, glance->now + glance->sample_interval);
+	set_target(scaler, glance, 1);
+	return AP_SCALE_CONTENTION;
 }
 
 /*

@@ -14,6 +14,9 @@
 #include "sizing/census.h"
 #include "sizing/meter.h"
 
+/* Microseconds between glances */
+#define AP_GLANCE_INTERVAL 1000
+
 /* What throughput has said about growing, or about shrinking. */
 typedef struct ApScalingDirection
 {
@@ -33,6 +36,16 @@ typedef struct ApScalingTrial
 	int64 deadline;
 } ApScalingTrial;
 
+/* What glances have shown since the pool came to have two workers */
+typedef struct ApScalingGlances
+{
+	int taken;
+	int brief;		/* those that found jobs ending microseconds apart */
+	int row_waits;	/* those of them that found a wait for a row */
+	double jobs;	/* that ended during the brief ones, ... */
+	double seconds; /* ... which lasted this long */
+} ApScalingGlances;
+
 /* All but target is private to the policy. */
 typedef struct ApScaler
 {
@@ -41,6 +54,7 @@ typedef struct ApScaler
 	ApScalingCensus census;
 	ApScalingMeter meter;
 	ApScalingTrial trial;
+	ApScalingGlances glances;
 	ApScalingDirection up;
 	ApScalingDirection down;
 	bool contended;	 /* this workload has been seen to queue for locks */
@@ -67,6 +81,10 @@ ap_initial_size(int min_workers, int max_workers)
 extern void ap_scaler_init(ApScaler *scaler, int target);
 extern ApScalingReason ap_scaler_step(ApScaler *scaler,
 									  const ApScalingSample *sample);
+extern void ap_scaler_begin_work(ApScaler *scaler);
+extern bool ap_scaler_wants_glance(const ApScaler *scaler, int min_workers);
+extern ApScalingReason ap_scaler_glance(ApScaler *scaler,
+										const ApScalingSample *glance);
 extern int64 ap_scaler_next_sample(const ApScaler *scaler,
 								   int64 sample_interval);
 extern const char *ap_scaling_reason_name(ApScalingReason reason);

@@ -45,6 +45,7 @@ typedef struct Sim
 	const SimConfig *config;
 	uint64 machine_seed; /* apart, so that all policies meet the same noise */
 	uint64 job_seed;
+	uint64 glance_seed;
 	double now;
 	double drift;
 	double started; /* workers; the fraction is one on its way */
@@ -263,14 +264,21 @@ run_clients(Sim *sim, double wanted, double counted)
 	return share;
 }
 
+static int
+current_phase(const Sim *sim)
+{
+	const SimConfig *config = sim->config;
+
+	return config->nworkloads > 1 ?
+			   (int) (sim->now / config->switch_every) % config->nworkloads :
+			   0;
+}
+
 static void
 tick(Sim *sim, double seconds)
 {
 	const SimConfig *config = sim->config;
-	int phase =
-		config->nworkloads > 1 ?
-			(int) (sim->now / config->switch_every) % config->nworkloads :
-			0;
+	int phase = current_phase(sim);
 	double share = start_workers(sim, seconds);
 	double speed = machine_speed(sim, seconds);
 	double counted = Max(Min(sim->now + seconds, config->seconds) -
@@ -282,6 +290,8 @@ tick(Sim *sim, double seconds)
 	sim->now += seconds;
 	sim->result.mean_target +=
 		sim->target * counted / (config->seconds - config->warmup);
+	if (sim->busy > 1)
+		sim->result.shared_seconds += counted;
 	if (counted > 0)
 		sim->result.max_target = Max(sim->result.max_target, sim->target);
 	if (sim->busy == 0)
@@ -299,6 +309,58 @@ tick(Sim *sim, double seconds)
 	sim->result.jobs += run_jobs(sim, work) * counted / seconds;
 }
 
+/*
+ * Gives the policy the glances that fall in the tick that has just passed.
+ * Returns whether one of them changed the target.
+ */
+static bool
+glance(Sim *sim, ApScaler *scaler, int64 now, int64 length)
+{
+	int phase = current_phase(sim);
+	const Pace *pace = &sim->paces[phase][2];
+
+	for (; length >= AP_GLANCE_INTERVAL && sim->busy == 2 &&
+		   ap_scaler_wants_glance(scaler, SIM_MIN_WORKERS);
+		 length -= AP_GLANCE_INTERVAL)
+	{
+		double speed = Max(1 + 0.2 * roughly_normal(&sim->glance_seed), 0);
+		ApScalingSample sample = {
+			.now = now,
+			.elapsed = AP_GLANCE_INTERVAL,
+			.sample_interval = SIM_INTERVAL,
+			.workers = 2,
+			.completed =
+				(uint64) (pace->rate * speed * AP_GLANCE_INTERVAL / 1e6),
+			.row_wait =
+				sim->config->workloads[phase].resource == SIM_ROW_LOCK &&
+				sim_uniform(&sim->glance_seed) < pace->contending};
+
+		if (ap_scaler_glance(scaler, &sample) != AP_SCALE_HOLD)
+			return true;
+	}
+	return false;
+}
+
+/* Plays out a sample's ticks.  Returns false if a glance cuts it short. */
+static bool
+run_sample(Sim *sim, ApScaler *scaler)
+{
+	int64 elapsed = sim->sample.elapsed;
+	int64 length = elapsed / PROBES_PER_SAMPLE;
+
+	for (int left = PROBES_PER_SAMPLE - 1; left >= 0; left--)
+	{
+		tick(sim, elapsed / 1e6 / PROBES_PER_SAMPLE);
+		if (sim->config->policy == SIM_SCALER &&
+			glance(sim, scaler, sim->sample.now - left * length, length))
+		{
+			sim->sample.now -= left * length;
+			return false;
+		}
+	}
+	return true;
+}
+
 SimResult
 sim_run(const SimConfig *config)
 {
@@ -306,6 +368,7 @@ sim_run(const SimConfig *config)
 		.config = config,
 		.machine_seed = config->seed * 2,
 		.job_seed = config->seed * 2 + 1,
+		.glance_seed = ~config->seed,
 		.target = config->size > 0 ?
 					  config->size :
 					  ap_initial_size(SIM_MIN_WORKERS, SIM_MAX_WORKERS),
@@ -336,8 +399,12 @@ sim_run(const SimConfig *config)
 			.submitted = (uint64) (config->submitting * elapsed / 1e6),
 			.queue_full = config->queue_full,
 		};
-		for (int i = 0; i < PROBES_PER_SAMPLE; i++)
-			tick(&sim, elapsed / 1e6 / PROBES_PER_SAMPLE);
+		if (!run_sample(&sim, &scaler))
+		{
+			sim.target = scaler.target;
+			sim.result.changes++;
+			continue;
+		}
 		sim.sample.workers = (int) (sim.started + 1e-9);
 		sim.sample.busy = sim.busy;
 		sim.sample.job_time =

@@ -71,6 +71,7 @@ typedef struct SimResult
 {
 	double jobs;		 /* counting the finished part of those still running */
 	double client_share; /* of the processor time that clients wanted */
+	double shared_seconds; /* for which several jobs ran at once */
 	double mean_target;
 	int max_target;
 	int final_target;

@@ -68,6 +68,7 @@ run(SimConfig config)
 		one = sim_run(&config);
 		all.jobs += one.jobs / SEEDS;
 		all.client_share += one.client_share / SEEDS;
+		all.shared_seconds += one.shared_seconds / SEEDS;
 		all.mean_target += one.mean_target / SEEDS;
 		all.max_target = Max(all.max_target, one.max_target);
 		all.changes += one.changes;
@@ -486,6 +487,33 @@ test_one_at_a_time(void)
 	}
 }
 
+/* A table grows for as long as brief jobs queue for one of its rows. */
+static void
+test_glances(int processors)
+{
+	SimWorkload load = workload(HOT_ROW, 14e-6);
+	double seconds;
+
+	load.handover = 10e-6;
+	seconds = run(steady(&load, processors, 5)).shared_seconds;
+	ok(seconds < 0.05,
+	   "%d processors: two workers share a hot row for %.0f ms of 5 s",
+	   processors, 1000 * seconds);
+
+	for (int i = 1; i <= 4; i++)
+	{
+		double share = 0.1 * i;
+		double ratio;
+
+		load = (SimWorkload){.compute = (1 - share) * 50e-6,
+							 .hold = share * 50e-6};
+		ratio = versus_fixed(steady(&load, processors, 5));
+		ok(ratio >= 0.9,
+		   "jobs that hold it for %.0f%% of their time: %.0f%% of the best fixed size",
+		   100 * share, 100 * ratio);
+	}
+}
+
 static void
 test_giving_way(int processors, double duration)
 {
@@ -672,6 +700,7 @@ main(void)
 		}
 		test_switching(machines[i]);
 		test_climber(machines[i]);
+		test_glances(machines[i]);
 		test_giving_way(machines[i], 0.0002);
 		test_giving_way(machines[i], 0.05);
 	}
