@@ -1,10 +1,13 @@
 # What a backlog of heavy jobs does to pgbench's standard transactions.
 #
-# To stay under two minutes, everything is measured once.
+# A single stall of the disk delays a hundredth of the transactions of several
+# seconds, and so would decide their 99th percentile.  Therefore one fixed
+# worker and the default pool alternate, and each is judged on all its
+# transactions together.  Everything else is measured once.
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(max sum);
 
 use Bench::Measure qw(now percentile scaled sleep_until);
 use Bench::Pgbench qw(pgbench);
@@ -14,8 +17,9 @@ use Bench::Report qw(figure heading ratio);
 use Bench::Server qw(restart_server value);
 
 my @CLIENTS = ('--client=' . 4 * processors(), '--jobs=' . processors());
-my %seconds = (settling => 1, paced => 6, flat_out => 4);
+my %seconds = (settling => 1, paced => 4, flat_out => 4);
 $_ = scaled($_) for values %seconds;
+my $ALTERNATIONS = scaled(5);
 
 my %JOBS = (
 	Computing => 'SELECT count(*) FROM (SELECT generate_series($1, $1 + 200000)) g',
@@ -50,7 +54,7 @@ sub job_rate_alone
 }
 
 # Runs the clients at that rate, or flat out for 0.  Gives their rate, their
-# latency in milliseconds without the first moments, and the rate of jobs.
+# latencies in milliseconds without the first moments, and the rate of jobs.
 sub with_clients
 {
 	my ($pace) = @_;
@@ -71,11 +75,20 @@ sub with_clients
 	my $from = max(map { $_->[1] + $_->[2] / 1e6 } @lines) - $measured;
 	my @latencies = map { $_->[0] / 1e3 } grep { $_->[1] + $_->[2] / 1e6 >= $from } @lines;
 
+	return { rate => @latencies / $measured, latencies => \@latencies, jobs => $jobs };
+}
+
+# The figures of one or more equally long runs of with_clients(), taken as one.
+sub summary
+{
+	my @runs = @_;
+	my @latencies = map { $_->{latencies}->@* } @runs;
+
 	return {
-		rate => [ @latencies / $measured ],
+		rate => [ sum(map { $_->{rate} } @runs) / @runs ],
 		median => [ percentile(\@latencies, 50) ],
 		tail => [ percentile(\@latencies, 99) ],
-		jobs => [$jobs]
+		jobs => [ sum(map { $_->{jobs} } @runs) / @runs ]
 	};
 }
 
@@ -89,9 +102,9 @@ sub set_bounds
 }
 
 heading('Giving way to clients');
-my $top = with_clients(0);
+my $top = summary(with_clients(0));
 my $pace = int($top->{rate}[0] / 4) + 1;
-my $idle = with_clients($pace);
+my $idle = summary(map { with_clients($pace) } 1 .. 2);
 figure('Clients alone, flat out', $top->{rate}, 'tps');
 figure('… at a quarter of that, median', $idle->{median}, 'ms');
 figure('… 99th percentile', $idle->{tail}, 'ms');
@@ -99,7 +112,7 @@ figure('… 99th percentile', $idle->{tail}, 'ms');
 for my $name (sort keys %JOBS)
 {
 	$db->do('SELECT asyncpool.stop()');
-	$db->do(jobs_sql(25_000 * processors(), $db->quote($JOBS{$name}) . ", i, task => 'backlog'"));
+	$db->do(jobs_sql(50_000 * processors(), $db->quote($JOBS{$name}) . ", i, task => 'backlog'"));
 
 	my @fixed;
 	for my $size (2 * processors(), processors(), 1)
@@ -107,11 +120,17 @@ for my $name (sort keys %JOBS)
 		set_bounds($size, $size);
 		push @fixed, job_rate_alone();
 	}
-	my $one = with_clients($pace);
 
-	set_bounds(1, 64);
-	my $paced = with_clients($pace);
-	my $flat_out = with_clients(0);
+	my (@beside_one, @beside_default);
+	for (1 .. $ALTERNATIONS)
+	{
+		set_bounds(1, 1);
+		push @beside_one, with_clients($pace);
+		set_bounds(1, 64);
+		push @beside_default, with_clients($pace);
+	}
+	my ($one, $paced) = (summary(@beside_one), summary(@beside_default));
+	my $flat_out = summary(with_clients(0));
 	sleep_until(now() + 2 * $ENV{SCALE});
 	my $after = job_rate_alone();
 
