@@ -27,6 +27,14 @@ sub shown
 	return "SELECT $columns FROM jobs WHERE id = $id";
 }
 
+sub attempts
+{
+	my ($id) = @_;
+
+	return "SELECT attempt, status, started_at IS NOT NULL AND finished_at IS NOT NULL
+		FROM job_attempts WHERE job_id = $id ORDER BY 1";
+}
+
 sub token
 {
 	my ($handler, $more) = @_;
@@ -105,6 +113,20 @@ is(sql($s, 'SELECT count(*), min(payload::int) FILTER (WHERE ordinality = 1) FRO
 is(sql($s, 'SELECT complete(array_agg(token ORDER BY -id), jsonb_agg(payload ORDER BY -id)) FROM got'),
 	'{}', 'a batch completes');
 is(sql($s, 'SELECT count(*) FROM got WHERE result_json(id) = payload'), '300', 'each with its own result');
+
+# Stale tokens, large results and jobs that have a state row already, in one call
+sql($s, q{SELECT enqueue('mixed', to_jsonb(i), retry_delay => '0') FROM generate_series(1, 200) i;
+	SELECT fail(token) FROM claim('{mixed}', 20);
+	CREATE TABLE mixed AS
+		SELECT *, to_jsonb((SELECT string_agg(md5(id || ' ' || i), '') FROM generate_series(1, 500) i)) AS result
+		FROM claim('{mixed}', 200);
+	SELECT release(array_agg(token)) FROM mixed WHERE payload::int % 50 = 0});
+is(sql($s, 'SELECT cardinality(complete(array_agg(token ORDER BY md5(token::text)),
+		jsonb_agg(result ORDER BY md5(token::text)), false)) FROM mixed'),
+	'4', 'a mixed batch completes, but for its stale tokens');
+is(sql($s, 'SELECT count(*), sum(attempt) FROM mixed WHERE CASE WHEN status(id) = \'ok\' THEN result_json(id) = result END'),
+	'196|216', 'again each with its own result');
+
 sql($s, q{SELECT alter_job(id, pool => 'default') FROM jobs WHERE pool = 'other'});
 is(sql($s, q{SELECT payload FROM claim('{n0}')}), '0', 'a job keeps its handler in another pool');
 
@@ -159,6 +181,16 @@ sql($s, "BEGIN; SELECT cancel($id); ROLLBACK");
 is(sql($s, "SELECT renew($token)"), '{}', 'a cancel that rolls back leaves the claim');
 is(sql($s, "SELECT cancel($id)"), '1', 'a claimed job can be canceled');
 is_stale($token, 'once its job is canceled');
+is(sql($s, attempts($id)), '1|canceled|t', 'its attempt is on record');
+
+($id, $token) = claimed('unwanted', q{, retry_delay => '0'});
+sql($s, "SELECT fail($token)");
+token('unwanted');
+sql($s, "SELECT cancel($id, 'too late'); SELECT retry($id)");
+$token = token('unwanted');
+sql($s, "BEGIN; SELECT fail($token); SELECT cancel($id); COMMIT");
+is(sql($s, attempts($id)), "1|failed|t\n2|canceled|t\n3|failed|t",
+	'also among others, unless the same transaction has ended it');
 
 $id = sql($s, q{SELECT schedule($$SELECT asyncpool.enqueue('child')$$, wait_for_children => true)});
 becomes($s, shown($id, 'status'), 'waiting', 'a parent waits for a job with a handler');

@@ -171,6 +171,26 @@ claim_batch(Search *search, int wanted, int64 lease, Claimed *claimed,
 	return count;
 }
 
+/* Reads the rows of claimed jobs, and hands them to "receive". */
+static void
+deliver(const Claimed *claimed, int count, ApClaimReceiver receive, void *arg)
+{
+	Relation heap = ap_table_open(AP_TABLE_JOB, false);
+	MemoryContext scratch = ap_scratch_begin();
+
+	for (const Claimed *job = claimed; job < claimed + count; job++)
+	{
+		ApRow row;
+
+		/* A job whose row was deleted by hand lapses until it fails. */
+		if (ap_row_fetch_job_from(heap, &row, job->id, job->locator))
+			receive(job->token, job->attempt, &row, arg);
+		MemoryContextReset(scratch);
+	}
+	ap_scratch_end(scratch);
+	ap_table_close(heap, false);
+}
+
 /*
  * Claims up to max_jobs ready jobs that the user may control, each for "lease"
  * microseconds, and hands them to "receive".  If the transaction rolls back,
@@ -185,30 +205,18 @@ ap_claim(const ApDemand *demand, int max_jobs, int64 lease,
 	int batch = Max(BATCH / Max(demand->count, 1), 1);
 	XLogRecPtr submitted = InvalidXLogRecPtr;
 	XLogRecPtr depended = InvalidXLogRecPtr;
-	MemoryContext scratch = ap_scratch_create();
 	int count = batch;
 
 	for (int left = max_jobs; left > 0 && count == batch; left -= count)
 	{
 		Claimed claimed[BATCH];
-		MemoryContext caller;
 
 		CHECK_FOR_INTERRUPTS();
 		count = claim_batch(&search, Min(left, batch), lease, claimed,
 							&submitted, &depended);
-		caller = MemoryContextSwitchTo(scratch);
-		for (int i = 0; i < count; i++)
-		{
-			ApRow row;
-
-			/* A job whose row was deleted by hand lapses until it fails. */
-			if (ap_row_fetch_job(&row, claimed[i].id, claimed[i].locator))
-				receive(claimed[i].token, claimed[i].attempt, &row, arg);
-			MemoryContextReset(scratch);
-		}
-		MemoryContextSwitchTo(caller);
+		if (count > 0)
+			deliver(claimed, count, receive, arg);
 	}
-	MemoryContextDelete(scratch);
 
 	/*
 	 * No crash can undo what the handler does, so none may undo its cause.  A

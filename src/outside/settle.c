@@ -30,7 +30,13 @@
 /* Tokens dealt with in one pass */
 #define BATCH 128
 
-/* Writes the outcome of the attempt whose token is in that position. */
+/* Outcomes are written together, but at once if they take up this many bytes. */
+#define MAX_UNWRITTEN (1024 * 1024)
+
+/*
+ * Decides the outcome, if it is to have one, of the attempt whose token is in
+ * that position.
+ */
 typedef void (*Settler)(ApAttempt *attempt, int position, const void *arg);
 
 /* Returns the token's job, or NULL if it is stale.  The caller has the lock. */
@@ -84,7 +90,7 @@ hold_relocking(ApPass *pass, ApRoles *roles, int64 token, TransactionId xid)
 
 /*
  * Holds the jobs of the tokens with that intent, a batch in each pass, and has
- * "settler" write their outcomes.
+ * "settler" decide their outcomes, which are then written.
  */
 static void
 settle(const char *function, ApIds tokens, int intent, Settler settler,
@@ -92,12 +98,14 @@ settle(const char *function, ApIds tokens, int intent, Settler settler,
 {
 	TransactionId xid = ap_hold_transaction(function);
 	MemoryContext scratch = ap_scratch_create();
+	ApAttempt *attempts = palloc(sizeof(ApAttempt) * Min(tokens.count, BATCH));
 	ApRoles roles = {0};
 
 	for (int first = 0; first < tokens.count; first += BATCH)
 	{
 		int count = Min(tokens.count - first, BATCH);
 		ApJob *jobs[BATCH];
+		MemoryContext caller;
 		ApPass *pass;
 
 		CHECK_FOR_INTERRUPTS();
@@ -113,26 +121,36 @@ settle(const char *function, ApIds tokens, int intent, Settler settler,
 
 		for (int i = 0; i < count; i++)
 		{
-			MemoryContext caller;
-			ApAttempt attempt;
-
 			if (jobs[i] == NULL)
-			{
 				ap_ids_add(stale, tokens.ids[first + i]);
-				continue;
-			}
-			caller = MemoryContextSwitchTo(scratch);
-			ap_attempt_init(&attempt, jobs[i]);
-			settler(&attempt, first + i, arg);
-			MemoryContextSwitchTo(caller);
-			MemoryContextReset(scratch);
 		}
+
+		caller = MemoryContextSwitchTo(scratch);
+		for (int i = 0, unwritten = 0; i < count; i++)
+		{
+			if (jobs[i])
+			{
+				ap_attempt_init(&attempts[unwritten], jobs[i]);
+				settler(&attempts[unwritten], first + i, arg);
+				if (attempts[unwritten].phase == AP_PHASE_ENDING)
+					unwritten++;
+			}
+			if (i == count - 1 ||
+				MemoryContextMemAllocated(scratch, false) > MAX_UNWRITTEN)
+			{
+				ap_attempts_write_outcomes(attempts, unwritten);
+				unwritten = 0;
+				MemoryContextReset(scratch);
+			}
+		}
+		MemoryContextSwitchTo(caller);
 	}
 	MemoryContextDelete(scratch);
+	pfree(attempts);
 }
 
 static void
-write_success(ApAttempt *attempt, int position, const void *arg)
+decide_success(ApAttempt *attempt, int position, const void *arg)
 {
 	Jsonb *results = (Jsonb *) arg;
 	ApRow *outcome = ap_attempt_will_end(attempt, AP_JOB_OK);
@@ -148,7 +166,6 @@ write_success(ApAttempt *attempt, int position, const void *arg)
 			getIthJsonbValueFromContainer(&results->root, position));
 	if (results)
 		ap_state_row_set_json_result(outcome, results);
-	ap_attempt_write_outcome(attempt);
 }
 
 /*
@@ -158,7 +175,7 @@ write_success(ApAttempt *attempt, int position, const void *arg)
 void
 ap_complete(ApIds tokens, Jsonb *results, ApIds *stale)
 {
-	settle("asyncpool.complete()", tokens, AP_INTENT_SUCCEED, write_success,
+	settle("asyncpool.complete()", tokens, AP_INTENT_SUCCEED, decide_success,
 		   results, stale);
 }
 
@@ -173,11 +190,10 @@ set_resumption(const ApAttempt *attempt, int64 resume_at, bool given_back)
 }
 
 static void
-write_failure(ApAttempt *attempt, int position, const void *arg)
+decide_failure(ApAttempt *attempt, int position, const void *arg)
 {
 	ap_attempt_read_row(attempt);
 	ap_attempt_will_fail(attempt, arg);
-	ap_attempt_write_outcome(attempt);
 	if (attempt->ending.state == AP_JOB_FAILED)
 		ap_hold_intend(attempt->job, AP_INTENT_FAIL);
 	else
@@ -189,12 +205,12 @@ write_failure(ApAttempt *attempt, int position, const void *arg)
 void
 ap_fail(ApIds tokens, const ErrorData *error, ApIds *stale)
 {
-	settle("asyncpool.fail()", tokens, AP_INTENT_RESUME, write_failure, error,
+	settle("asyncpool.fail()", tokens, AP_INTENT_RESUME, decide_failure, error,
 		   stale);
 }
 
 static void
-write_release(ApAttempt *attempt, int position, const void *arg)
+decide_release(ApAttempt *attempt, int position, const void *arg)
 {
 	int64 run_at = *(const int64 *) arg;
 
@@ -205,7 +221,6 @@ write_release(ApAttempt *attempt, int position, const void *arg)
 		return;
 	attempt->snooze_until = run_at;
 	ap_attempt_will_snooze(attempt);
-	ap_attempt_write_outcome(attempt);
 }
 
 /*
@@ -215,7 +230,7 @@ write_release(ApAttempt *attempt, int position, const void *arg)
 void
 ap_release(ApIds tokens, int64 run_at, ApIds *stale)
 {
-	settle("asyncpool.release()", tokens, AP_INTENT_RESUME, write_release,
+	settle("asyncpool.release()", tokens, AP_INTENT_RESUME, decide_release,
 		   &run_at, stale);
 }
 
