@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "base/compat.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
 #include "utils/memutils.h"
 #include "utils/timeout.h"
 
@@ -186,5 +187,20 @@ ap_start_own_transaction(void)
 	if (get_timeout_active(TRANSACTION_TIMEOUT))
 		disable_timeout(TRANSACTION_TIMEOUT, false);
 	TransactionTimeoutPending = false;
+#endif
+}
+
+/* Wakes the WAL writer, if there is one.  A signal handler may call this. */
+void
+ap_wake_wal_writer(void)
+{
+#if PG_VERSION_NUM >= 180000
+	ProcNumber writer = ((volatile PROC_HDR *) ProcGlobal)->walwriterProc;
+
+	if (writer != INVALID_PROC_NUMBER)
+		SetLatch(&GetPGProcByNumber(writer)->procLatch);
+#else
+	if (ProcGlobal->walwriterLatch)
+		SetLatch(ProcGlobal->walwriterLatch);
 #endif
 }
