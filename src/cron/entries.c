@@ -259,24 +259,12 @@ ap_cron_hand_over(ApRow *entry, Oid heir, bool with_runs)
 	ap_cron_unlock(name, heir);
 }
 
-static bool
-is_foreign(const ApRow *entry, Oid unused)
-{
-	return ap_row_is_foreign(entry);
-}
-
-static bool
-is_owned_by(const ApRow *entry, Oid owner)
-{
-	return ap_row_oid(entry, CRON_OWNER) == owner;
-}
-
 /*
- * Returns the entries that "wanted" accepts, as a list of ApRow.  Their
- * templates and later columns may be missing.
+ * Returns a role's entries or, for NULL, the foreign ones, as a list of ApRow.
+ * Their templates and later columns may be missing.
  */
 static List *
-list_entries(bool (*wanted)(const ApRow *entry, Oid role), Oid role)
+list_entries(const Oid *owner)
 {
 	List *entries = NIL;
 	ApScan scan;
@@ -287,7 +275,8 @@ list_entries(bool (*wanted)(const ApRow *entry, Oid role), Oid role)
 	scan.wanted = CRON_TEMPLATE;
 	while (ap_scan_next(&scan, &entry))
 	{
-		if (wanted(&entry, role))
+		if (owner ? ap_row_oid(&entry, CRON_OWNER) == *owner :
+					ap_row_is_foreign(&entry))
 			entries = lappend(entries, ap_scan_copy(&scan));
 	}
 	ap_scan_end(&scan);
@@ -301,7 +290,7 @@ list_entries(bool (*wanted)(const ApRow *entry, Oid role), Oid role)
 int
 ap_cron_reassign(Oid owner, Oid heir)
 {
-	List *entries = list_entries(is_owned_by, owner);
+	List *entries = list_entries(&owner);
 	int count = 0;
 	ListCell *cell;
 
@@ -329,7 +318,7 @@ ap_cron_reassign(Oid owner, Oid heir)
 int
 ap_cron_adopt(void)
 {
-	List *foreign = list_entries(is_foreign, InvalidOid);
+	List *foreign = list_entries(NULL);
 	int count = 0;
 	ListCell *cell;
 

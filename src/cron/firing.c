@@ -51,6 +51,13 @@ ap_cron_due_at(const ApRow *entry)
 			   AP_NEVER;
 }
 
+static void
+read_schedule(const ApRow *entry, ApSchedule *schedule)
+{
+	ap_schedule_read(schedule, ap_row_text(entry, CRON_SCHEDULE),
+					 ap_row_text(entry, CRON_TIME_ZONE));
+}
+
 /* Returns when an entry that is due fires next.  Missed firings become one. */
 static TimestampTz
 following_firing(const ApRow *entry, TimestampTz now)
@@ -59,8 +66,7 @@ following_firing(const ApRow *entry, TimestampTz now)
 	ApSchedule schedule;
 	TimestampTz next;
 
-	ap_schedule_read(&schedule, ap_row_text(entry, CRON_SCHEDULE),
-					 ap_row_text(entry, CRON_TIME_ZONE));
+	read_schedule(entry, &schedule);
 	if (ap_row_has(entry, CRON_ANCHOR_AT))
 		return ap_recurrence_next(
 			&schedule, ap_row_int64(entry, CRON_ANCHOR_AT), Max(now, due));
@@ -107,8 +113,7 @@ is_superseded(const ApRow *entry, TimestampTz time, TimestampTz now)
 
 	if (time >= now)
 		return false;
-	ap_schedule_read(&schedule, ap_row_text(entry, CRON_SCHEDULE),
-					 ap_row_text(entry, CRON_TIME_ZONE));
+	read_schedule(entry, &schedule);
 	return ap_recurrence_next(&schedule, time, time) <= now;
 }
 
@@ -155,9 +160,9 @@ ap_cron_fire_now(ApRow *entry, TimestampTz logical_time)
 }
 
 /*
- * Locks and reads the entry with this id.  Returns false if it is gone, or if
- * it is busy, and then has it looked at again.  Waiting for a user's
- * transaction would hold up all other maintenance.
+ * Locks and reads the entry with this id, and locks its task.  Returns false if
+ * the entry is gone or busy.  A busy one is looked at again later, since
+ * waiting for a user's transaction would hold up all other maintenance.
  */
 static bool
 try_lock(ApRow *entry, int64 id)

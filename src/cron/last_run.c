@@ -36,9 +36,9 @@ note_success(ApRow *entry, const ApRunStatus *status)
 }
 
 /*
- * Returns how the entry's last run stands, leaving out jobs that
- * wait for a future run_at.  Also brings CRON_LAST_SUCCESS_AT up to date in
- * "entry", without writing it.  The caller must not hold the lock.
+ * Returns how the entry's last run stands, leaving out jobs that wait for a
+ * future run_at.  Also brings CRON_LAST_SUCCESS_AT up to date in "entry",
+ * without writing it.  The caller must not hold the lock.
  */
 ApLastRun
 ap_cron_last_run(ApRow *entry)

@@ -28,6 +28,7 @@
 #include "miscadmin.h"
 #include "operations/submit.h"
 #include "pgstat.h"
+#include "process/cause.h"
 #include "scheduler/condition.h"
 #include "shared/launch.h"
 #include "shared/segment.h"
@@ -38,8 +39,10 @@
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
-/* For how long it begins further checks, and how early it may */
+/* For how many microseconds a checker goes on to further conditions */
 #define LONGEST_STAY 100000
+
+/* How long before it is due such a further condition may be checked */
 #define EARLINESS 250000
 
 /* Milliseconds between attempts to cancel a query that is too slow */
@@ -50,8 +53,8 @@ PGDLLEXPORT void asyncpool_checker_main(Datum arg);
 /* The check in hand; its pool may be changed or dropped meanwhile. */
 static struct
 {
-	int64 pool; /* its number, or 0 if there is no check */
-	ApKey database;
+	int64 pool;	 /* its number, or 0 if there is no check */
+	Oid journal; /* see ap_database_journal() */
 	char name[AP_POOL_NAME_SIZE];
 	ApPoolConfig config;
 } check;
@@ -59,8 +62,6 @@ static struct
 static const ApCause too_slow = {ERRCODE_QUERY_CANCELED,
 								 "the query took longer than one second"};
 
-static emit_log_hook_type next_log_hook = NULL;
-static ApCause fatal_error;
 static TimeoutId timer;
 static volatile sig_atomic_t timed_out = false;
 
@@ -68,15 +69,15 @@ static volatile sig_atomic_t timed_out = false;
 static bool
 begin_check(const ApPool *pool)
 {
-	ApDatabase *database = pool ? ap_at(pool->database) : NULL;
+	ApDatabase *database = pool ? ap_pool_database(pool) : NULL;
 	ApLaunch launch = ap_my_launch();
 
 	Assert(ap_lock_is_held());
 	if (pool == NULL || pool->config.condition_role != launch.role ||
 		ap_database_oid(database) != launch.database)
 		return false;
-	check.pool = pool->node.key.major;
-	check.database = database->node.key;
+	check.pool = ap_pool_number(pool);
+	check.journal = ap_database_journal(database);
 	check.config = pool->config;
 	strlcpy(check.name, pool->name, sizeof(check.name));
 	return true;
@@ -89,33 +90,15 @@ end_check(ApPass *pass)
 	ApPool *pool = ap_condition_find(pass, check.pool, AP_NEVER);
 
 	check.pool = 0;
-	if (pool == NULL || pool->config.condition != check.config.condition ||
-		pool->config.condition_role != check.config.condition_role)
-		return NULL;
-	return pool;
-}
-
-static void
-copy_cause(ApCause *cause, const ErrorData *error)
-{
-	cause->code = error->sqlerrcode;
-	strlcpy(cause->message, error->message ? error->message : "",
-			sizeof(cause->message));
-}
-
-static void
-note_fatal_error(ErrorData *error)
-{
-	if (error->elevel >= ERROR && !proc_exit_inprogress)
-		copy_cause(&fatal_error, error);
-	if (next_log_hook)
-		next_log_hook(error);
+	return pool && ap_same_condition(&pool->config, &check.config) ? pool :
+																	 NULL;
 }
 
 /* Says why the process is exiting in the middle of a check, if it knows. */
 static void
 report_at_exit(int code, Datum arg)
 {
+	ApCause fatal_error = ap_cause_of_exit();
 	ApPass *pass;
 	ApPool *pool;
 
@@ -131,7 +114,7 @@ report_at_exit(int code, Datum arg)
 	ap_unlock();
 }
 
-/* This is a signal handler. */
+/* Cancels the check whose time is up.  This is a signal handler. */
 static void
 cancel_query(void)
 {
@@ -151,8 +134,7 @@ read_query(void)
 	const char *query;
 
 	/* The launcher takes this for a loss, and has the database examined. */
-	if (journal == NULL ||
-		journal->tables[AP_TABLE_JOB] != check.database.minor)
+	if (journal == NULL || journal->tables[AP_TABLE_JOB] != check.journal)
 		proc_exit(0);
 	ap_database_attach();
 	query = ap_pool_condition_text(check.name, &check.config);
@@ -220,7 +202,7 @@ make_check(ApVerdict *verdict)
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(MessageContext);
-		copy_cause(&verdict->error, CopyErrorData());
+		verdict->error = ap_cause_of(CopyErrorData());
 		FlushErrorState();
 	}
 	PG_END_TRY();
@@ -283,8 +265,7 @@ asyncpool_checker_main(Datum arg)
 	bool more;
 
 	pqsignal(SIGTERM, die);
-	next_log_hook = emit_log_hook;
-	emit_log_hook = note_fatal_error;
+	ap_cause_watch();
 	ap_attach();
 	pass = ap_lock();
 	pool = ap_condition_find(pass, launch.number, pass->tick);

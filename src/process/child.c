@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
+#include "process/cause.h"
 #include "process/child.h"
 #include "process/patience.h"
 #include "scheduler/worker.h"
@@ -40,22 +41,6 @@ typedef struct Departure
 	ApCause cause;	 /* the last error that it raised */
 	ApEnding ending; /* of that job, if the phase is AP_PHASE_RECORDED */
 } Departure;
-
-static emit_log_hook_type next_log_hook = NULL;
-static ApCause last_error;
-
-/* Remembers the error that may be about to end this process. */
-static void
-note_error(ErrorData *error)
-{
-	if (error->elevel >= ERROR && error->message && !proc_exit_inprogress)
-	{
-		last_error.code = error->sqlerrcode;
-		strlcpy(last_error.message, error->message, AP_CAUSE_SIZE);
-	}
-	if (next_log_hook)
-		next_log_hook(error);
-}
 
 static ApCutoff
 cutoff_for(ApOrder order)
@@ -121,7 +106,7 @@ depart_at_exit(int code, Datum arg)
 	ApAttempt *attempt = (ApAttempt *) DatumGetPointer(arg);
 	Departure departure = {.number = ap_worker_number(ap_own_worker()),
 						   .failed = code != 0,
-						   .cause = last_error};
+						   .cause = ap_cause_of_exit()};
 
 	AbortOutOfAnyTransaction();
 	LWLockReleaseAll();
@@ -172,8 +157,7 @@ ap_child_start(ApAttempt *attempt)
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
-	next_log_hook = emit_log_hook;
-	emit_log_hook = note_error;
+	ap_cause_watch();
 	ap_attach();
 	if (launch.number != 0 && !(worker = claim_record(launch.number, attempt)))
 		return false;

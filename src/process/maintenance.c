@@ -22,7 +22,6 @@
 #include "commit/tally.h"
 #include "cron/due.h"
 #include "journal/catalog.h"
-#include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
@@ -155,7 +154,7 @@ unpark_jobs(void)
 		ap_relock_if_due(true);
 	}
 
-	/* Our own settings may be out of date, too. */
+	/* Ours may be out of date too, so leave the next try to a new process. */
 	ap_db->writable_tick = pass->tick + LINGER * 2;
 	ap_unlock();
 }
@@ -212,15 +211,18 @@ do_due_work(ApAttempt *attempt, bool read_only)
 		ap_ending_write_batch();
 		commit();
 	}
-	if (record || prune)
+	if (record)
 	{
 		begin();
-		if (record)
-			ap_ending_record_batch();
-		else
-			ap_history_prune_batch();
+		ap_ending_record_batch();
 		commit();
-		if (!record && !ap_db->pruning.active)
+	}
+	else if (prune)
+	{
+		begin();
+		ap_history_prune_batch();
+		commit();
+		if (!ap_db->pruning.active)
 			elog(DEBUG1,
 				 "asyncpool maintainer pruned the history (jobs deleted: %lld)",
 				 (long long) ap_db->pruning.deleted);

@@ -49,7 +49,7 @@ is_maintainer(void)
  * handler, so it reads without the lock; a stale value is harmless.
  */
 static void
-look_for_claimants(void)
+give_way_if_wanted(void)
 {
 	const volatile ApScheduler *scheduler = &ap_shared->scheduler;
 
@@ -134,7 +134,7 @@ void
 ap_patience_init(const ApAttempt *own_attempt)
 {
 	attempt = own_attempt;
-	timer = RegisterTimeout(USER_TIMEOUT, look_for_claimants);
+	timer = RegisterTimeout(USER_TIMEOUT, give_way_if_wanted);
 	ap_journal_wait_hook = wait_for_journal;
 }
 

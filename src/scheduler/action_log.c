@@ -82,8 +82,8 @@ ap_action_hold_job(ApPass *pass, ApJob *job, uint32 xid)
 }
 
 /*
- * Notes a claim of the job, which "claims" tells from its others.  The caller
- * holds the lock.
+ * Has a job given back if this action is undone.  "claims" is the job's count
+ * of claims, which tells this one from later ones.  The caller holds the lock.
  */
 void
 ap_action_claim(ApJob *job, uint8 claims)
@@ -291,7 +291,8 @@ is_harmless(ApActionKind kind)
 
 /*
  * Returns whether some job could be waiting for this transaction to end.  Every
- * wait asks this, so no action is examined twice.  Needs no lock.
+ * wait asks this, so the log remembers how far it has been examined.  Needs no
+ * lock.
  */
 bool
 ap_actions_hold_back_jobs(void)
@@ -419,7 +420,7 @@ publish(ApPass *pass, const ApAction *action)
 	switch ((ApActionKind) action->kind)
 	{
 		case AP_ACTION_HOLD:
-			database = ap_at(job->database);
+			database = ap_job_database(job);
 			database->submissions++;
 			if (job->intent != 0)
 				database->commit_lsn =

@@ -95,12 +95,14 @@ typedef struct ApJob
 	ApRef lane;	   /* kept while it may yet run */
 	ApRef sublane; /* likewise */
 	ApRef worker;
-	ApRef turn;
-	ApRef dedupe;
-	ApRef spawn;
-	ApRef ties;
-	ApRef outside;
-	ApRef run; /* the ApRun that counts it; a stand-in may have none */
+
+	/* Records that a job has only if it needs them */
+	ApRef turn;	   /* see serial_keys.c */
+	ApRef dedupe;  /* see dedupe_keys.c */
+	ApRef spawn;   /* an ApSpawn */
+	ApRef ties;	   /* an ApTies */
+	ApRef outside; /* an ApOutside */
+	ApRef run;	   /* the ApRun that counts it; a stand-in may have none */
 
 	/* Edges.  Those to dependencies are kept by how the dependency stands. */
 	ApList dependents;
@@ -122,22 +124,22 @@ typedef struct ApJob
 	int32 holder; /* proc whose transaction holds it */
 	uint32 holder_xid;
 
-	uint8 state;
-	uint8 home;
-	uint8 run_if;
-	uint8 cutoff;
-	uint8 intent;
-	uint8 chores;
-	uint8 tally; /* the ApTally under which its run counts it */
-	uint8 place; /* an ApPlace */
+	uint8 state;  /* an ApJobState */
+	uint8 home;	  /* see job_filing.c */
+	uint8 run_if; /* an ApRunIf */
+	uint8 cutoff; /* an ApCutoff */
+	uint8 intent; /* AP_INTENT flags */
+	uint8 chores; /* AP_CHORE flags */
+	uint8 tally;  /* the ApTally under which its run counts it */
+	uint8 place;  /* an ApPlace */
 	bool on_agenda : 1;
 	bool unrecorded : 1; /* final, but its row or notification is owed */
 	bool removed : 1;	 /* unknown to users */
 	bool recovered : 1;	 /* read from the journal, not submitted */
 	bool has_state_row : 1;
-	bool notifies : 1;
-	bool snoozed : 1; /* since it was submitted or revived */
-	bool scoped : 1;
+	bool notifies : 1; /* its row names a channel */
+	bool snoozed : 1;  /* since it was submitted or revived */
+	bool scoped : 1;   /* it ends with the transaction that spawned it */
 } ApJob;
 
 typedef struct ApEdge

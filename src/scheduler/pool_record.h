@@ -146,9 +146,9 @@ typedef struct ApPoolStats
 typedef enum ApNeed
 {
 	AP_NEED_NOTHING,
-	AP_NEED_WORKER, /* keyed by how many workers its poorest lane has */
-	AP_NEED_TIME,	/* keyed by when a rate limit or a pause ends */
-	AP_NEED_SOLO_END
+	AP_NEED_WORKER,	 /* keyed by how many workers its poorest lane has */
+	AP_NEED_TIME,	 /* keyed by when a rate limit or a pause ends */
+	AP_NEED_SOLO_END /* a job is running alone; see shared/solo.c */
 } ApNeed;
 
 #define AP_NEEDS (AP_NEED_SOLO_END + 1)

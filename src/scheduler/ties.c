@@ -59,7 +59,7 @@ change_flag(bool *flag, bool value)
 	return change;
 }
 
-/* Has nothing but the maintainer's writing been left to wait for? */
+/* Does the job wait only for rows to be written, its own or its children's? */
 static bool
 only_awaits_recording(const ApTies *ties)
 {

@@ -17,6 +17,7 @@
 #include "admission/load.h"
 #include "admission/pool_config.h"
 #include "base/ids.h"
+#include "base/scratch.h"
 #include "commands/trigger.h"
 #include "commit/actions.h"
 #include "commit/attempt_log.h"
@@ -30,7 +31,6 @@
 #include "journal/write.h"
 #include "shared/segment.h"
 #include "upkeep/adopt.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "values/arrays.h"
 
@@ -276,13 +276,13 @@ renumber_cron_entries(const Renumbering *renumbering)
 	while (ap_scan_next(&scan, &entry))
 	{
 		int64 last = ap_row_int64(&entry, CRON_LAST_JOB_ID);
-		int64 now =
+		int64 new_id =
 			renumbered(renumbering, last, ap_row_int64(&entry, CRON_ORIGIN));
 
-		if (now != last && ap_row_is_foreign(&entry))
+		if (new_id != last && ap_row_is_foreign(&entry))
 		{
 			ap_scan_keep(&scan, &entry);
-			ap_row_set_int64(&entry, CRON_LAST_JOB_ID, now);
+			ap_row_set_int64(&entry, CRON_LAST_JOB_ID, new_id);
 			ap_row_replace(&entry);
 		}
 	}
@@ -293,8 +293,7 @@ static void
 renumber_displaced_jobs(void)
 {
 	Renumbering renumbering = {list_displaced(AP_TABLE_JOB)};
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext per_job;
+	MemoryContext scratch;
 
 	if (renumbering.displaced.count == 0)
 		return;
@@ -305,16 +304,13 @@ renumber_displaced_jobs(void)
 
 	renumber_cron_entries(&renumbering);
 
-	per_job = AllocSetContextCreate(caller, "asyncpool adoption",
-									ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(per_job);
+	scratch = ap_scratch_begin();
 	for (int i = renumbering.moved.count - 1; i >= 0; i--)
 	{
 		move_job(&renumbering, i);
-		MemoryContextReset(per_job);
+		MemoryContextReset(scratch);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(per_job);
+	ap_scratch_end(scratch);
 
 	ereport(NOTICE,
 			errmsg_plural("%d adopted job has a new id",
@@ -340,19 +336,19 @@ delete_displaced_states(void)
 					  Int64GetDatum(stored_id_at(displaced.ids[i])));
 }
 
-/* Likewise deletes the entries of attempts that still name a negated id. */
+/* Likewise deletes the rows of the attempt log that name a negated id. */
 static void
 delete_displaced_attempts(void)
 {
 	ApScan scan;
-	ApRow entry;
+	ApRow row;
 
 	if (!ap_table_exists(AP_TABLE_ATTEMPT))
 		return;
 	ap_scan_init(&scan, AP_TABLE_ATTEMPT, AP_INDEX_ATTEMPT_JOB);
 	scan.writing = true;
 	ap_scan_before(&scan, ATTEMPT_JOB_ID, 0);
-	while (ap_scan_next(&scan, &entry))
+	while (ap_scan_next(&scan, &row))
 		ap_scan_delete(&scan);
 	ap_scan_end(&scan);
 }

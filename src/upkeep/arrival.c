@@ -15,8 +15,8 @@
  *   job then stays in the history for as long as the displaced one does, so
  *   that the publisher's DELETE finds a row and fires our trigger.
  * - If a cron entry's id is taken, our entry gets another; no user sees these.
- * - The entries of a job's attempts follow the job.  Their keys, like those of
- *   table run, are chosen so that another database is unlikely to make them.
+ * - Rows of the attempt log follow their job.  Their keys, like those of table
+ *   run, are chosen so that another database is unlikely to make them.
  * - Any other row replaces the one with its key.
  *
  * The caller must not hold the scheduler's lock, which is taken here briefly.
@@ -105,7 +105,7 @@ announce(int64 job_id)
 	return in_memory;
 }
 
-/* Notes that a row of limits is arriving or going, for ap_arrivals_limit(). */
+/* Notes a change to the table of limits, for ap_arrivals_apply_limits(). */
 static void
 announce_limits(void)
 {
@@ -138,17 +138,17 @@ stored_id_for(ApTable table, int64 id)
 	return -id;
 }
 
-/* Returns the id of the job here to which an arriving entry belongs. */
+/* Returns the id of the job here to which an arriving attempt belongs. */
 static int64
-job_of_entry(const ApRow *entry)
+job_of_attempt(const ApRow *row)
 {
 	ApRow twin;
 
-	/* A second copy of an entry stays with the job that has the first. */
-	if (ap_row_fetch(&twin, AP_TABLE_ATTEMPT, ap_row_int64(entry, ATTEMPT_ID),
+	/* A second copy of a row stays with the job that has the first. */
+	if (ap_row_fetch(&twin, AP_TABLE_ATTEMPT, ap_row_int64(row, ATTEMPT_ID),
 					 ATTEMPT_JOB_ID + 1))
 		return ap_row_int64(&twin, ATTEMPT_JOB_ID);
-	return stored_id_for(AP_TABLE_ATTEMPT, ap_row_int64(entry, ATTEMPT_JOB_ID));
+	return stored_id_for(AP_TABLE_ATTEMPT, ap_row_int64(row, ATTEMPT_JOB_ID));
 }
 
 /* Deletes the row with this key, after waiting for anyone who is writing it. */
@@ -206,7 +206,7 @@ ap_arrival_insert(ApRow *row)
 		ap_row_set_int64(row, 0,
 						 stored_id_for(row->table, ap_row_int64(row, 0)));
 	else if (row->table == AP_TABLE_ATTEMPT && ap_row_has(row, ATTEMPT_JOB_ID))
-		ap_row_set_int64(row, ATTEMPT_JOB_ID, job_of_entry(row));
+		ap_row_set_int64(row, ATTEMPT_JOB_ID, job_of_attempt(row));
 	else if (row->table == AP_TABLE_LIMIT)
 		announce_limits();
 	else
@@ -245,7 +245,7 @@ ap_arrival_delete(const ApRow *row)
 
 /*
  * Returns false if a publisher's UPDATE must be ignored because this row, which
- * is its old or its new one, is ours. asyncpool never updates a row, but a DBA
+ * is its old or its new one, is ours.  asyncpool never updates a row, but a DBA
  * may.
  */
 bool
@@ -325,8 +325,8 @@ newest_unfinished(const ApArrivals *arrivals)
 
 /*
  * Brings memory up to date with the rows that have arrived since the journal
- * was loaded: their pools, and whether anything awaits adoption.  It
- * costs nothing if none have.
+ * was loaded: their pools, and whether anything awaits adoption.  If none have,
+ * it reads no table.
  */
 void
 ap_arrivals_survey(void)
@@ -364,7 +364,7 @@ ap_arrivals_survey(void)
  * that are out of date.
  */
 void
-ap_arrivals_limit(void)
+ap_arrivals_apply_limits(void)
 {
 	/* An unlocked read will do, as it was set before its writer committed. */
 	TransactionId xid = ap_db->limits_xid;

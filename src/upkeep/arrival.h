@@ -16,6 +16,6 @@ extern bool ap_arrival_may_update(const ApRow *row);
 extern void ap_arrival_before_truncate(ApTable table);
 extern void ap_arrival_after_truncate(void);
 extern void ap_arrivals_survey(void);
-extern void ap_arrivals_limit(void);
+extern void ap_arrivals_apply_limits(void);
 
 #endif /* AP_UPKEEP_ARRIVAL_H */

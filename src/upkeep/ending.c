@@ -36,7 +36,7 @@
 #define BATCH 1000
 
 static ApFailure
-timeout(const ApJobInfo *info, const ApTies *ties)
+timeout_failure(const ApJobInfo *info, const ApTies *ties)
 {
 	const char *detail = "Its total_timeout passed before it could start.";
 
@@ -63,7 +63,7 @@ judge(const ApJobInfo *info, const ApTies *ties)
 	int64 id;
 
 	if (ties->expired)
-		return timeout(info, ties);
+		return timeout_failure(info, ties);
 	id = ties->child_may_fail ? ap_first_failed_child(info->id) : 0;
 	if (id == 0 ||
 		!ap_job_inspect(id, AP_INSPECT_ROW | AP_INSPECT_OUTCOME, &child))
@@ -71,7 +71,7 @@ judge(const ApJobInfo *info, const ApTies *ties)
 
 	/* The deadline may have canceled the children just before a restart. */
 	if (ties->deadline_at != 0 && child.finished_at >= ties->deadline_at)
-		return timeout(info, ties);
+		return timeout_failure(info, ties);
 
 	/* If the child failed for a child of its own, its detail is the cause. */
 	failure = ap_failure_of(&child);

@@ -32,7 +32,7 @@ ap_database_enter(void)
 	ap_database_attach();
 	if (!ap_db->loaded)
 		ap_load();
-	ap_arrivals_limit();
+	ap_arrivals_apply_limits();
 	ap_prepared_settle_here();
 	ap_launch_launcher_if_missing();
 

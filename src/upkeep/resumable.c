@@ -66,17 +66,17 @@ ap_finished_of(const ApRow *state_row)
 						ap_row_bool(state_row, STATE_REMOVED)};
 }
 
-static bool
-can_be_retried(const ApFinished *job)
+/* Returns whether asyncpool.history_retention has passed since that time. */
+bool
+ap_is_past_retention(int64 finished_at)
 {
-	return !job->removed &&
-		   (job->state == AP_JOB_FAILED || job->state == AP_JOB_CANCELED);
+	return GetCurrentTimestamp() - finished_at >= ap_history_retention();
 }
 
 static bool
-is_young(int64 finished_at)
+can_be_retried(const ApFinished *job)
 {
-	return GetCurrentTimestamp() - finished_at < ap_history_retention();
+	return !job->removed && ap_state_is_failure(job->state);
 }
 
 static RunVerdict *
@@ -96,8 +96,8 @@ judge_run(const ApRow *row)
 	(void) ap_run_status(&name, &status);
 	pruned = ap_run_count_pruned(&name);
 	verdict->is_open =
-		status.unfinished > 0 ||
-		(status.state == AP_JOB_FAILED && is_young(status.finished_at));
+		status.unfinished > 0 || (status.state == AP_JOB_FAILED &&
+								  !ap_is_past_retention(status.finished_at));
 	verdict->excess_failed = status.record.counts.jobs[AP_TALLY_FAILED] -
 							 pruned.jobs[AP_TALLY_FAILED] - limit;
 	verdict->excess_canceled = status.record.counts.jobs[AP_TALLY_CANCELED] -
@@ -125,7 +125,10 @@ stays_for_run(const ApFinished *job, const ApRow *row, bool going)
 	return false;
 }
 
-/* Lists the dependencies of a job, if it is going to stay. */
+/*
+ * Lists the dependencies of a job, if it is going to stay.  "has_room" says
+ * that the failures are within asyncpool.history_max_jobs.
+ */
 static void
 survey_job(const ApFinished *job, bool has_room)
 {
@@ -137,7 +140,7 @@ survey_job(const ApFinished *job, bool has_room)
 	if (!ap_row_fetch(&row, AP_TABLE_JOB, job->id, JOB_DEPENDS_ON + 1) ||
 		!ap_row_has(&row, JOB_DEPENDS_ON))
 		return;
-	if (!(has_room && is_young(job->finished_at)) &&
+	if ((!has_room || ap_is_past_retention(job->finished_at)) &&
 		!stays_for_run(job, &row, false))
 		return;
 

@@ -22,6 +22,8 @@ typedef struct ApFinished
 } ApFinished;
 
 extern ApFinished ap_finished_of(const ApRow *state_row);
+extern bool ap_is_past_retention(int64 finished_at);
+
 extern void ap_resumable_forget(void);
 extern void ap_resumable_survey(void);
 extern bool ap_resumable_needs(const ApFinished *job);

@@ -25,7 +25,6 @@
 #include "lookup/run_count.h"
 #include "shared/segment.h"
 #include "upkeep/run_rows.h"
-#include "utils/timestamp.h"
 
 #define BATCH 1000
 
@@ -70,12 +69,6 @@ ap_folds_add(HTAB *folds, const ApRow *row, const ApFinished *job)
 		*fold = (Fold){key, name, AP_NO_COUNTS};
 	ap_run_counts_add(&fold->counts, row, ap_tally_of(job->state, true),
 					  job->finished_at);
-}
-
-static bool
-has_expired(int64 finished_at)
-{
-	return GetCurrentTimestamp() - finished_at >= ap_history_retention();
 }
 
 static bool
@@ -165,7 +158,7 @@ write_fold(const Fold *fold)
 	if (!fetch_own_row(&fold->name, &row))
 	{
 		/* A run that expires all at once never needs a row. */
-		if (has_expired(counts->finished_at) && let_go(&fold->name))
+		if (ap_is_past_retention(counts->finished_at) && let_go(&fold->name))
 			return;
 		init_row(&row, fold);
 	}
@@ -244,7 +237,7 @@ ap_run_rows_sweep(ApPruning *pruning)
 		pruning->cursor = ap_row_int64(&row, RUN_ID);
 		if (subscribed && ap_row_is_foreign(&row))
 			continue;
-		if (kept < most_rows() && !has_expired(finished_at))
+		if (kept < most_rows() && !ap_is_past_retention(finished_at))
 		{
 			pruning->oldest_at = Min(pruning->oldest_at, finished_at);
 			kept++;
