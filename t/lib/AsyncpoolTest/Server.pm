@@ -19,7 +19,7 @@ use parent 'Exporter';
 our @EXPORT_OK = qw(
   new_standby await_synchronous configure await_recovery crash_worker
   kill_postmaster pids_of workers_agree log_position log_entries crashes
-  seconds_for build_library
+  seconds_for build_library create_collation
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
@@ -153,6 +153,17 @@ sub seconds_for
 
 	$code->();
 	return sprintf '%.2f', clock_gettime(CLOCK_MONOTONIC) - $start;
+}
+
+# create_collation(TARGET, NAME, OPTIONS): an ICU collation with those options.  A
+# server that is built without ICU gets one that orders as "C" does.
+sub create_collation
+{
+	my ($target, $name, $options) = @_;
+	my $has_icu = sql($target, q{SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'});
+
+	return sql($target,
+		"CREATE COLLATION $name " . ($has_icu ? "(provider = icu, $options)" : 'FROM "POSIX"'));
 }
 
 # build_library(NAME): compile t/lib/NAME.c, for a server's LD_PRELOAD.  Returns a
