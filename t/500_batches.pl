@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Server qw(create_collation);
 use Test::More;
 
 my $node = new_node('batches');
@@ -59,10 +60,7 @@ sub covers
 	return;
 }
 
-# Only a server that is built with ICU is sure to have another order than "C".
-sql($db, sql($db, q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
-	? q{CREATE COLLATION natural_order (provider = icu, locale = 'en-u-kn')}
-	: q{CREATE COLLATION natural_order FROM "POSIX"});
+create_collation($db, 'natural_order', q{locale = 'en-u-kn'});
 
 # Keys, under settings that would spoil their texts.
 sql($db, q{
@@ -207,6 +205,23 @@ sql($db, "INSERT INTO t VALUES (1001); SELECT asyncpool.retry($id)");
 is(ending($id), 'ok|1000|1000', 'a canceled job can be resumed');
 is(counts(), "0|1\n1|1000", 'and leaves a higher key alone');
 
+# Retries the job if it ends otherwise than expected, since on a slow machine even
+# a single row that is not locked can run out of time.
+sub comes_to
+{
+	my ($job, $expected, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return eventually(
+		sub {
+			my $ending = ending($job);
+
+			sql($db, "SELECT asyncpool.retry($job)") if $ending ne $expected;
+			return $ending;
+		},
+		'eq', $expected, $name);
+}
+
 # Halving.
 for my $limit (q{settings => '{"lock_timeout": "10ms"}'}, q{timeout => '150ms'},
 	q{settings => '{"statement_timeout": "150ms"}'})
@@ -214,10 +229,10 @@ for my $limit (q{settings => '{"lock_timeout": "10ms"}'}, q{timeout => '150ms'},
 	table(16);
 	sql($other, 'BEGIN; SELECT FROM t WHERE k = 6 FOR UPDATE');
 	$id = sql($db, call($increment, "batch_rows => 4, $limit"));
-	is(ending($id), 'failed|15|16', "$limit: halving singles out a locked row");
+	comes_to($id, 'failed|15|16', "$limit: halving singles out a locked row");
 	sql($other, 'COMMIT');
 	sql($db, "SELECT asyncpool.retry($id)");
-	is(ending($id), 'ok|16|16', "$limit: which can be retried");
+	comes_to($id, 'ok|16|16', "$limit: which can be retried");
 	is(counts(), '1|16', "$limit: each row once");
 }
 

@@ -4,6 +4,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Server qw(create_collation new_standby);
 use Test::More;
 
 my $primary = new_node(
@@ -13,10 +14,7 @@ my $primary = new_node(
 my $rows = 3000;
 my $batch_rows = 25;
 
-# Only a server that is built with ICU is sure to have another order than "C".
-sql($primary, sql($primary, q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i'})
-	? q{CREATE COLLATION natural_order (provider = icu, locale = 'en-u-kn')}
-	: q{CREATE COLLATION natural_order FROM "POSIX"});
+create_collation($primary, 'natural_order', q{locale = 'en-u-kn'});
 
 # Each table has the key (k) or (a, k), made from the number i.
 my %tables = (
@@ -60,24 +58,28 @@ sql($primary, q{CREATE PROCEDURE churn() LANGUAGE plpgsql AS $$
 		END LOOP;
 	END $$});
 
-$primary->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = new_standby($primary, 'standby');
 
 sql($primary, "SELECT asyncpool.alter_pool('default', rate_limit => 400)");
+
 my %ids;
+my $submitter = session($primary);
+sql($submitter, 'BEGIN');
 for my $table (@names)
 {
 	my $between = $table eq 'composite' ? '(a, k) BETWEEN ($1, $2) AND ($3, $4)' : 'k BETWEEN $1 AND $2';
 	my $key = $table eq 'descending' ? q{'{k}'} : 'NULL';
 
-	$ids{$table} = sql($primary, qq{
+	$ids{$table} = sql($submitter, qq{
 		SELECT asyncpool.schedule_batches('$table', 'UPDATE $table SET n = n + 1 WHERE $between',
 			key => $key, batch_rows => $batch_rows, task => 'fill')});
 }
 my $all = '{' . join(',', values %ids) . '}';
 my $done = "SELECT sum(progress_done) FROM asyncpool.jobs WHERE id = ANY ('$all')";
+
+# A job that depends on them keeps those that finish early from retention.
+sql($submitter, "SELECT asyncpool.schedule('SELECT', depends_on => '$all', run_at => now() + '1 day'); COMMIT");
+$primary->wait_for_catchup($standby);
 
 for my $round (1 .. 3)
 {
@@ -95,7 +97,8 @@ for my $round (1 .. 3)
 
 my $writer = session($standby)->start('CALL churn()');
 sql($standby, "SELECT asyncpool.alter_pool('default', rate_limit => 0)");
-becomes($standby, q{SELECT status FROM asyncpool.tasks WHERE task = 'fill'}, 'ok', 'all end well');
+becomes($standby, "SELECT status, count(*) FROM asyncpool.jobs WHERE id = ANY ('$all') GROUP BY 1",
+	'ok|' . @names, 'all end well');
 for my $table (@names)
 {
 	is( sql($standby, qq{

@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use AsyncpoolTest qw(:all);
+use AsyncpoolTest::Server qw(create_collation);
 use Test::More;
 
 my $node = new_node('batches_edges');
@@ -32,8 +33,8 @@ sql($db, q{
 	INSERT INTO child SELECT generate_series(1, 10)});
 is(counts('parent', increment('parent')), '1|20', 'keys that an inheritance child repeats');
 
+create_collation($db, 'caseless', q{locale = 'und-u-ks-level2', deterministic = false});
 sql($db, q{
-	CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 	CREATE TABLE words (k text COLLATE caseless NOT NULL, n integer DEFAULT 0);
 	CREATE UNIQUE INDEX ON words (k COLLATE "C");
 	INSERT INTO words SELECT regexp_split_to_table('aAbBcCdDeE', '')});
