@@ -6,6 +6,7 @@ use warnings FATAL => 'all';
 use AsyncpoolTest ':all';
 use AsyncpoolTest::Jobs ':all';
 use IPC::Run ();
+use List::Util qw(uniq);
 use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
 
@@ -29,6 +30,12 @@ sql(
 	SELECT count(schedule('$heavy', task => 'backlog')) FROM generate_series(1, 50000)});
 my $reason = 'SELECT wait_reason FROM jobs WHERE id = 50000';
 
+# The reasons over a time in which a pool that gives way would pause.
+sub reasons
+{
+	return join ' ', uniq map { sql($s, "SELECT pg_sleep(0.02) \\gset\n$reason") } 1 .. 20;
+}
+
 append_to_file($script, "$heavy;\nSELECT schedule('SELECT 1', pool => 'small');\n");
 my $pgbench = IPC::Run::start(
 	[ 'pgbench', '-n', '-T', 600, '-c', $clients, '-f', $script, $node->connstr('postgres') ],
@@ -46,12 +53,12 @@ becomes($s, q{SELECT jobs_succeeded > 0 AND ready = 0 FROM stat_pools WHERE pool
 
 sql($s, q{SELECT alter_pool('default', min_workers => 2)});
 becomes($s, pool('running'), 2, 'min_workers is a floor');
-is(sql($s, $reason), 'pool_busy', 'at which it does not pause');
+eventually(\&reasons, 'eq', 'pool_busy', 'at which it does not pause');
 
 sql($s, q{SELECT alter_pool('default', min_workers => 1)});
 becomes($s, $reason, 'yielding', 'it gives way again without that');
 sql($s, q{SELECT alter_pool('default', yield_to_clients => false)});
-is(sql($s, "SELECT pg_sleep(0.3) \\gset\n$reason"), 'pool_busy', 'but not if it is told not to');
+eventually(\&reasons, 'eq', 'pool_busy', 'but not if it is told not to');
 
 sql($s, q{SELECT alter_pool('default', yield_to_clients => true)});
 poll_sql($s, $reason, 'yielding');

@@ -8,7 +8,7 @@ use AsyncpoolTest::Jobs ':all';
 use Test::More;
 
 my ($node, $s) = job_node('main', preload => 1,
-	conf => "wal_level = logical\nmax_wal_senders = 4\nmax_worker_processes = 16");
+	conf => "wal_retrieve_retry_interval = 50ms\nwal_level = logical\nmax_wal_senders = 4\nmax_worker_processes = 16");
 my $limits = 'SELECT * FROM limits ORDER BY pool, group_key, role';
 my $expected = "p|*||1|||\np|paused||0|||\np||alice||0||3";
 
@@ -66,7 +66,8 @@ sql(
 	SELECT create_pool('p'), limit_group('p', 'paused', 5);
 	CREATE SUBSCRIPTION limits CONNECTION } . literal($node->connstr('postgres')) . q{
 		PUBLICATION limits WITH (create_slot = false)});
-becomes($subscriber, $limits, $expected, "a publisher's limits replace a subscriber's");
+poll_sql($subscriber, q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel});
+is(sql($subscriber, $limits), $expected, "a publisher's limits replace a subscriber's");
 $id = paused_job($subscriber);
 is(job($subscriber, $id, 'wait_reason'), 'group_limit', 'and apply there');
 sql($s, q{SELECT limit_group('p', 'paused', -1)});
