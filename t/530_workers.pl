@@ -111,7 +111,7 @@ sub job_becomes
 # Workers that die or stall, with short leases.
 for my $crew (@crews)
 {
-	$crew->{$_} = start_worker($crew, 'main', concurrency => 1, lease => 1.5) for qw(killed paused);
+	$crew->{$_} = start_worker($crew, 'main', concurrency => 1, lease => 4) for qw(killed paused);
 	$crew->{held} =
 	  [ map { enqueue($crew, 'main', { write => 1, deaf => 1, until => "$folder/resumed" }) } 1, 2 ];
 	$crew->{poison} = enqueue($crew, 'poison', { write => 1, then => 'die' }, 'max_attempts => 2');
