@@ -236,6 +236,15 @@ for my $limit (q{settings => '{"lock_timeout": "10ms"}'}, q{timeout => '150ms'},
 	is(counts(), '1|16', "$limit: each row once");
 }
 
+# Batches that write this much WAL run a timer, beside those of their limits.
+table(30000);
+sql($db, q{SELECT asyncpool.create_pool('single', max_workers => 1)});
+sql($other, 'BEGIN; SELECT FROM t WHERE k = 30000 FOR UPDATE');
+$id = sql($db, call($increment, q{batch_rows => 10000, pool => 'single', settings => '{"lock_timeout": "10ms"}'}));
+is(ending($id), 'failed|29999|30000', 'large batches are halved too');
+sql($other, 'COMMIT');
+is(counts(), "0|1\n1|29999", 'with each other row once');
+
 table(5000);
 sql($db, q{CREATE PROCEDURE hopeless(integer, integer) LANGUAGE plpgsql AS
 	'BEGIN RAISE deadlock_detected; END'});

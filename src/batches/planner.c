@@ -26,6 +26,7 @@
 #include "batches/cursor.h"
 #include "batches/review.h"
 #include "batches/planner.h"
+#include "batches/wal_watch.h"
 #include "catalog/pg_type.h"
 #include "commit/progress.h"
 #include "commit/snooze.h"
@@ -377,6 +378,7 @@ ap_batches_intercept(ApAttempt *attempt)
 	{
 		if (part.splits > 0 && has_smaller_sibling(attempt, part))
 			pause_job(attempt);
+		ap_wal_watch_batch();
 		return false;
 	}
 
