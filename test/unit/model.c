@@ -5,209 +5,35 @@
  *
  * The model is an array of plain facts about each job, from which it works out
  * everything else anew after every event.  It has no queues, edges or agenda.
- *
- * Three things are left to the order in which the core does its chores:
- * which of several failures a canceled job names, how far a priority gets
- * before the job that lends it ends, and the order among jobs that become
- * ready in one event.  There the model checks that the core's choice is a
- * permitted one, and adopts it.  While chores are pending the core may be
- * behind the model, but never ahead; once none are, it must have caught up.
- * It likewise adopts the moment at which a passed deadline is noticed.
+ * This file applies events to the facts, and model_compare.c does the rest.
  *
  *-------------------------------------------------------------------------
  */
 #include "c.h"
 
-#include "model.h"
-#include "scheduler/job.h"
-#include "scheduler/run.h"
-#include "scheduler/ties.h"
+#include "model_facts.h"
 
-typedef struct Job
-{
-	int64 id;
-	JobSpec spec;
-	ApJobState end; /* once it is final */
-	bool final;
-	bool settled; /* its dependents have had time to hear of its end */
-	int64 cause;
-
-	bool committed;
-	int holder;
-	int intent;
-	bool running;
-	bool writing_off; /* "running" in the maintainer */
-	bool cut_off;
-	bool parked;
-	int attempts;
-	int64 run_at;
-	int64 deadline_at;
-	bool expired;
-	bool work_done;
-
-	int32 priority;
-	int32 ceiling; /* the most that it can have inherited by now */
-
-	int64 ready_since; /* these two count events; 0 is never */
-	int64 lined_up;
-	bool offered;
-	uint64 pins;
-
-	ApJobState seen; /* in the core, after the last event */
-} Job;
-
-typedef struct Totals
-{
-	int64 submitted;
-	int64 retried;
-	int64 ended[AP_JOB_STATES];
-} Totals;
-
-static Job jobs[MODEL_JOBS];
-static Job *by_number[MODEL_JOBS];
-static int job_count;
-static Totals totals[RIG_POOLS];
+Model model;
 
 /* Each max_running less AP_UNSET, so that 0 is none */
 static int32 places[RIG_POOLS][AP_ACCOUNT_KINDS][RIG_GROUPS + 1];
 static bool has_had_limits;
-static int64 events;
 
-#define foreach_job(job) \
-	for (Job *job = jobs; (job) < jobs + job_count; (job)++)
-
-#define agree(job, what, core, model) \
-	require((core) == (model), "job %d has %s %lld, but should have %lld", \
-			rig_number((job)->id), what, (long long) (core), \
-			(long long) (model))
-
+/* Forgets all jobs and limits. */
 void
 model_open(void)
 {
 	memset(places, 0, sizeof(places));
 	has_had_limits = false;
-	job_count = 0;
-	memset(by_number, 0, sizeof(by_number));
-	memset(totals, 0, sizeof(totals));
+	memset(&model, 0, sizeof(model));
 }
 
-static Job *
-dependency(const Job *job, int i)
-{
-	return by_number[rig_number(job->spec.dependencies[i])];
-}
-
-static Job *
-parent_of(const Job *job)
-{
-	return by_number[rig_number(job->spec.parent)];
-}
-
-static bool
-is_given_up(const Job *job)
-{
-	const Job *parent = parent_of(job);
-
-	return parent && job->spec.run_if == AP_RUN_IF_OK &&
-		   (parent->expired ||
-			(parent->final && parent->end == AP_JOB_CANCELED));
-}
-
-static bool
-is_overdue(const Job *job)
-{
-	return job->deadline_at != 0 && job->deadline_at <= rig.now;
-}
-
-static bool
-is_bad(const Job *job)
-{
-	return job->final &&
-		   (job->end == AP_JOB_FAILED || job->end == AP_JOB_CANCELED);
-}
-
-/* How a job's dependencies stand */
-typedef struct Survey
-{
-	bool unfinished;
-	bool bad;
-	bool long_bad;
-	bool held_bad;
-	bool skipped;
-} Survey;
-
-static Survey
-survey(const Job *job)
-{
-	Survey found = {0};
-
-	for (int i = 0; i < job->spec.dependency_count; i++)
-	{
-		const Job *parent = dependency(job, i);
-
-		found.unfinished |= !parent->final;
-		found.bad |= is_bad(parent);
-		found.long_bad |= is_bad(parent) && parent->settled;
-		found.held_bad |= is_bad(parent) && parent->holder != AP_NO_PROC;
-		found.skipped |= parent->final && parent->end == AP_JOB_SKIPPED;
-	}
-	return found;
-}
-
-static bool
-awaits_serial_key(const Job *job)
-{
-	if (job->spec.serial_key == 0)
-		return false;
-	foreach_job(other)
-	{
-		if (other->spec.serial_key == job->spec.serial_key && !other->final &&
-			other->lined_up != 0 && !other->work_done &&
-			((other->running && !other->writing_off) ||
-			 other->lined_up < job->lined_up))
-			return true;
-	}
-	return false;
-}
-
-static ApJobState
-state_of(const Job *job)
-{
-	Survey found;
-
-	if (job->final)
-		return job->end;
-	if (!job->committed)
-		return AP_JOB_NEW;
-	if (job->running)
-		return AP_JOB_RUNNING;
-	if (job->work_done)
-		return AP_JOB_WAITING;
-	if (job->holder != AP_NO_PROC)
-		return AP_JOB_BLOCKED;
-	if (job->cut_off)
-		return AP_JOB_CUT_OFF;
-	if (job->expired)
-		return AP_JOB_BLOCKED;
-
-	found = survey(job);
-	if (job->spec.run_if == AP_RUN_IF_OK && (found.bad || found.skipped))
-		return found.bad ? AP_JOB_CANCELED : AP_JOB_SKIPPED;
-	if (job->spec.run_if == AP_RUN_IF_FAILED && !found.unfinished && !found.bad)
-		return AP_JOB_SKIPPED;
-	if (found.unfinished || awaits_serial_key(job) ||
-		(job->pins && !job->offered))
-		return AP_JOB_BLOCKED;
-	if (job->run_at > rig.now)
-		return AP_JOB_DELAYED;
-	return job->parked ? AP_JOB_PARKED : AP_JOB_READY;
-}
-
-static void
-end_job(Job *job, ApJobState state, int64 cause)
+/* Ends a job in a final state. */
+void
+model_end_job(Job *job, ApJobState state, int64 cause)
 {
 	if (job->committed && !job->final)
-		totals[job->spec.pool].ended[state]++;
+		model.totals[job->spec.pool].ended[state]++;
 	job->final = true;
 	job->end = state;
 	job->cause = cause;
@@ -221,14 +47,14 @@ submit(int64 id, int proc)
 	const JobSpec *spec = &rig_row(id)->spec;
 
 	require(rig_number(id) < MODEL_JOBS, "too many jobs for the model");
-	by_number[rig_number(id)] = &jobs[job_count];
-	jobs[job_count++] = (Job){.id = id,
-							  .spec = *spec,
-							  .holder = proc,
-							  .run_at = spec->run_at,
-							  .priority = spec->priority,
-							  .ceiling = spec->priority,
-							  .offered = spec->dedupe_key != 0};
+	model.by_number[rig_number(id)] = &model.jobs[model.job_count];
+	model.jobs[model.job_count++] = (Job){.id = id,
+										  .spec = *spec,
+										  .holder = proc,
+										  .run_at = spec->run_at,
+										  .priority = spec->priority,
+										  .ceiling = spec->priority,
+										  .offered = spec->dedupe_key != 0};
 }
 
 /* A key may match any of the jobs that offer it, and must if there is one. */
@@ -264,7 +90,7 @@ revive(Job *job)
 	job->deadline_at = 0;
 	if (!job->final)
 		return;
-	totals[job->spec.pool].retried++;
+	model.totals[job->spec.pool].retried++;
 	job->final = job->settled = false;
 	job->cause = job->ready_since = 0;
 	job->run_at = job->spec.run_at;
@@ -301,13 +127,13 @@ release(Job *job, bool commit)
 	if (commit && !job->committed)
 	{
 		job->committed = true;
-		totals[job->spec.pool].submitted++;
+		model.totals[job->spec.pool].submitted++;
 	}
 	if (commit ? job->intent & AP_INTENT_CANCEL : !job->committed)
-		end_job(job, AP_JOB_CANCELED, 0);
+		model_end_job(job, AP_JOB_CANCELED, 0);
 	if (commit && (job->intent & (AP_INTENT_SUCCEED | AP_INTENT_FAIL)))
-		end_job(job, job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK,
-				0);
+		model_end_job(
+			job, job->intent & AP_INTENT_FAIL ? AP_JOB_FAILED : AP_JOB_OK, 0);
 	job->holder = AP_NO_PROC;
 	job->intent = 0;
 }
@@ -415,7 +241,7 @@ end_attempt(Job *job, const Event *event)
 	job->running = job->writing_off = false;
 	job->cut_off = event->kind == EVENT_LOST;
 	if (event->kind == EVENT_FINISHED)
-		end_job(job, (ApJobState) event->value, 0);
+		model_end_job(job, (ApJobState) event->value, 0);
 	else if (event->kind == EVENT_WAITING)
 		job->work_done = true;
 	else if (event->kind == EVENT_PUT_BACK)
@@ -425,7 +251,7 @@ end_attempt(Job *job, const Event *event)
 	}
 	else if (event->kind == EVENT_POSTPONED)
 	{
-		totals[job->spec.pool].retried++;
+		model.totals[job->spec.pool].retried++;
 		job->run_at = event->value;
 		job->ready_since = 0;
 	}
@@ -434,7 +260,7 @@ end_attempt(Job *job, const Event *event)
 static void
 apply(const Event *event)
 {
-	Job *job = by_number[rig_number(event->id)];
+	Job *job = model.by_number[rig_number(event->id)];
 
 	switch (event->kind)
 	{
@@ -456,7 +282,7 @@ apply(const Event *event)
 			job->intent = (int) event->value;
 			break;
 		case EVENT_LINED_UP:
-			job->lined_up = events;
+			job->lined_up = model.events;
 			break;
 		case EVENT_REVIVED:
 			revive(job);
@@ -466,7 +292,7 @@ apply(const Event *event)
 			release(job, event->kind == EVENT_COMMITTED);
 			break;
 		case EVENT_CANCELED:
-			end_job(job, AP_JOB_CANCELED, 0);
+			model_end_job(job, AP_JOB_CANCELED, 0);
 			break;
 		case EVENT_PRIORITIZED:
 			job->priority = Max(job->priority, (int32) event->value);
@@ -495,264 +321,11 @@ apply(const Event *event)
 	}
 }
 
-static bool
-lends_priority(const Job *job)
-{
-	return job->committed && !job->final;
-}
-
-static bool
-raise_ceiling(Job *job, int32 ceiling)
-{
-	if (ceiling <= job->ceiling)
-		return false;
-	job->ceiling = ceiling;
-	return true;
-}
-
-/* Priorities pass to dependencies, which are older, and to children. */
-static void
-raise_ceilings(void)
-{
-	bool again = true;
-
-	while (again)
-	{
-		again = false;
-		for (int j = job_count - 1; j >= 0; j--)
-		{
-			Job *job = &jobs[j];
-
-			if (parent_of(job) && lends_priority(parent_of(job)))
-				again |= raise_ceiling(job, parent_of(job)->ceiling);
-			for (int i = 0;
-				 lends_priority(job) && i < job->spec.dependency_count; i++)
-			{
-				if (raise_ceiling(dependency(job, i), job->ceiling))
-					again |= dependency(job, i)->spec.waits;
-			}
-		}
-	}
-}
-
-/* Notes that a job's clock has started, or run out, once the core has. */
-static void
-adopt_deadline(Job *job)
-{
-	const ApTies *core;
-
-	if (job->final || job->spec.allowance == 0)
-		return;
-	core = rig_job(job->id) ? ap_job_ties(rig_job(job->id)) : NULL;
-	if (core == NULL || ap_state_is_final(rig_job(job->id)->state))
-		return;
-	if (job->deadline_at == 0 && core->deadline_at != 0)
-	{
-		require(job->committed && (job->work_done || job->run_at <= rig.now),
-				"the clock of job %d started early", rig_number(job->id));
-		job->deadline_at = rig.now + job->spec.allowance;
-	}
-	agree(job, "deadline", core->deadline_at, job->deadline_at);
-	require(job->deadline_at != 0 || job->seen != AP_JOB_READY,
-			"job %d is ready, but has no deadline", rig_number(job->id));
-	require(!core->expired || is_overdue(job), "job %d expired early",
-			rig_number(job->id));
-	job->expired = core->expired;
-	job->offered &= !job->expired;
-}
-
-static bool
-may_end_so(const Job *job, const JobRow *core)
-{
-	const Job *giver = is_given_up(job) ? parent_of(job) : NULL;
-	Survey found = survey(job);
-
-	if (giver && core->state == AP_JOB_CANCELED &&
-		core->cause == (giver->cause ? giver->cause : giver->id))
-		return true;
-	if (core->state == AP_JOB_SKIPPED)
-		return core->cause == 0 && (job->spec.run_if == AP_RUN_IF_FAILED ||
-									(found.skipped && !found.long_bad));
-	for (int i = 0; i < job->spec.dependency_count; i++)
-	{
-		const Job *parent = dependency(job, i);
-
-		if (core->state == AP_JOB_CANCELED && is_bad(parent) &&
-			core->cause == (parent->cause ? parent->cause : parent->id))
-			return true;
-	}
-	return false;
-}
-
-/*
- * Ends a job that its dependencies or its parent rule out, once the core has.
- */
-static void
-adopt_end(Job *job)
-{
-	JobRow core;
-
-	if (job->final || !(is_given_up(job) || ap_state_is_final(state_of(job))))
-		return;
-	core = rig_inspect(job->id);
-	if (!ap_state_is_final(core.state))
-		return;
-	require(may_end_so(job, &core), "job %d may not end in state %d, cause %d",
-			rig_number(job->id), core.state, rig_number(core.cause));
-	end_job(job, core.state, core.cause);
-}
-
-static void
-compare_state(Job *job, bool chores_pending)
-{
-	JobRow core = rig_inspect(job->id);
-	ApJobState state = state_of(job);
-
-	/* Either news is on its way, or the launcher is. */
-	if (chores_pending && core.state == AP_JOB_BLOCKED && !job->final &&
-		job->committed && !job->running && !job->cut_off)
-		state = AP_JOB_BLOCKED;
-
-	/* A revived parent is blocked until its release. */
-	if (state == AP_JOB_WAITING && core.state == AP_JOB_BLOCKED &&
-		(job->intent & AP_INTENT_REVIVE))
-		state = AP_JOB_BLOCKED;
-
-	/* The holder of a failed dependency may be retrying it. */
-	if (state == AP_JOB_CANCELED && core.state == AP_JOB_BLOCKED &&
-		!job->final && survey(job).held_bad)
-		state = AP_JOB_BLOCKED;
-	if (state == AP_JOB_READY && core.state == AP_JOB_DELAYED &&
-		job->seen == AP_JOB_DELAYED &&
-		(rig.launcher_latch || rig.scheduler.launcher_at <= rig.now))
-		state = AP_JOB_DELAYED;
-
-	agree(job, "state", core.state, state);
-	agree(job, "cause", core.cause, job->cause);
-	agree(job, "attempts", core.attempts, job->attempts);
-
-	job->seen = state;
-	job->parked = state == AP_JOB_PARKED;
-	if (state == AP_JOB_READY && job->ready_since == 0)
-		job->ready_since = events;
-}
-
-static void
-compare_priority(Job *job)
-{
-	int32 core = rig_job(job->id)->priority;
-
-	agree(job, "priority", core, Min(Max(core, job->priority), job->ceiling));
-	job->priority = core;
-}
-
-/* With no chore or commit under way, all that can spread has spread. */
-static void
-compare_at_rest(Job *job)
-{
-	for (int i = 0; lends_priority(job) && i < job->spec.dependency_count; i++)
-	{
-		const Job *parent = dependency(job, i);
-
-		if (!parent->final && !job->work_done)
-			agree(parent, "priority", parent->priority,
-				  Max(parent->priority, job->priority));
-	}
-	if (parent_of(job) && lends_priority(parent_of(job)) && !job->final)
-		agree(job, "priority", job->priority,
-			  Max(job->priority, parent_of(job)->priority));
-	require(job->final || !is_given_up(job) || job->running || job->cut_off ||
-				job->holder != AP_NO_PROC,
-			"job %d outlives a parent that has given up", rig_number(job->id));
-	job->ceiling = job->priority;
-	job->settled = job->final;
-}
-
-static void
-compare_pool(int number)
-{
-	const ApPool *pool = rig.pools[number];
-	const Totals *expected = &totals[number];
-	int32 in_state[AP_JOB_STATES] = {0};
-	int depth = 0;
-	int retrying = 0;
-
-	foreach_job(job)
-	{
-		if (job->spec.pool != number || job->final)
-			continue;
-		depth++;
-		in_state[job->seen]++;
-		retrying += job->seen == AP_JOB_DELAYED && job->attempts > 0;
-	}
-	require(pool->depth == depth && pool->retrying == retrying &&
-				memcmp(pool->jobs, in_state, sizeof(in_state)) == 0,
-			"pool %d miscounts its jobs", number);
-	require(pool->stats.submitted == expected->submitted &&
-				pool->stats.retried == expected->retried &&
-				memcmp(pool->stats.ended, expected->ended,
-					   sizeof(expected->ended)) == 0,
-			"pool %d has the wrong totals", number);
-}
-
-static void
-compare_history(void)
-{
-	int64 history[AP_JOB_STATES] = {0};
-
-	foreach_job(job)
-	{
-		history[job->end] += job->final && job->committed && !job->spec.spawn;
-	}
-	require(memcmp(rig.database->history, history, sizeof(history)) == 0,
-			"the database miscounts its history");
-}
-
-/* check_scheduler() recounts the unfinished jobs, which are all in memory. */
-static void
-compare_run(void)
-{
-	ApRun *run = ap_tree_first(&rig.database->runs);
-	int64 expected[AP_TALLIES] = {0};
-
-	if (run == NULL)
-		return;
-	foreach_job(job)
-	{
-		if (job->final && job->committed && !job->spec.spawn &&
-			!rig_inspect(job->id).removed)
-			expected[ap_tally_of(job->end, true)]++;
-	}
-	for (int tally = AP_TALLY_OK; tally < AP_TALLIES; tally++)
-		require(run->counts.jobs[tally] == expected[tally],
-				"the run has %lld jobs under tally %d, not %lld",
-				(long long) run->counts.jobs[tally], tally,
-				(long long) expected[tally]);
-}
-
+/* Applies an event, and then fails unless the core agrees with the model. */
 void
 model_observe(const Event *event)
 {
-	bool chores_pending = rig.database->chores > 0;
-
-	events++;
+	model.events++;
 	apply(event);
-	raise_ceilings();
-	foreach_job(job)
-	{
-		adopt_deadline(job);
-		adopt_end(job);
-	}
-	foreach_job(job)
-	{
-		compare_state(job, chores_pending);
-		if (!job->final)
-			compare_priority(job);
-		if (!chores_pending && rig.committing == 0)
-			compare_at_rest(job);
-	}
-	for (int pool = 0; pool < RIG_POOLS && rig.pools[pool]; pool++)
-		compare_pool(pool);
-	compare_history();
-	compare_run();
+	model_compare();
 }

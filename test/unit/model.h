@@ -14,8 +14,6 @@
 #define MODEL_JOBS 160
 
 extern void model_open(void);
-
-/* Applies an event, and then fails unless the core agrees with the model. */
 extern void model_limit(int pool, ApAccountKind kind, int which,
 						int32 max_running);
 extern void model_resume(int64 id);

@@ -241,3 +241,10 @@ ap_lock_is_held(void)
 {
 	return true;
 }
+
+/* Serves as ApLog.current_subtransaction; the rig has only savepoints. */
+SubTransactionId
+rig_subtransaction(void)
+{
+	return TopSubTransactionId;
+}

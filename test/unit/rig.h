@@ -139,6 +139,8 @@ extern void rig_unlock(Process *process);
 extern void rig_conclude(Process *process, EventKind kind, int64 id,
 						 int64 value);
 
+extern SubTransactionId rig_subtransaction(void);
+
 extern int64 rig_add_row(const JobSpec *spec);
 extern JobRow *rig_row(int64 id);
 extern void rig_write_row(const ApJob *job);

@@ -10,7 +10,6 @@
 #include "rig_crew.h"
 #include "rig_session.h"
 #include "scheduler/job.h"
-#include "scheduler/pool.h"
 #include "scheduler/slots.h"
 #include "scheduler/sublane.h"
 #include "scheduler/worker.h"

@@ -20,12 +20,6 @@
 
 ApLog *ap_log;
 
-static SubTransactionId
-only_subtransaction(void)
-{
-	return TopSubTransactionId;
-}
-
 /* A running job may always be too far on to stop, so the rig lets it run. */
 static void
 let_run(ApPass *pass, ApJob *job)
@@ -39,7 +33,7 @@ enter(Session *session)
 	ap_log = &session->log;
 	ap_log->scheduler = &rig.scheduler;
 	ap_log->proc = session->process.proc;
-	ap_log->current_subtransaction = only_subtransaction;
+	ap_log->current_subtransaction = rig_subtransaction;
 	ap_log->cancel_running_job = let_run;
 	if (ap_log->count + 2 > ap_log->capacity)
 	{

@@ -58,12 +58,6 @@ draw(int count)
 	return (int) pg_prng_uint64_range(&prng, 0, count - 1);
 }
 
-static SubTransactionId
-only_subtransaction(void)
-{
-	return TopSubTransactionId;
-}
-
 static ApPass *
 enter(Client *client)
 {
@@ -204,7 +198,7 @@ run(int seed)
 	{
 		clients[i].process = (Process){.proc = i};
 		clients[i].log =
-			(ApLog){&rig.scheduler, i, only_subtransaction,
+			(ApLog){&rig.scheduler, i, rig_subtransaction,
 					.actions = clients[i].actions, .capacity = 2 * STEPS};
 	}
 	for (int id = 1; id <= JOBS; id++)

@@ -26,12 +26,6 @@ static Process submitter = {.proc = IDLERS};
 static ApAction actions[IDLERS];
 static ApLog submitter_log;
 
-static SubTransactionId
-only_subtransaction(void)
-{
-	return TopSubTransactionId;
-}
-
 /* Submits that many jobs in one transaction, and commits it. */
 static void
 submit(const char *handler, int count)
@@ -82,7 +76,7 @@ main(void)
 
 	rig_open();
 	rig_configure(0, rig_fixed_pool(1));
-	submitter_log = (ApLog){&rig.scheduler, IDLERS, only_subtransaction,
+	submitter_log = (ApLog){&rig.scheduler, IDLERS, rig_subtransaction,
 							.actions = actions, .capacity = IDLERS};
 	ap_log = &submitter_log;
 
