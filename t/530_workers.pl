@@ -10,6 +10,7 @@ use AsyncpoolTest qw(:all);
 use AsyncpoolTest::Server qw(new_standby);
 use IPC::Run;
 use JSON::PP qw(encode_json);
+use POSIX qw(WNOHANG WUNTRACED);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
@@ -209,6 +210,24 @@ for my $crew (@crews)
 	is(exit_of($crew->{$_}), 0, "$crew->{name}: the $_ worker exits") for qw(patient hasty);
 	job_becomes($crew, $crew->{prompt}, 'ok|1|1', 'a handler may finish within the grace');
 	job_becomes($crew, $crew->{stuck}, 'ready|0|0', 'and after it the job is released');
+}
+
+# With prefetch, Node.js has its claim ready at the server, but commits it only on hearing of jobs.
+for my $crew (grep { $_->{name} =~ /^Node/ } @crews)
+{
+	local $ENV{PGAPPNAME} = "idle $crew->{name}";
+	my $worker = start_worker($crew, 'idle', prefetch => 1, lease => 3600);
+
+	poll_sql(
+		$db, qq{
+		SELECT count(*) = 1 FROM pg_stat_activity
+		WHERE application_name = '$ENV{PGAPPNAME}' AND wait_event_type = 'Extension'});
+	kill 'STOP', $worker->{pid};
+	poll_until('a worker to stop', sub { waitpid($worker->{pid}, WNOHANG | WUNTRACED) > 0 });
+	my $id = enqueue($crew, 'idle', {});
+	job_becomes($crew, $id, 'running|1|0', 'a waiting worker claims without a round trip');
+	kill 'KILL', $worker->{pid};
+	job_becomes($crew, $id, 'ready|0|0', 'and spends no attempt if it never hears of the job');
 }
 
 poll_sql($db, "SELECT now() > started_at + '4.5s' FROM asyncpool.jobs WHERE id = $crews[-1]{long}");

@@ -7,12 +7,11 @@
 
 const { setTimeout: sleep, setImmediate: nextTurn } = require('timers/promises');
 const { Pool } = require('pg');
+const { Claim } = require('./claim');
 
 /** @import * as Api from './index' */
 /** @import { PoolClient } from 'pg' */
 
-const CLAIM = 'SELECT * FROM asyncpool.claim($1::text[], $2::integer, $3::interval, $4::text)';
-const AWAIT = 'CALL asyncpool.await_jobs($1::text[], $2::interval, $3::text)';
 const COMPLETE = 'SELECT asyncpool.complete($1::bigint[], $2::jsonb, $3::boolean)';
 const FAIL = 'SELECT asyncpool.fail($1::bigint, $2::text, $3::text, $4::boolean)';
 const RENEW = 'SELECT unnest(asyncpool.renew($1::bigint[], $2::interval)) AS token';
@@ -21,6 +20,10 @@ const RELEASE = 'SELECT asyncpool.release($1::bigint[], now() + $2::interval)';
 const STALE = 'AP005';
 const STATEMENT_TIMEOUT = '57014';
 const RETRY_MS = 250;
+
+// With this many jobs queued, successes wait that long for others to share their call.
+const BUSY_JOBS = 250;
+const LINGER_MS = 5;
 
 class NoRetry extends Error {}
 
@@ -39,8 +42,15 @@ const isTransient = (error) => !error.severity || /^(08|25006|40|53|57)/.test(er
 /** @param {number} seconds */
 const interval = (seconds) => `${seconds.toFixed(3)} s`;
 
+/** When a lease that begins now runs out. @param {number} seconds */
+const expiry = (seconds) => Math.ceil(performance.now() + seconds * 1000);
+
 /** @param {Job[]} jobs */
 const tokens = (jobs) => `{${jobs.map((job) => job.token).join()}}`;
+
+/** @param {string[]} texts */
+const textArray = (texts) =>
+  `{${texts.map((text) => `"${text.replace(/["\\]/g, '\\$&')}"`).join()}}`;
 
 /** Text as PostgreSQL can store it. @param {unknown} text */
 const storable = (text) => String(text).replaceAll('\0', '');
@@ -57,17 +67,19 @@ class Job {
   /** @type {'claimed' | 'running' | 'ended'} */
   state = 'claimed';
   lost = false;
+  expires = 0;
+  /** Its place among the jobs that the worker holds, or -1. */
+  place = -1;
 
-  /** @param {any} row @param {number} expires @param {Pool} pool */
-  constructor(row, expires, pool) {
+  /** @param {any[]} row of claim(), as text @param {Pool} pool */
+  constructor(row, pool) {
     /** @type {string} */
-    this.token = String(row.token);
-    this.id = String(row.id);
-    this.handler = row.handler;
-    this.payload = row.payload;
-    this.attempt = row.attempt;
-    this.meta = row.meta;
-    this.expires = expires;
+    this.token = row[0];
+    this.id = row[1];
+    this.handler = row[2];
+    this.payload = row[3] && JSON.parse(row[3]);
+    this.attempt = Number(row[4]);
+    this.meta = row[5] && JSON.parse(row[5]);
     this.#pool = pool;
   }
 
@@ -107,9 +119,13 @@ class Worker {
   #transactions;
   /** @type {Map<string, Api.Handler>} */
   #handlers = new Map();
-  /** Every job whose lease is renewed, by token. @type {Map<string, Job>} */
-  #held = new Map();
-  /** Those yet to start. @type {Job[]} */
+  /**
+   * Every job whose lease is renewed.  A Map or a Set would keep ended jobs from the young
+   * generation's collector, through the tables that it has outgrown.
+   * @type {Job[]}
+   */
+  #held = [];
+  /** Those yet to start, the next one last. @type {Job[]} */
   #queue = [];
   /** Those that have succeeded, for the next call of complete(). @type {Job[]} */
   #succeeded = [];
@@ -146,7 +162,8 @@ class Worker {
       connectionTimeoutMillis: limit,
       ...(typeof connection === 'string' ? { connectionString: connection } : connection),
     };
-    this.#control = new Pool({ ...config, max: 4, idleTimeoutMillis: 0, query_timeout: limit });
+    const control = { max: 4, idleTimeoutMillis: 0, query_timeout: limit, pipeline: false };
+    this.#control = new Pool({ ...config, ...control });
     this.#transactions = new Pool({ ...config, max: concurrency });
     for (const connections of [this.#control, this.#transactions]) {
       // A broken connection shows in the next query, if there is one.
@@ -214,10 +231,8 @@ class Worker {
       let client;
       try {
         client = await this.#control.connect();
-        while (!this.#stopping) {
-          await this.#claim(client);
-          failures = 0;
-        }
+        for (let idle = false; !this.#stopping; failures = 0)
+          idle = await this.#claim(client, idle);
       } catch (/** @type {any} */ error) {
         if (this.#stopping) break;
         if (/^(22|3F|42)/.test(error.code)) throw error;
@@ -229,61 +244,77 @@ class Worker {
     }
   }
 
-  /** Claim what there is room for, then wait for more. @param {PoolClient} client */
-  async #claim(client) {
-    const { concurrency, prefetch, lease, pool } = this.#options;
-    const names = [...this.#handlers.keys()];
+  /**
+   * Claim what there is room for, and return whether there was less than that.
+   * @param {PoolClient} client @param {boolean} idle wait for jobs first
+   */
+  async #claim(client, idle) {
+    const { concurrency, prefetch, lease, pool = null } = this.#options;
+    const names = textArray([...this.#handlers.keys()]);
     // A handler whose job is lost takes up its lane until it returns.
-    const room = () => concurrency + prefetch - Math.max(this.#held.size, this.#lanes);
+    const room = () => concurrency + prefetch - Math.max(this.#held.length, this.#lanes);
 
     await this.#until(() => this.#stopping || room() >= Math.max(1, prefetch / 2));
-    if (this.#stopping) return;
+    if (this.#stopping) return false;
 
     // By halves, so that the server claims one while the handlers work on the other.
-    const wanted = Math.min(room(), concurrency + Math.ceil(prefetch / 2));
-    const { rows } = await client.query(CLAIM, [names, wanted, interval(lease), pool]);
-    const expires = performance.now() + lease * 1000;
-    for (const row of rows) {
-      const job = new Job(row, expires, this.#transactions);
-      this.#held.set(job.token, job);
-      this.#queue.push(job);
-    }
-    while (this.#queue.length > 0 && this.#lanes < concurrency && !this.#stopping) this.#lane();
-    if (rows.length === wanted || this.#stopping) return;
+    let wanted = Math.min(room(), concurrency + Math.ceil(prefetch / 2));
+    // Should we stall in a wait, what it claims is charged an attempt.  Only prefetch allows that.
+    if (idle) wanted = prefetch > 0 ? Math.min(wanted, concurrency) : 0;
 
-    await new Promise((resolve, reject) => {
-      this.#interrupt = () => resolve(null);
-      client
-        .query(AWAIT, [names, interval(lease / 3), pool])
-        .then(resolve, (error) => (error.code === STATEMENT_TIMEOUT ? resolve : reject)(error));
+    /** @type {Job[]} */
+    const jobs = [];
+    const claimed = await new Promise((resolve, reject) => {
+      this.#interrupt = () => idle && resolve(false);
+      client.query(
+        new Claim(
+          idle ? [names, interval(lease / 3), pool] : null,
+          wanted > 0 ? [names, String(wanted), interval(lease), pool] : null,
+          (row) => jobs.push(new Job(row, this.#transactions)),
+          (error) => {
+            if (!error || (idle && error.code === STATEMENT_TIMEOUT)) resolve(!error);
+            else reject(error);
+          },
+        ),
+      );
     });
+    if (claimed) this.#take(jobs);
+    return jobs.length < wanted;
   }
 
-  /** Run queued jobs, one after another. */
+  /** @param {Job[]} jobs */
+  #take(jobs) {
+    const { concurrency, lease } = this.#options;
+    const expires = expiry(lease);
+
+    for (const job of jobs) {
+      job.expires = expires;
+      job.place = this.#held.push(job) - 1;
+    }
+    this.#queue = jobs.reverse().concat(this.#queue);
+    while (this.#queue.length > 0 && this.#lanes < concurrency && !this.#stopping) this.#lane();
+  }
+
+  /** Run queued jobs one after another, and see to their outcomes. */
   async #lane() {
     this.#lanes++;
-    for (let job; !this.#stopping && (job = this.#queue.shift());) {
-      if (!job.lost) await this.#perform(job);
+    for (let job; !this.#stopping && (job = this.#queue.pop());) {
+      if (job.lost) continue;
+      try {
+        job.state = 'running';
+        const result = await this.#handlers.get(job.handler)?.(job);
+        job.state = 'ended';
+        if (result != null) job.result = JSON.stringify(result);
+        if (job.client) await this.#commit(job, await job.client);
+        else if (!job.lost && this.#succeeded.push(job) === 1) this.#completeSoon();
+      } catch (error) {
+        job.state = 'ended';
+        await this.#rollBack(job);
+        await this.#fail(job, error);
+      }
     }
     this.#lanes--;
     this.#wake();
-  }
-
-  /** Run the handler, and see to the outcome. @param {Job} job */
-  async #perform(job) {
-    try {
-      job.state = 'running';
-      try {
-        job.result = JSON.stringify((await this.#handlers.get(job.handler)?.(job)) ?? undefined);
-      } finally {
-        job.state = 'ended';
-      }
-      if (job.client) await this.#commit(job, await job.client);
-      else if (!job.lost) this.#completeSoon(job);
-    } catch (error) {
-      await this.#rollBack(job);
-      await this.#fail(job, error);
-    }
   }
 
   /** @param {Job} job @param {PoolClient} client */
@@ -320,13 +351,15 @@ class Worker {
     this.#forget(jobs);
   }
 
-  /** Jobs that end while one call is under way share the next. @param {Job} job */
-  async #completeSoon(job) {
-    this.#succeeded.push(job);
+  /** Jobs that end while one call is under way share the next. */
+  async #completeSoon() {
     if (this.#completing) return;
     this.#completing = true;
     await nextTurn();
-    while (this.#succeeded.length > 0) await this.#complete(this.#succeeded.splice(0));
+    while (this.#succeeded.length > 0) {
+      if (this.#queue.length >= BUSY_JOBS) await sleep(LINGER_MS);
+      await this.#complete(this.#succeeded.splice(0));
+    }
     this.#completing = false;
   }
 
@@ -365,25 +398,30 @@ class Worker {
 
   /** @param {Job[]} jobs */
   #forget(jobs) {
-    for (const job of jobs) this.#held.delete(job.token);
+    for (const job of jobs) {
+      if (job.place < 0) continue;
+      const last = /** @type {Job} */ (this.#held.pop());
+      if (last !== job) this.#held[(last.place = job.place)] = last;
+      job.place = -1;
+    }
     this.#wake();
   }
 
   /** @param {Job[]} jobs */
   #lose(jobs) {
-    for (const job of jobs) if (this.#held.has(job.token)) job.lose();
+    for (const job of jobs) if (job.place >= 0) job.lose();
     this.#forget(jobs);
   }
 
   async #renew() {
     const { lease, onError } = this.#options;
-    const jobs = [...this.#held.values()];
+    const jobs = [...this.#held];
 
     if (jobs.length === 0) return;
     try {
       const { rows } = await this.#control.query(RENEW, [tokens(jobs), interval(lease)]);
       const stale = new Set(rows.map((row) => String(row.token)));
-      const expires = performance.now() + lease * 1000;
+      const expires = expiry(lease);
       for (const job of jobs) job.expires = expires;
       this.#lose(jobs.filter((job) => stale.has(job.token)));
     } catch (error) {
@@ -401,14 +439,14 @@ class Worker {
     }, this.#options.grace * 1000);
 
     await this.#release(this.#queue.splice(0));
-    await this.#until(() => this.#closing || this.#held.size === 0);
+    await this.#until(() => this.#closing || this.#held.length === 0);
     clearTimeout(timer);
     this.#closing = true;
 
-    const abandoned = [...this.#held.values()].filter((job) => job.state === 'running');
+    const abandoned = this.#held.filter((job) => job.state === 'running');
     for (const job of abandoned) job.lose();
     await this.#release(abandoned);
-    await this.#until(() => this.#held.size === 0);
+    await this.#until(() => this.#held.length === 0);
   }
 }
 
