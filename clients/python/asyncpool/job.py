@@ -33,11 +33,21 @@ class Job:
     #: Counts from 1.
     attempt: int
     meta: Any
-    #: Set once the job is no longer this worker's.  What the handler does next is ignored.
-    canceled: Event = field(default_factory=Event, repr=False)
 
+    _lost: bool = field(default=False, repr=False)
     _begin: Callable[[], Connection] | None = field(default=None, repr=False)
     _connection: Connection | None = field(default=None, repr=False)
+
+    @property
+    def canceled(self) -> Event:
+        """Set once the job is no longer this worker's.  What the handler does next is ignored."""
+        # Made on demand, since it is a good part of what a job costs.  setdefault() is atomic.
+        event: Event = vars(self).get("_event") or vars(self).setdefault("_event", Event())
+        return event
+
+    def _lose(self) -> None:
+        self._lost = True
+        self.canceled.set()
 
     def transaction(self) -> Connection:
         """The connection on which the job will complete, inside a transaction.

@@ -12,7 +12,7 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
 from queue import Empty, SimpleQueue
@@ -34,6 +34,10 @@ RELEASE = "SELECT asyncpool.release(%s::bigint[], now() + %s::interval)"
 STALE = "AP005"
 RETRY_SECONDS = 0.25
 
+# With this many jobs queued, successes wait that long for others to share their call.
+BUSY_JOBS = 250
+LINGER_SECONDS = 0.005
+
 #: What it returns is the job's result, as JSON.  If it raises, the attempt fails.
 Handler = Callable[[Job], object]
 H = TypeVar("H", bound=Handler)
@@ -50,6 +54,11 @@ def is_transient(error: psycopg.Error) -> bool:
 
 def storable(text: str) -> str:
     return text.replace("\0", "").encode(errors="replace").decode()
+
+
+def tokens(jobs: Iterable[Job]) -> str:
+    """As an array's text, which psycopg would take much longer to make from a list."""
+    return f"{{{','.join([str(job.token) for job in jobs])}}}"
 
 
 def results_array(results: Sequence[str]) -> str | None:
@@ -215,7 +224,7 @@ class Worker:
         while job := self._queue.get():
             if self._stopping.is_set():
                 self._release(link, [job])
-            elif not job.canceled.is_set():
+            elif not job._lost:
                 try:
                     self._perform(link, job)
                 except BaseException as error:
@@ -227,7 +236,8 @@ class Worker:
             with self._changed:
                 self._running.add(job)
             try:
-                result = json.dumps(self._handlers[job.handler](job), allow_nan=False)
+                value = self._handlers[job.handler](job)
+                result = "null" if value is None else json.dumps(value, allow_nan=False)
             finally:
                 job._begin = None
                 with self._changed:
@@ -235,16 +245,16 @@ class Worker:
                     if job not in self._held:
                         self._changed.notify_all()
 
-            if job.canceled.is_set():
+            if job._lost:
                 raise InterruptedError("the job is no longer this worker's")
             if job._connection is None:
                 self._succeeded.put((job, result))
                 return
-            job._connection.execute(COMPLETE, ([job.token], results_array([result]), True))
+            job._connection.execute(COMPLETE, (tokens([job]), results_array([result]), True))
         self._forget([job])
 
     def _fail(self, link: Link, job: Job, error: BaseException) -> None:
-        if job.canceled.is_set() or getattr(error, "sqlstate", None) == STALE:
+        if job._lost or getattr(error, "sqlstate", None) == STALE:
             self._forget([job])
         elif isinstance(error, Snooze):
             self._release(link, [job], error.delay)
@@ -257,7 +267,7 @@ class Worker:
 
     def _release(self, link: Link, jobs: list[Job], delay: timedelta | None = None) -> None:
         if jobs:
-            self._give_up(link, jobs, RELEASE, [job.token for job in jobs], delay)
+            self._give_up(link, jobs, RELEASE, tokens(jobs), delay)
 
     def _give_up(self, link: Link, jobs: list[Job], sql: str, *values: object) -> None:
         """Should the server refuse to hear of it, the leases run out."""
@@ -270,6 +280,8 @@ class Worker:
     def _complete(self, link: Link) -> None:
         """Jobs that end while one call is under way share the next."""
         while first := self._succeeded.get():
+            if self._queue.qsize() >= BUSY_JOBS:
+                time.sleep(LINGER_SECONDS)
             batch = [first]
             while not self._succeeded.empty() and (another := self._succeeded.get()):
                 batch.append(another)
@@ -281,7 +293,7 @@ class Worker:
         jobs = [job for job, _ in batch]
         results = results_array([result for _, result in batch])
         try:
-            self._report(link, jobs, COMPLETE, [job.token for job in jobs], results, False)
+            self._report(link, jobs, COMPLETE, tokens(jobs), results, False)
             self._forget(jobs)
         except psycopg.Error as error:
             # A result that the server refuses must fail only its own job.
@@ -302,7 +314,7 @@ class Worker:
                     return
                 if not is_transient(error):
                     raise
-                if self._closing.is_set() or all(job.canceled.is_set() for job in jobs):
+                if self._closing.is_set() or all(job._lost for job in jobs):
                     log.warning("cannot report on jobs: %s", error)
                     return
             time.sleep(RETRY_SECONDS)
@@ -324,7 +336,7 @@ class Worker:
             if not held:
                 continue
             try:
-                rows = link.query(RENEW, [job.token for job in held], self._lease)
+                rows = link.query(RENEW, tokens(held), self._lease)
                 stale = {token for token, in rows}
                 held = {job: -math.inf if job.token in stale else self._lease_end() for job in held}
                 pause = period
@@ -336,7 +348,7 @@ class Worker:
                 for job in held.keys() & self._held.keys():
                     self._held[job] = held[job]
                     if held[job] < time.monotonic():
-                        job.canceled.set()
+                        job._lose()
                         self._forget([job])
 
     def _wind_down(self, claimer: threading.Thread) -> None:
@@ -357,7 +369,7 @@ class Worker:
                 self._closing.set()
                 abandoned = list(self._running & self._held.keys())
                 for job in abandoned:
-                    job.canceled.set()
+                    job._lose()
             timer.cancel()
             self._release(link, abandoned)
 
