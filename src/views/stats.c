@@ -12,6 +12,7 @@
 #include "admission/pool_config.h"
 #include "api/arguments.h"
 #include "base/clock.h"
+#include "base/scratch.h"
 #include "base/settings.h"
 #include "mb/pg_wchar.h"
 #include "scheduler/condition.h"
@@ -23,6 +24,16 @@
 
 /* Jobs of one queue that are looked at for the oldest ready one */
 #define MAX_SEARCHED 256
+
+/* Pools that are copied at each taking of the lock */
+#define POOLS_AT_ONCE 16
+
+typedef struct PoolCopy
+{
+	ApPool pool;
+	int64 ready_for; /* how long its oldest ready job has been so */
+	ApVerdict verdict;
+} PoolCopy;
 
 /*
  * Returns when the longest-waiting of a pool's ready or parked jobs became so,
@@ -157,12 +168,40 @@ put_pool(ApOutput *out, const ApPool *pool, int64 ready_for,
 }
 
 /*
+ * Copies up to POOLS_AT_ONCE pools, from the cursor on, and moves the cursor
+ * past them.  Returns how many.  Takes the lock.
+ */
+static int
+copy_pools(int64 *cursor, PoolCopy *copies)
+{
+	ApPass *pass = ap_lock();
+	int count = 0;
+
+	for (ApPool *pool = ap_tree_seek(&ap_db->pools, ap_key(*cursor, 0));
+		 pool && count < POOLS_AT_ONCE; pool = ap_tree_next(&pool->node))
+	{
+		int64 oldest_at = oldest_ready_at_relocking(pool);
+		PoolCopy *copy = &copies[count++];
+
+		copy->pool = *pool;
+		copy->ready_for = pass->now - Min(oldest_at, pass->now);
+		copy->verdict = ap_condition_verdict(pool, pass->tick);
+		*cursor = pool->node.key.major + 1;
+	}
+	ap_unlock();
+	return count;
+}
+
+/*
  * _stat_pools() returns a row for each pool of this database.  It takes the
- * lock once for each, so the rows are not of one moment.
+ * lock once for every few, so the rows are not of one moment.
  */
 AP_SQL_FUNCTION(asyncpool_stat_pools)
 {
+	PoolCopy *copies = palloc(sizeof(PoolCopy) * POOLS_AT_ONCE);
+	int64 cursor = 0;
 	ApOutput out;
+	int count;
 
 	ap_output_begin(&out, fcinfo);
 
@@ -172,28 +211,18 @@ AP_SQL_FUNCTION(asyncpool_stat_pools)
 	 * the same limit suits both.
 	 */
 	ap_output_allow_memory(&out, ap_max_memory());
-	for (int64 cursor = 0;;)
+	while ((count = copy_pools(&cursor, copies)) > 0)
 	{
-		ApPass *pass = ap_lock();
-		ApPool *pool = ap_tree_seek(&ap_db->pools, ap_key(cursor, 0));
-		int64 oldest_at = pool ? oldest_ready_at_relocking(pool) : AP_NEVER;
-		int64 ready_for = pass->now - Min(oldest_at, pass->now);
-		ApVerdict verdict;
-		ApPool copy;
+		MemoryContext scratch = ap_scratch_begin();
 
-		if (pool)
+		for (PoolCopy *copy = copies; copy < copies + count; copy++)
 		{
-			copy = *pool;
-			verdict = ap_condition_verdict(pool, pass->tick);
+			if (ap_pool_config(&copy->pool, ap_my_proc())->exists)
+				put_pool(&out, &copy->pool, copy->ready_for, &copy->verdict);
 		}
-		ap_unlock();
-		if (pool == NULL)
-			return (Datum) 0;
-
-		cursor = copy.node.key.major + 1;
-		if (ap_pool_config(&copy, ap_my_proc())->exists)
-			put_pool(&out, &copy, ready_for, &verdict);
+		ap_scratch_end(scratch);
 	}
+	return (Datum) 0;
 }
 
 /*
