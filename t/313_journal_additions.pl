@@ -144,4 +144,12 @@ $node->restart;
 $user = session($node);
 is(exercise('with dropped columns'), '', 'with dropped columns: nothing is logged');
 
+# A row that ended before the column would read as having the old default.
+my $other = new_node('other');
+sql($other, 'ALTER TABLE asyncpool.job ADD note integer DEFAULT 7');
+sql($other, 'ALTER TABLE asyncpool.job ALTER note DROP DEFAULT');
+sql($other, q{SELECT asyncpool.schedule('SELECT')});
+is(sql($other, 'SELECT note IS NULL FROM asyncpool.job'),
+	't', 'a default that has been dropped does not apply to new jobs');
+
 done_testing();

@@ -16,18 +16,23 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
+#include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_opclass.h"
 #include "catalog/pg_type.h"
 #include "journal/layout.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/typcache.h"
+#include "utils/syscache.h"
 
 static ApLayout layouts[AP_TABLES];
+
+/* Descriptors of the first so many attributes, made as they are needed */
+static TupleDesc prefixes[AP_TABLES][AP_MAX_COLUMNS];
 
 static bool
 has_expected_type(Form_pg_attribute attribute, Oid expected)
@@ -56,6 +61,7 @@ find_columns(const ApTableDefinition *definition, Relation heap,
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(heap), i);
 		int column = 0;
 
+		layout->columns[i] = AP_NO_COLUMN;
 		if (attribute->attisdropped)
 			continue;
 		while (column < definition->column_count &&
@@ -75,6 +81,7 @@ find_columns(const ApTableDefinition *definition, Relation heap,
 					errmsg("column \"%s\" of table asyncpool.%s has the wrong type",
 						   NameStr(attribute->attname), definition->name));
 		layout->attributes[column] = attribute->attnum;
+		layout->columns[i] = (uint8) column;
 		if (definition->columns[column].type == AP_TYPE_TYPES)
 			layout->type_element = get_element_type(attribute->atttypid);
 	}
@@ -92,13 +99,11 @@ is_attribute(const void *expression, AttrNumber attribute)
  * value is 0, "attribute IS NOT NULL"?
  */
 static bool
-leaves_out_only(const List *predicate, AttrNumber attribute, char value)
+leaves_out_only(const void *predicate, AttrNumber attribute, char value)
 {
-	const NullTest *test = linitial(predicate);
-	const OpExpr *op = linitial(predicate);
+	const NullTest *test = predicate;
+	const OpExpr *op = predicate;
 
-	if (list_length(predicate) != 1)
-		return false;
 	if (value == 0)
 		return IsA(test, NullTest) && test->nulltesttype == IS_NOT_NULL &&
 			   is_attribute(test->arg, attribute);
@@ -108,17 +113,52 @@ leaves_out_only(const List *predicate, AttrNumber attribute, char value)
 		   DatumGetChar(lsecond_node(Const, op->args)->constvalue) == value;
 }
 
-/* Is this an ordinary, complete B-tree on exactly the keys that we want? */
+/*
+ * Is this a built-in operator class of B-trees for that type?  For our types,
+ * all of those give the same order.
+ */
 static bool
-serves_as(Relation btree, ApIndex index, const ApTableDefinition *definition,
+is_usual_class(Oid class, Oid type)
+{
+	HeapTuple tuple = SearchSysCache1(CLAOID, ObjectIdGetDatum(class));
+	Form_pg_opclass form;
+	bool usual;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	form = (Form_pg_opclass) GETSTRUCT(tuple);
+	usual = class < FirstNormalObjectId && form->opcmethod == BTREE_AM_OID &&
+			form->opcintype == type;
+	ReleaseSysCache(tuple);
+	return usual;
+}
+
+/* Returns a column of a row of pg_index, or NULL if it is null. */
+static void *
+index_property(HeapTuple tuple, AttrNumber column)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(INDEXRELID, tuple, column, &isnull);
+
+	return isnull ? NULL : DatumGetPointer(value);
+}
+
+/*
+ * Does this row of pg_index describe an ordinary, complete B-tree on exactly
+ * the keys that we want?
+ */
+static bool
+serves_as(HeapTuple tuple, ApIndex index, const ApTableDefinition *definition,
 		  const ApLayout *layout)
 {
 	const ApIndexDefinition *wanted = &definition->indexes[index];
-	Form_pg_index form = btree->rd_index;
-	List *predicate = RelationGetIndexPredicate(btree);
+	Form_pg_index form = (Form_pg_index) GETSTRUCT(tuple);
+	oidvector *classes = index_property(tuple, Anum_pg_index_indclass);
+	oidvector *collations = index_property(tuple, Anum_pg_index_indcollation);
+	int2vector *options = index_property(tuple, Anum_pg_index_indoption);
+	text *predicate = index_property(tuple, Anum_pg_index_indpred);
 
-	if (btree->rd_rel->relam != BTREE_AM_OID || !form->indisvalid ||
-		!form->indimmediate || form->indisexclusion ||
+	if (!form->indisvalid || !form->indimmediate || form->indisexclusion ||
 		form->indisunique != (index == AP_INDEX_PRIMARY) ||
 		form->indnatts != wanted->key_count ||
 		form->indnkeyatts != wanted->key_count)
@@ -129,16 +169,20 @@ serves_as(Relation btree, ApIndex index, const ApTableDefinition *definition,
 		Oid type = definition->columns[wanted->keys[i]].type;
 
 		if (form->indkey.values[i] != layout->attributes[wanted->keys[i]] ||
-			btree->rd_indoption[i] != 0 ||
-			btree->rd_opfamily[i] !=
-				lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf ||
-			(type == TEXTOID && btree->rd_indcollation[i] != C_COLLATION_OID))
+			options->values[i] != 0 ||
+			!is_usual_class(classes->values[i], type) ||
+			(type == TEXTOID && collations->values[i] != C_COLLATION_OID))
 			return false;
 	}
-	return predicate == NIL ||
-		   leaves_out_only(predicate, form->indkey.values[0], wanted->left_out);
+	return predicate == NULL ||
+		   leaves_out_only(stringToNode(text_to_cstring(predicate)),
+						   form->indkey.values[0], wanted->left_out);
 }
 
+/*
+ * This reads pg_index instead of opening the indexes.  Most sessions use only
+ * the primary key, and opening the others would slow down their first call.
+ */
 static void
 find_indexes(const ApTableDefinition *definition, Relation heap,
 			 ApLayout *layout)
@@ -148,12 +192,15 @@ find_indexes(const ApTableDefinition *definition, Relation heap,
 
 	foreach(cell, oids)
 	{
-		Relation btree = index_open(lfirst_oid(cell), AccessShareLock);
+		HeapTuple tuple =
+			SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
 		int index = 0;
 
+		if (!HeapTupleIsValid(tuple))
+			elog(ERROR, "cache lookup failed for index %u", lfirst_oid(cell));
 		while (index < AP_INDEXES &&
 			   (OidIsValid(layout->indexes[index]) ||
-				!serves_as(btree, index, definition, layout)))
+				!serves_as(tuple, index, definition, layout)))
 			index++;
 
 		if (index == AP_INDEXES)
@@ -161,11 +208,49 @@ find_indexes(const ApTableDefinition *definition, Relation heap,
 		else
 		{
 			layout->indexes[index] = lfirst_oid(cell);
-			layout->partial[index] = RelationGetIndexPredicate(btree) != NIL;
+			layout->partial[index] =
+				index_property(tuple, Anum_pg_index_indpred) != NULL;
 		}
-		index_close(btree, AccessShareLock);
+		ReleaseSysCache(tuple);
 	}
 	list_free(oids);
+}
+
+static void
+forget_prefixes(ApTable table)
+{
+	for (int count = 0; count < AP_MAX_COLUMNS; count++)
+	{
+		if (prefixes[table][count])
+			FreeTupleDesc(prefixes[table][count]);
+		prefixes[table][count] = NULL;
+	}
+}
+
+/*
+ * Returns a descriptor for a tuple of an open table that is null after its
+ * first "count" attributes.  It may have only those.  The table's layout must
+ * be up to date.
+ */
+static TupleDesc
+descriptor_for(ApTable table, Relation heap, int count)
+{
+	TupleDesc whole = RelationGetDescr(heap);
+
+	if (!layouts[table].may_shorten ||
+		count >= Min(whole->natts, AP_MAX_COLUMNS))
+		return whole;
+	if (prefixes[table][count] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
+		TupleDesc prefix = CreateTemplateTupleDesc(count);
+
+		MemoryContextSwitchTo(caller);
+		for (int i = 1; i <= count; i++)
+			TupleDescCopyEntry(prefix, (AttrNumber) i, whole, (AttrNumber) i);
+		prefixes[table][count] = prefix;
+	}
+	return prefixes[table][count];
 }
 
 /*
@@ -181,12 +266,16 @@ ap_layout(ApTable table, Relation heap)
 	if (layouts[table].version != version)
 	{
 		ApLayout layout = {.version = version};
+		const TupleConstr *constraints;
 
 		find_columns(&ap_tables[table], heap, &layout);
 		find_indexes(&ap_tables[table], heap, &layout);
+		constraints = RelationGetDescr(heap)->constr;
 		layout.customized |=
 			heap->trigdesc && (heap->trigdesc->trig_insert_after_row ||
 							   heap->trigdesc->trig_delete_after_row);
+		layout.may_shorten = !(constraints && constraints->missing);
+		forget_prefixes(table);
 		layouts[table] = layout;
 	}
 	return &layouts[table];
@@ -214,20 +303,18 @@ void
 ap_row_from_tuple(ApRow *row, ApTable table, Relation heap, HeapTuple tuple)
 {
 	const ApLayout *layout = ap_layout(table, heap);
-	Datum values[MaxHeapAttributeNumber + 1];
-	bool nulls[MaxHeapAttributeNumber + 1];
+	TupleDesc descriptor =
+		descriptor_for(table, heap, HeapTupleHeaderGetNatts(tuple->t_data));
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
 
-	/* Element 0 is what a column reads as if the table lacks it. */
-	values[0] = 0;
-	nulls[0] = true;
-	heap_deform_tuple(tuple, RelationGetDescr(heap), &values[1], &nulls[1]);
-
-	row->table = table;
+	heap_deform_tuple(tuple, descriptor, values, nulls);
+	ap_row_init(row, table);
 	row->tid = tuple->t_self;
-	for (int column = 0; column < AP_MAX_COLUMNS; column++)
+	for (int i = 0; i < descriptor->natts; i++)
 	{
-		row->values[column] = values[layout->attributes[column]];
-		row->nulls[column] = nulls[layout->attributes[column]];
+		if (!nulls[i] && layout->columns[i] != AP_NO_COLUMN)
+			ap_row_set(row, layout->columns[i], values[i]);
 	}
 }
 
@@ -283,6 +370,26 @@ ap_row_to_attributes(const ApRow *row, Relation heap, HeapTuple old,
 			values[i] = stored_value(row, column, layout);
 		}
 	}
+}
+
+/*
+ * Returns the tuple for a row of an open table; "old" is as above.
+ *
+ * Most columns of most rows are null.  So the tuple ends with its last value,
+ * as one does that was stored before the later columns were added.
+ */
+HeapTuple
+ap_row_to_tuple(const ApRow *row, Relation heap, HeapTuple old)
+{
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
+	int count = RelationGetNumberOfAttributes(heap);
+
+	ap_row_to_attributes(row, heap, old, values, nulls);
+	while (count > 1 && nulls[count - 1])
+		count--;
+	return heap_form_tuple(descriptor_for(row->table, heap, count), values,
+						   nulls);
 }
 
 /*

@@ -96,17 +96,17 @@ static void
 insert(ApRow *row, Relation heap, HeapTuple old)
 {
 	const ApLayout *layout = ap_layout(row->table, heap);
-	TupleDesc descriptor = RelationGetDescr(heap);
-	Datum values[MaxHeapAttributeNumber];
-	bool nulls[MaxHeapAttributeNumber];
+	HeapTuple kept = layout->has_other_columns ? old : NULL;
 	Snapshot guard = InvalidSnapshot;
 	HeapTuple tuple;
 
 	ap_row_check_encoding(row);
-	ap_row_to_attributes(row, heap, layout->has_other_columns ? old : NULL,
-						 values, nulls);
 	if (layout->customized)
 	{
+		Datum values[MaxHeapAttributeNumber];
+		bool nulls[MaxHeapAttributeNumber];
+
+		ap_row_to_attributes(row, heap, kept, values, nulls);
 		row->tid = ap_customized_insert(row->table, heap, values, nulls);
 		return;
 	}
@@ -118,7 +118,7 @@ insert(ApRow *row, Relation heap, HeapTuple old)
 #ifdef USE_ASSERT_CHECKING
 	guard = ap_guard_snapshot();
 #endif
-	tuple = heap_form_tuple(descriptor, values, nulls);
+	tuple = ap_row_to_tuple(row, heap, kept);
 	simple_heap_insert(heap, tuple);
 	UnregisterSnapshot(guard);
 	row->tid = tuple->t_self;
