@@ -34,7 +34,9 @@ typedef struct Execution
 	const ApRow *row;
 	const char *command;
 	MemoryContext context; /* outlasts the job's transactions */
-	bool logged;		   /* log_statement has had the command logged */
+	List *statements;
+	ApScript *cached; /* if not NULL, the statements are the cache's */
+	bool logged;	  /* log_statement has had the command logged */
 
 	/* These are of the last statement that is not transaction control. */
 	DestReceiver *result;
@@ -125,14 +127,14 @@ is_lone_query(const List *plans)
 }
 
 static void
-run_cached(Execution *exec, CachedPlanSource *source)
+run_cached(Execution *exec, CachedPlanSource *source, DestReceiver *dest,
+		   QueryCompletion *completion)
 {
 	bool snapshot =
 		ap_parameters_need_snapshot(source->num_params, source->param_types);
 	ParamListInfo parameters;
 	CachedPlan *plan;
 
-	log_if_asked(exec, source->raw_parse_tree);
 	if (snapshot)
 		PushActiveSnapshot(GetTransactionSnapshot());
 	parameters =
@@ -140,13 +142,11 @@ run_cached(Execution *exec, CachedPlanSource *source)
 	if (snapshot)
 		PopActiveSnapshot();
 
-	exec->result = ap_result_receiver();
-	SetQueryCompletion(&exec->completion, source->commandTag, 0);
 	plan = GetCachedPlan(source, parameters, CurrentResourceOwner, NULL);
 	if (is_lone_query(plan->stmt_list))
 	{
-		run_query(exec, linitial(plan->stmt_list), parameters, exec->result,
-				  &exec->completion);
+		run_query(exec, linitial(plan->stmt_list), parameters, dest,
+				  completion);
 		ReleaseCachedPlan(plan, CurrentResourceOwner);
 		return;
 	}
@@ -154,28 +154,19 @@ run_cached(Execution *exec, CachedPlanSource *source)
 	/* The statement may commit, so the portal must own the reference. */
 	ReleaseCachedPlan(plan, CurrentResourceOwner);
 	plan = GetCachedPlan(source, parameters, NULL, NULL);
-	run_plans(exec, plan->stmt_list, plan, parameters, exec->result,
-			  &exec->completion);
+	run_plans(exec, plan->stmt_list, plan, parameters, dest, completion);
 }
 
 static void
-run_statement(Execution *exec, RawStmt *statement, bool gives_result)
+run_afresh(Execution *exec, RawStmt *statement, DestReceiver *dest,
+		   QueryCompletion *completion)
 {
 	bool analyzed =
 		analyze_requires_snapshot(statement) || IsA(statement->stmt, CallStmt);
-	DestReceiver *dest = None_Receiver;
 	ParamListInfo parameters = NULL;
-	QueryCompletion completion;
 	Oid *types = NULL;
 	int count = 0;
 	List *plans;
-
-	CHECK_FOR_INTERRUPTS();
-	log_if_asked(exec, statement);
-	pgstat_report_query_id(0, true);
-	SetQueryCompletion(&completion, CreateCommandTag(statement->stmt), 0);
-	if (gives_result)
-		dest = exec->result = ap_result_receiver();
 
 	/* No snapshot otherwise: SET TRANSACTION and LOCK must precede one. */
 	if (analyzed)
@@ -191,9 +182,35 @@ run_statement(Execution *exec, RawStmt *statement, bool gives_result)
 		PopActiveSnapshot();
 
 	if (is_lone_query(plans))
-		run_query(exec, linitial(plans), parameters, dest, &completion);
+		run_query(exec, linitial(plans), parameters, dest, completion);
 	else
-		run_plans(exec, plans, NULL, parameters, dest, &completion);
+		run_plans(exec, plans, NULL, parameters, dest, completion);
+}
+
+static void
+run_statement(Execution *exec, int position, bool gives_result)
+{
+	RawStmt *statement = list_nth(exec->statements, position);
+	DestReceiver *dest = None_Receiver;
+	CachedPlanSource *source = NULL;
+	QueryCompletion completion;
+
+	CHECK_FOR_INTERRUPTS();
+	log_if_asked(exec, statement);
+	if (position > 0)
+		pgstat_report_query_id(0, true);
+	SetQueryCompletion(&completion, CreateCommandTag(statement->stmt), 0);
+	if (gives_result)
+		dest = exec->result = ap_result_receiver();
+
+	if (exec->cached)
+		source =
+			ap_script_plan(exec->cached, position, exec->row, exec->command);
+	if (source)
+		run_cached(exec, source, dest, &completion);
+	else
+		run_afresh(exec, exec->cached ? copyObject(statement) : statement, dest,
+				   &completion);
 	if (gives_result)
 		exec->completion = completion;
 }
@@ -220,13 +237,13 @@ position_of_result(const List *statements)
 }
 
 /*
- * Parses and runs the command, and leaves the last statement's transaction for
+ * Runs the statements, and leaves the last statement's transaction for
  * the caller to commit.
  */
 static void
 run_script(Execution *exec)
 {
-	List *statements = pg_parse_query(exec->command);
+	List *statements = exec->statements;
 	int count = list_length(statements);
 	int result_at = position_of_result(statements);
 
@@ -242,7 +259,7 @@ run_script(Execution *exec)
 		MemoryContextSwitchTo(scratch ? scratch : exec->context);
 		if (count > 1)
 			BeginImplicitTransactionBlock();
-		run_statement(exec, statement, i == result_at);
+		run_statement(exec, i, i == result_at);
 		if (i == count - 1)
 			break;
 
@@ -305,18 +322,14 @@ void
 ap_run_command(ApAttempt *attempt, const char *command)
 {
 	Execution exec = {&attempt->row, command, CurrentMemoryContext};
-	CachedPlanSource *plan;
 
 	/* A query outside a portal expects this context to outlast its commits. */
 	PortalContext = exec.context;
 	attempt->phase = AP_PHASE_RUNNING;
 	arm_statement_timeout();
 	ap_plans_begin_job(exec.row);
-	plan = ap_plan_for(exec.row, command);
-	if (plan)
-		run_cached(&exec, plan);
-	else
-		run_script(&exec);
+	exec.statements = ap_script_parse(exec.row, command, &exec.cached);
+	run_script(&exec);
 	commit_with_outcome(&exec, attempt);
 	log_duration_if_asked(&exec);
 }

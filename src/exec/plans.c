@@ -14,6 +14,9 @@
  * They have no such key, so we also have them made again when the settings
  * change, and after a job in which one took the time from a literal like 'now'.
  *
+ * An entry holds a command's parsed statements.  Each is analyzed only when its
+ * turn comes, since those before it may change what it means.
+ *
  * The cache is direct-mapped, and takes a command at its second sighting, so
  * that commands that never repeat cost almost nothing.  It is local to the
  * process, and needs none of our locks.
@@ -40,17 +43,24 @@
 
 #define CACHE_SIZE 256
 #define MAX_KEY_BYTES 16384
+#define MAX_STATEMENTS 32
 
-typedef struct Entry
+struct ApScript
 {
 	uint32 last_miss; /* the hash of the last key not found here */
 	uint64 generation;
+	MemoryContext context; /* of all that follows, but the plans */
 	int key_length;
 	char *key;
-	CachedPlanSource *plan; /* NULL if the command cannot be cached */
-} Entry;
+	List *statements; /* NIL if the command cannot be cached */
+	struct
+	{
+		bool examined;
+		CachedPlanSource *plan; /* NULL if it cannot have one */
+	} * prepared;				/* one for each statement */
+};
 
-static Entry cache[CACHE_SIZE];
+static ApScript cache[CACHE_SIZE];
 static uint64 generation = 1;
 
 /* The settings that decide what a literal or an immutable function gives */
@@ -128,23 +138,28 @@ digest_of_settings(void)
 static void
 forget_other_plans(void)
 {
-	bool *valid[2 * CACHE_SIZE];
-	int count = 0;
+	List *valid = NIL;
+	ListCell *cell;
 
-	for (int i = 0; i < CACHE_SIZE; i++)
+	for (ApScript *script = cache; script < cache + CACHE_SIZE; script++)
 	{
-		CachedPlanSource *plan = cache[i].plan;
-
-		if (plan == NULL || !plan->is_valid ||
-			cache[i].generation != generation)
+		if (script->generation != generation)
 			continue;
-		valid[count++] = &plan->is_valid;
-		if (plan->gplan && plan->gplan->is_valid)
-			valid[count++] = &plan->gplan->is_valid;
+		for (int i = 0; i < list_length(script->statements); i++)
+		{
+			CachedPlanSource *plan = script->prepared[i].plan;
+
+			if (plan == NULL || !plan->is_valid)
+				continue;
+			valid = lappend(valid, &plan->is_valid);
+			if (plan->gplan && plan->gplan->is_valid)
+				valid = lappend(valid, &plan->gplan->is_valid);
+		}
 	}
 	ResetPlanCache();
-	while (count > 0)
-		*valid[--count] = true;
+	foreach(cell, valid)
+		*(bool *) lfirst(cell) = true;
+	list_free(valid);
 	ap_compiled_forget();
 }
 
@@ -277,32 +292,107 @@ make_key(const ApRow *row, char key[MAX_KEY_BYTES])
 }
 
 static bool
-is_cacheable(const List *statements)
+is_cacheable(const RawStmt *statement)
 {
-	Node *statement = list_length(statements) == 1 ?
-						  linitial_node(RawStmt, statements)->stmt :
-						  NULL;
+	return ap_statement_is_query(statement->stmt) ||
+		   IsA(statement->stmt, CallStmt);
+}
 
-	return statement &&
-		   (ap_statement_is_query(statement) || IsA(statement, CallStmt));
+static bool
+is_worth_caching(const List *statements)
+{
+	ListCell *cell;
+
+	foreach(cell, statements)
+	{
+		if (is_cacheable(lfirst(cell)))
+			return list_length(statements) <= MAX_STATEMENTS;
+	}
+	return false;
+}
+
+static void
+evict(ApScript *script)
+{
+	for (int i = 0; i < list_length(script->statements); i++)
+	{
+		if (script->prepared[i].plan)
+			DropCachedPlan(script->prepared[i].plan);
+	}
+	if (script->context)
+		MemoryContextDelete(script->context);
+	*script = (ApScript){0};
+}
+
+/* Fills in an empty entry, which stays empty if that fails. */
+static void
+store(ApScript *script, const char *key, int length, const List *statements)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "asyncpool script", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ApScript stored = {.generation = generation,
+					   .context = context,
+					   .key_length = length,
+					   .key = memcpy(palloc(length), key, length)};
+
+	if (is_worth_caching(statements))
+	{
+		stored.statements = copyObjectImpl(statements);
+		stored.prepared =
+			palloc0(sizeof(*stored.prepared) * list_length(statements));
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextSetParent(context, TopMemoryContext);
+	*script = stored;
+}
+
+/*
+ * Returns the parsed statements of a job's command.  If it also sets *cached to
+ * other than NULL, they belong to the cache and must not be modified, and both
+ * last until the next call.  ap_plans_begin_job() must have been called for the
+ * job.  Fails on a syntax error.
+ */
+List *
+ap_script_parse(const ApRow *row, const char *command, ApScript **cached)
+{
+	static char key[MAX_KEY_BYTES];
+	int length = make_key(row, key);
+	uint32 hash = hash_bytes((unsigned char *) key, length);
+	ApScript *script = &cache[hash % CACHE_SIZE];
+	List *parsed = NIL;
+
+	*cached = NULL;
+	if (script->generation != generation || script->key_length != length ||
+		memcmp(script->key, key, length) != 0)
+	{
+		parsed = pg_parse_query(command);
+		if (length == 0)
+			return parsed;
+		if (script->last_miss != hash)
+		{
+			script->last_miss = hash;
+			return parsed;
+		}
+		evict(script);
+		store(script, key, length, parsed);
+	}
+	if (script->statements == NIL)
+		return parsed ? parsed : pg_parse_query(command);
+	*cached = script;
+	return script->statements;
 }
 
 static CachedPlanSource *
-prepare(const ApRow *row, const char *command)
+prepare(const ApRow *row, const char *command, RawStmt *statement)
 {
-	List *statements = pg_parse_query(command);
-	CachedPlanSource *plan;
-	RawStmt *statement;
+	CachedPlanSource *plan =
+		CreateCachedPlan(statement, command, CreateCommandTag(statement->stmt));
+	int options = CURSOR_OPT_PARALLEL_OK;
 	List *queries;
 	Oid *types;
 	int count;
 
-	if (!is_cacheable(statements))
-		return NULL;
-
-	statement = linitial_node(RawStmt, statements);
-	plan =
-		CreateCachedPlan(statement, command, CreateCommandTag(statement->stmt));
 	PushActiveSnapshot(GetTransactionSnapshot());
 	count = ap_parameter_types(row, statement, command, &types);
 	queries = pg_analyze_and_rewrite_fixedparams(statement, command, types,
@@ -313,54 +403,42 @@ prepare(const ApRow *row, const char *command)
 		DropCachedPlan(plan);
 		return NULL;
 	}
-	CompleteCachedPlan(plan, queries, NULL, types, count, NULL, NULL,
-					   CURSOR_OPT_PARALLEL_OK, false);
+
+	/* A CALL is not planned, so a custom plan would only be a costly copy. */
+	if (IsA(statement->stmt, CallStmt))
+		options |= CURSOR_OPT_GENERIC_PLAN;
+	CompleteCachedPlan(plan, queries, NULL, types, count, NULL, NULL, options,
+					   false);
 	SaveCachedPlan(plan);
 	return plan;
 }
 
-static void
-evict(Entry *entry)
+/* Is all still as ap_plans_begin_job() found it? */
+static bool
+nothing_has_changed(const ApRow *row)
 {
-	if (entry->plan)
-		DropCachedPlan(entry->plan);
-	if (entry->key)
-		pfree(entry->key);
-	entry->plan = NULL;
-	entry->key = NULL;
-	entry->generation = 0;
+	return !job_changed_things && !all_outdated &&
+		   known_invalidations == SharedInvalidMessageCounter &&
+		   known_settings == digest_of_settings() &&
+		   known_job == digest_of_job(row);
 }
 
 /*
- * Returns the cached plan for a job's command, or NULL if the command is to be
- * parsed afresh.  ap_plans_begin_job() must have been called for the job.
- * Preparing a plan raises any error that the command has.
+ * Returns the plan for the statement at that position in a cached script, or
+ * NULL if it is to be analyzed afresh.  Call it just before the statement is to
+ * run.  Preparing a plan raises any error that the statement has.
  */
 CachedPlanSource *
-ap_plan_for(const ApRow *row, const char *command)
+ap_script_plan(ApScript *script, int position, const ApRow *row,
+			   const char *command)
 {
-	static char key[MAX_KEY_BYTES];
-	int length = make_key(row, key);
-	uint32 hash = hash_bytes((unsigned char *) key, length);
-	Entry *entry = &cache[hash % CACHE_SIZE];
+	RawStmt *statement = list_nth(script->statements, position);
 
-	if (length == 0)
+	if (position > 0 && !nothing_has_changed(row))
 		return NULL;
-	if (entry->generation == generation && entry->key_length == length &&
-		memcmp(entry->key, key, length) == 0)
-		return entry->plan;
-	if (entry->last_miss != hash)
-	{
-		entry->last_miss = hash;
-		return NULL;
-	}
-
-	evict(entry);
-	entry->key =
-		memcpy(MemoryContextAlloc(TopMemoryContext, length), key, length);
-	entry->key_length = length;
-	entry->plan = prepare(row, command);
-	entry->generation = generation;
-	entry->last_miss = 0;
-	return entry->plan;
+	if (!script->prepared[position].examined && is_cacheable(statement))
+		script->prepared[position].plan =
+			prepare(row, command, copyObject(statement));
+	script->prepared[position].examined = true;
+	return script->prepared[position].plan;
 }
