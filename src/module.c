@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "api/defaults.h"
 #include "base/settings.h"
 #include "callbacks.h"
 #include "fmgr.h"
@@ -21,7 +22,7 @@ PGDLLEXPORT void _PG_init(void);
 
 /*
  * Runs when the library is loaded, by a session or by the postmaster.  Defines
- * the settings and registers the transaction callbacks; if preloaded, also has
+ * the settings and registers the callbacks; if preloaded, also has
  * the launcher start with the server.  Shared memory is not touched until its
  * first use.
  */
@@ -30,6 +31,7 @@ _PG_init(void)
 {
 	ap_settings_define();
 	ap_commit_register_callbacks();
+	ap_defaults_init();
 
 	ap_preloaded = process_shared_preload_libraries_in_progress;
 	if (ap_preloaded && !IsBinaryUpgrade)
