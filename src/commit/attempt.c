@@ -155,11 +155,13 @@ retry_delay(const ApAttempt *attempt)
 static void
 set_error_text(ApRow *outcome, int column, const char *string)
 {
+	int length = string ? (int) strlen(string) : 0;
+
+	if (length > AP_MAX_ERROR_BYTES)
+		length = pg_mbcliplen(string, length, AP_MAX_ERROR_BYTES);
 	if (string)
 		ap_row_set(outcome, column,
-				   PointerGetDatum(cstring_to_text_with_len(
-					   string, pg_mbcliplen(string, (int) strlen(string),
-											AP_MAX_ERROR_BYTES))));
+				   PointerGetDatum(cstring_to_text_with_len(string, length)));
 }
 
 /*

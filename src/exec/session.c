@@ -196,18 +196,19 @@ ap_session_reload_config(void)
 
 /*
  * Returns true if a new session would start with other settings than this one
- * did.  "submissions" is a counter that changes when jobs are submitted, and
- * "tick" is the time.  The catalogs are read only if that counter has changed
- * since the last look, or RECHECK_INTERVAL has passed.  Needs a transaction.
+ * did.  "sequence" is the scheduler's counter as it was when the job became
+ * ready, "counter" as it was when the job was taken, and "tick" is the time.
+ * The catalogs are read only if the job became ready after the last look, or
+ * RECHECK_INTERVAL has passed.  Needs a transaction.
  */
 bool
-ap_session_is_outdated(uint64 submissions, int64 tick)
+ap_session_is_outdated(int64 sequence, int64 counter, int64 tick)
 {
-	static uint64 known_submissions = 0;
+	static int64 known_counter = 0;
 
-	if (submissions == known_submissions && tick < recheck_tick)
+	if (sequence <= known_counter && tick < recheck_tick)
 		return false;
-	known_submissions = submissions;
+	known_counter = counter;
 	recheck_tick = tick + RECHECK_INTERVAL;
 	return fingerprint() != first_fingerprint;
 }

@@ -10,7 +10,7 @@
 
 extern void ap_session_init(void);
 extern void ap_session_reload_config(void);
-extern bool ap_session_is_outdated(uint64 submissions, int64 tick);
+extern bool ap_session_is_outdated(int64 sequence, int64 counter, int64 tick);
 extern void ap_session_reset(void);
 
 #endif /* AP_EXEC_SESSION_H */

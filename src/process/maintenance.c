@@ -145,8 +145,6 @@ unpark_jobs(void)
 {
 	ApPass *pass = ap_lock();
 
-	/* This makes the workers look at their settings again. */
-	ap_db->submissions++;
 	for (int count = ap_db->parked.count;
 		 count > 0 && ap_job_unpark(pass, ap_db); count--)
 	{

@@ -116,7 +116,7 @@ apply_settings(const ApRow *row)
 }
 
 static ApAttemptResult
-prepare_and_run(ApAttempt *attempt, uint64 submissions)
+prepare_and_run(ApAttempt *attempt, int64 counter)
 {
 	MemoryContext context = CurrentMemoryContext;
 	bool scheduled = !ap_id_is_spawned(attempt->id);
@@ -130,7 +130,8 @@ prepare_and_run(ApAttempt *attempt, uint64 submissions)
 	StartTransactionCommand();
 	MemoryContextSwitchTo(context);
 	if (!ap_database_verify() ||
-		ap_session_is_outdated(submissions, ap_own_worker()->job_started_tick))
+		ap_session_is_outdated(attempt->job->sequence, counter,
+							   ap_own_worker()->job_started_tick))
 		return AP_RESULT_OUTDATED;
 	if (scheduled && ap_database_is_read_only())
 		return AP_RESULT_READ_ONLY;
@@ -236,7 +237,7 @@ try_to_record(ApAttempt *attempt, const ErrorData *error, ApOrder order)
 	PG_TRY();
 	{
 		/* The job's own settings, lock_timeout above all, no longer apply. */
-		ResetAllOptions();
+		ap_reset_settings();
 		ap_attempt_record_end(attempt, order, error);
 	}
 	PG_CATCH();
@@ -368,12 +369,12 @@ ap_runner_init(ApAttempt *attempt)
 /*
  * Makes the attempt that was just begun, and returns what the caller is to do
  * with the job.  An error of the job's is recorded, not raised, and no
- * transaction is left open.  "submissions" is the database's counter as it was
+ * transaction is left open.  "counter" is the scheduler's counter as it was
  * when the job was taken.  The current memory context must last until the
  * outcome has been published.  The caller must not hold the lock.
  */
 ApAttemptResult
-ap_run_job(ApAttempt *attempt, uint64 submissions)
+ap_run_job(ApAttempt *attempt, int64 counter)
 {
 	MemoryContext context = CurrentMemoryContext;
 	volatile ApAttemptResult result = AP_RESULT_RECORDED;
@@ -383,7 +384,7 @@ ap_run_job(ApAttempt *attempt, uint64 submissions)
 	attempt->messages = messages;
 	PG_TRY();
 	{
-		result = prepare_and_run(attempt, submissions);
+		result = prepare_and_run(attempt, counter);
 	}
 	PG_CATCH();
 	{

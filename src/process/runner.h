@@ -19,6 +19,6 @@ typedef enum ApAttemptResult
 } ApAttemptResult;
 
 extern void ap_runner_init(ApAttempt *attempt);
-extern ApAttemptResult ap_run_job(ApAttempt *attempt, uint64 submissions);
+extern ApAttemptResult ap_run_job(ApAttempt *attempt, int64 counter);
 
 #endif /* AP_PROCESS_RUNNER_H */

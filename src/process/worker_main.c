@@ -27,6 +27,7 @@
 #include "process/client.h"
 #include "process/runner.h"
 #include "scheduler/dispatch.h"
+#include "scheduler/rest.h"
 #include "scheduler/worker.h"
 #include "shared/latch.h"
 #include "shared/strikes.h"
@@ -91,9 +92,9 @@ take_next_job(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
 }
 
 static ApAttemptResult
-run_and_reset(ApAttempt *attempt, uint64 submissions)
+run_and_reset(ApAttempt *attempt, int64 counter)
 {
-	ApAttemptResult result = ap_run_job(attempt, submissions);
+	ApAttemptResult result = ap_run_job(attempt, counter);
 
 	/*
 	 * Reset the session before anyone hears that the job has ended, so that its
@@ -167,14 +168,14 @@ run_ready_jobs(ApAttempt *attempt, int64 *wake_tick)
 
 	while (next == NEXT_RUN)
 	{
-		uint64 submissions = ap_db->submissions;
+		int64 counter = pass->scheduler->counter;
 		ApAttemptResult result;
 		ApKindName kind;
 
 		ap_unlock();
 		MemoryContextSwitchTo(MessageContext);
 		MemoryContextReset(MessageContext);
-		result = run_and_reset(attempt, submissions);
+		result = run_and_reset(attempt, counter);
 		ap_tally_name(attempt, &kind);
 
 		pass = ap_lock();
@@ -191,21 +192,24 @@ run_ready_jobs(ApAttempt *attempt, int64 *wake_tick)
 	return next;
 }
 
-/*
- * Leaves the next jobs to another worker for a moment, and returns true if it
- * did; see ap_worker_rest().  This pays only if processors are scarce.
- */
+/* Lets jobs gather for a moment, and returns true if it did; see rest.c. */
 static bool
 rest_if_useful(void)
 {
 	ApWorker *worker = ap_own_worker();
 	ApPass *pass;
+	bool crowded;
 	bool resting;
 
-	if (!worker->was_brief || !ap_processor_is_wanted())
+	if (!worker->was_brief)
 		return false;
+
+	/* This look for colleagues needs no lock, as it only saves a system call. */
+	crowded =
+		((ApLane *) ap_at(worker->lane))->crew.in[AP_WORKER_RUNNING] > 0 &&
+		ap_processor_is_wanted();
 	pass = ap_lock();
-	resting = ap_worker_rest(pass, worker);
+	resting = ap_worker_rest(pass, worker, crowded);
 	ap_unlock();
 	if (!resting)
 		return false;

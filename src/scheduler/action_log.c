@@ -421,7 +421,6 @@ publish(ApPass *pass, const ApAction *action)
 	{
 		case AP_ACTION_HOLD:
 			database = ap_job_database(job);
-			database->submissions++;
 			if (job->intent != 0)
 				database->commit_lsn =
 					Max(database->commit_lsn, ap_log->publication.lsn);

@@ -131,9 +131,8 @@ typedef struct ApDatabase
 	bool awaits_adoption;  /* some job or cron entry does */
 	ApArrivals arrivals;
 	ApPoolsRead pools_read;
-	uint64 commit_lsn;	/* of the latest outcome in the journal */
-	uint64 spawn_lsn;	/* of the latest commit of a spawned job */
-	uint64 submissions; /* moves whenever jobs are published */
+	uint64 commit_lsn; /* of the latest outcome in the journal */
+	uint64 spawn_lsn;  /* of the latest commit of a spawned job */
 } ApDatabase;
 
 /*

@@ -25,6 +25,7 @@
 #include "scheduler/handler.h"
 #include "scheduler/pool.h"
 #include "scheduler/rate.h"
+#include "scheduler/rest.h"
 #include "scheduler/sublane.h"
 #include "scheduler/worker.h"
 
@@ -266,6 +267,9 @@ offer_places(ApPass *pass, ApPool *pool, int places, int64 *retry_tick)
 		int demand = lane->offered - lane->crew.in[AP_WORKER_AWAKE];
 
 		next = urgent_lane(ap_tree_next(&lane->by_urgency));
+		if (lane->crew.in[AP_WORKER_RESTING] > 0 &&
+			ap_lane_is_streaming(lane, pass->tick))
+			continue;
 		for (; demand > 0 && places > 0 && lane->idle; demand--, places--)
 			ap_worker_wake(pass, ap_at(lane->idle));
 

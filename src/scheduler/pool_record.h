@@ -99,6 +99,10 @@ typedef struct ApLane
 	int64 served_tick;	/* when it last gained or lost a worker */
 	uint32 passed_over; /* see ApScheduler.round */
 
+	/* Whether its jobs come as a stream; see rest.c. */
+	int64 stream_tick;	/* runs ahead of the clock while they do */
+	int64 awaited_tick; /* they do not count as one before this */
+
 	/* For a lane of jobs that are claimed; see handler.c. */
 	ApRef handler;
 	int32 announced; /* the jobs that it offered when it was last ranked */

@@ -22,6 +22,7 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
+#include "scheduler/rest.h"
 #include "scheduler/slots.h"
 #include "scheduler/ties.h"
 #include "scheduler/worker.h"
@@ -337,40 +338,6 @@ ap_worker_take(ApPass *pass, ApWorker *worker)
 	return job;
 }
 
-static bool
-has_brisk_colleague(const ApPass *pass, const ApWorker *worker)
-{
-	ap_tree_foreach(ApWorker, other, &pass->scheduler->workers)
-	{
-		if (other->lane == worker->lane && other->state == AP_WORKER_RUNNING &&
-			other->was_brief && pass->tick - other->job_started_tick < AP_REST)
-			return true;
-	}
-	return false;
-}
-
-/*
- * Has a worker that ran out of jobs leave the next ones to a colleague, if both
- * are getting through brief ones, and returns whether it did.  Waking a process
- * for such a job costs more processor time than the job does.  After AP_REST
- * the caller makes the worker AWAKE, so a colleague whose job proves long
- * delays others no more than that.  The caller holds the lock.
- */
-bool
-ap_worker_rest(ApPass *pass, ApWorker *worker)
-{
-	ApPool *pool = ap_lane_pool(ap_at(worker->lane));
-
-	if (!worker->was_brief || worker->state == AP_WORKER_LEAVING ||
-		ap_crew_placed(&pool->crew) + (worker->state == AP_WORKER_IDLE) >
-			pool->target ||
-		!has_brisk_colleague(pass, worker))
-		return false;
-	worker->was_brief = worker->granted = false;
-	ap_worker_set_state(pass, worker, AP_WORKER_RESTING);
-	return true;
-}
-
 /*
  * Gives the maintainer the first job that was cut off and returns it, or
  * returns NULL.  A job whose worker was lost is only given to a maintainer that
@@ -411,7 +378,7 @@ ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 	}
 	worker->jobs_run++;
 	ap_pool_count_end(pass, pool, worker->job_started_tick);
-	worker->was_brief = pass->tick - worker->job_started_tick < AP_BRIEF_JOB;
+	ap_rest_note_end(pass, worker, job);
 	job->cutoff = AP_CUTOFF_NONE;
 	job->has_state_row = true;
 

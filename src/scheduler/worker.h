@@ -10,9 +10,6 @@
 
 #include "scheduler/records.h"
 
-/* Microseconds; see ap_worker_rest(). */
-#define AP_REST 2000
-
 /* Returns a worker's number, which is never reused.  Needs no lock. */
 static inline int64
 ap_worker_number(const ApWorker *worker)
@@ -33,7 +30,6 @@ extern void ap_worker_dismiss(ApPass *pass, ApWorker *worker);
 
 extern ApJob *ap_lane_take(ApPass *pass, ApLane *lane);
 extern ApJob *ap_worker_take(ApPass *pass, ApWorker *worker);
-extern bool ap_worker_rest(ApPass *pass, ApWorker *worker);
 extern ApJob *ap_worker_take_cut_off(ApPass *pass, ApWorker *maintainer);
 extern void ap_worker_finish(ApPass *pass, ApWorker *worker, ApJobState state,
 							 int64 retry_at);

@@ -9,6 +9,7 @@
 
 #include "example.h"
 #include "scheduler/pool.h"
+#include "scheduler/rest.h"
 #include "scheduler/worker.h"
 #include "tap.h"
 
@@ -84,19 +85,20 @@ get_going(int64 duration)
 }
 
 static bool
-second_worker_rests(void)
+rests(Hand *hand, bool crowded)
 {
-	bool rests = ap_worker_rest(rig_lock(&crew[1].process), crew[1].worker);
+	bool resting =
+		ap_worker_rest(rig_lock(&hand->process), hand->worker, crowded);
 
-	rig_unlock(&crew[1].process);
-	return rests;
+	rig_unlock(&hand->process);
+	return resting;
 }
 
 static void
 test_resting(void)
 {
 	get_going(AP_BRIEF_JOB / 2);
-	ok(second_worker_rests(), "a worker rests while another runs brief jobs");
+	ok(rests(&crew[1], true), "a worker rests while another runs brief jobs");
 	rig.latches = 0;
 	add_many(5, (JobSpec){0});
 	crew_launch();
@@ -112,25 +114,79 @@ test_resting(void)
 	example_end();
 
 	get_going(AP_BRIEF_JOB * 2);
-	ok(!second_worker_rests(), "it does not rest from longer jobs");
+	ok(!rests(&crew[1], true), "it does not rest from longer jobs");
 	example_end();
 
 	get_going(AP_BRIEF_JOB / 2);
 	rig.now += AP_REST;
-	ok(!second_worker_rests(), "nor while the other's job drags on");
+	ok(!rests(&crew[1], true), "nor while the other's job drags on");
 	example_end();
 
 	get_going(AP_BRIEF_JOB / 2);
 	ap_pool_set_target(rig_lock(&other.process), rig.pools[0], 1);
 	rig_unlock(&other.process);
-	ok(!second_worker_rests(), "nor in a place that the pool no longer has");
+	ok(!rests(&crew[1], true), "nor in a place that the pool no longer has");
 	example_end();
 
 	get_going(AP_BRIEF_JOB / 2);
 	hand_toggle_waiting(&crew[0]);
-	ok(!second_worker_rests(), "nor while the other's job waits for jobs");
+	ok(!rests(&crew[1], true), "nor while the other's job waits for jobs");
 	hand_toggle_waiting(&crew[0]);
 	example_end();
+}
+
+/*
+ * Gives two idle workers a hundred brief jobs, with that gap before each, and
+ * returns the worker that ran the last.
+ */
+static Hand *
+run_one_by_one(int64 gap, bool awaited)
+{
+	Hand *hand = &crew[0];
+
+	get_going(AP_BRIEF_JOB / 2);
+	hand_finish(hand, AP_JOB_OK, 0);
+	hand_ask(hand);
+	for (int i = 0; i < 100; i++)
+	{
+		rig.now += gap;
+		add_many(1, (JobSpec){.duration = RIG_SECOND});
+		hand_ask(hand);
+		((ApJob *) ap_at(hand->worker->job))->sleepers = awaited;
+		hand_finish(hand, AP_JOB_OK, 0);
+		hand_ask(hand);
+	}
+	return hand;
+}
+
+static void
+test_streams(void)
+{
+	Hand *hand = run_one_by_one(50, false);
+
+	ok(rests(hand, false), "a lone worker rests from a stream of brief jobs");
+	rig.latches = 0;
+	add_many(5, (JobSpec){0});
+	ok(rig.latches == 0, "the next jobs wake no other worker");
+	ap_worker_set_state(rig_lock(&hand->process), hand->worker,
+						AP_WORKER_AWAKE);
+	rig_unlock(&hand->process);
+	hand->asleep = false;
+	ok(crew[1].worker->state == AP_WORKER_AWAKE,
+	   "the end of the rest wakes help for the jobs that have gathered");
+	end();
+
+	ok(!rests(run_one_by_one(500, false), true), "a trickle is no stream");
+	end();
+
+	ok(!rests(run_one_by_one(50, true), true),
+	   "nor are jobs that somebody waits for");
+	end();
+
+	hand = run_one_by_one(50, false);
+	rig.now += 3 * AP_REST;
+	ok(!rests(hand, true), "a stream ends soon after its last job");
+	end();
 }
 
 static void
@@ -323,6 +379,7 @@ main(void)
 	test_rate_limit(2000);
 	test_resizing();
 	test_resting();
+	test_streams();
 	test_waiting_worker();
 	test_many_pools();
 	test_crowd_of_pools();
