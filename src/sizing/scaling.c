@@ -19,9 +19,9 @@
  * That anchor is what keeps the pool from wandering on a flat curve.
  *
  * One mistake outlasts its trial.  While two workers queue for a row, its page
- * cannot always be pruned, so the table grows, and every later job pays for that
- * until the next vacuum.  With brief jobs it takes only milliseconds.  So a
- * second worker is first watched in "glances", a millisecond apart.
+ * cannot always be pruned, so the table grows, and every later job pays for
+ * that until the next vacuum.  With brief jobs it takes only milliseconds.  So
+ * a second worker is first watched in "glances", a millisecond apart.
  *
  * All this happens below the ceiling that yield.c sets while clients are busy.
  *
