@@ -174,19 +174,19 @@ test_streams(void)
 	hand->asleep = false;
 	ok(crew[1].worker->state == AP_WORKER_AWAKE,
 	   "the end of the rest wakes help for the jobs that have gathered");
-	end();
+	example_end();
 
 	ok(!rests(run_one_by_one(500, false), true), "a trickle is no stream");
-	end();
+	example_end();
 
 	ok(!rests(run_one_by_one(50, true), true),
 	   "nor are jobs that somebody waits for");
-	end();
+	example_end();
 
 	hand = run_one_by_one(50, false);
 	rig.now += 3 * AP_REST;
 	ok(!rests(hand, true), "a stream ends soon after its last job");
-	end();
+	example_end();
 }
 
 static void
