@@ -1,10 +1,11 @@
-// Our own library, with as many handlers at once as graphile-worker is given.
+// Our own library.  Tried, for both handlers: a concurrency from 4 to 48, and a
+// prefetch from 500 to 16,000.  With DEFAULTS set, it is given no options.
 'use strict';
 
 const { Worker } = require('../../clients/node');
 const { run, fail } = require('./harness');
 
-const OPTIONS = { concurrency: 24, prefetch: 2000 };
+const OPTIONS = process.env.DEFAULTS ? {} : { concurrency: 10, prefetch: 8000 };
 
 run(async (pool, handle) => {
   const worker = new Worker({ ...OPTIONS, onError: fail });
@@ -13,4 +14,4 @@ run(async (pool, handle) => {
     worker.stop();
     return stopped;
   };
-}, OPTIONS.concurrency + 1);
+}, 10);

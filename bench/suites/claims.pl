@@ -11,7 +11,7 @@ use Bench::Server qw(check_equal fresh_database load_sql value);
 my $CLIENTS = 4;
 
 # Jobs at a time, synchronous_commit, and turns for each client.
-my @cases = ([ 1, 'on', 1000 ], [ 1, 'off', 2500 ], [ 100, 'on', 125 ], [ 100, 'off', 125 ]);
+my @cases = ([ 1, 'on', 1000 ], [ 1, 'off', 2500 ], [ 100, 'on', 500 ], [ 100, 'off', 500 ]);
 
 my %queues = (
 	ours => {
@@ -37,17 +37,33 @@ my %queues = (
 			DELETE FROM leased WHERE id = ANY (:ids::bigint[])
 			SQL
 
+sub run_case
+{
+	my ($script, $size, $commit, $turns) = @_;
+	my $rate = pgbench($commit, "--client=$CLIENTS", '--transactions=' . scaled($turns),
+		script_option(sprintf $script, $size));
+
+	return ("$size $commit" => $rate * $size);
+}
+
+# What two round trips and a row for each job cost, with no queue.
+sub bare
+{
+	my @case = @_;
+
+	fresh_database()->do('CREATE TABLE done (id bigserial PRIMARY KEY)');
+	return run_case("SELECT 1;\nINSERT INTO done SELECT FROM generate_series(1, %d)", @case);
+}
+
 sub consume
 {
 	my ($db, $queue, $size, $commit, $turns) = @_;
 	my $before = value($db, $queue->{left});
 
-	$turns = scaled($turns);
-	$db->do($queue->{fill}->($CLIENTS * $turns * $size));
-	my $rate = pgbench($commit, "--client=$CLIENTS", "--transactions=$turns",
-		script_option(sprintf $queue->{script}, $size));
+	$db->do($queue->{fill}->($CLIENTS * scaled($turns) * $size));
+	my @rate = run_case($queue->{script}, $size, $commit, $turns);
 	check_equal('jobs left', value($db, $queue->{left}), $before);
-	return ("$size $commit" => $rate * $size);
+	return @rate;
 }
 
 sub table_database
@@ -59,12 +75,12 @@ sub table_database
 	return $db;
 }
 
-my ($ours, $table) = interleave(
+my ($ours, $table, $bare) = interleave(
 	ours => sub {
 		under_conditions(sub { +{ map { consume($_[0], $queues{ours}, @$_) } @cases } });
 	},
-	table => sub { +{ map { consume(table_database(), $queues{table}, @$_) } @cases } }
-)->@{qw(ours table)};
+	table => sub { +{ map { consume(table_database(), $queues{table}, @$_) } @cases } },
+	bare => sub { +{ map { bare(@$_) } @cases } })->@{qw(ours table bare)};
 
 heading("Claim and complete, from $CLIENTS clients");
 for my $case (@cases)
@@ -72,6 +88,7 @@ for my $case (@cases)
 	my ($size, $commit) = @$case;
 	my ($key, $what) = ("$size $commit", "$size at a time, synchronous_commit $commit");
 
+	figure("No queue, a query and an INSERT, $what", $bare->{$key}, 'jobs/s');
 	figure("Table queue, $what", $table->{$key}, 'jobs/s');
 	figure("asyncpool, $what", $ours->{"$key usual"}, 'jobs/s');
 	ratio('… against the table', $ours->{"$key usual"}, $table->{$key}, '×', 'at least' => 3);

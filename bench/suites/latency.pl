@@ -5,7 +5,7 @@ use warnings;
 
 use Time::HiRes qw(sleep);
 
-use Bench::Handlers qw(handler_database);
+use Bench::Handlers qw(handler_database report_conditions under_conditions);
 use Bench::Measure qw(interleave percentile scaled wait_for);
 use Bench::NodePeers qw(peer_database peer_label peer_submit_sql while_working);
 use Bench::Pool qw($JOB $STAMP_JOB jobs_sql pool_database);
@@ -14,8 +14,8 @@ use Bench::Server qw(check_equal value);
 use Bench::SqlPeers qw(queue_database while_polling);
 
 my $WARM_UP = scaled(1000);
-my $SAMPLES = scaled(300);
-my $GAP = 0.005;
+my $SAMPLES = scaled(1000);
+my $GAP = 0.003;
 my $delayed = scaled(1_000_000);
 
 sub collect
@@ -37,7 +37,13 @@ sub sample
 	my %figures;
 
 	$db->do('SET synchronous_commit = off');
-	$submit->execute for 1 .. $WARM_UP;
+
+	# Pauses let the workers fall idle, so that they warm up the code for waking.
+	for (1 .. $WARM_UP)
+	{
+		sleep($GAP / 5);
+		$submit->execute;
+	}
 	collect($db, $WARM_UP, '');
 
 	for my $mode (@modes)
@@ -53,18 +59,38 @@ sub sample
 	return \%figures;
 }
 
+sub node_worker
+{
+	my ($program, $db, $sql, @modes) = @_;
+	my $figures;
+
+	local $ENV{LATENCY} = 1;
+	while_working($program, $WARM_UP + @modes * $SAMPLES,
+		sub { $figures = sample($db, $sql, @modes) });
+	return $figures;
+}
+
 sub node_peer
 {
 	my ($peer, @modes) = @_;
-	my ($db, $sql) = $peer eq 'asyncpool'
-	  ? (handler_database(),
-		q{SELECT asyncpool.enqueue('insert', jsonb_build_object('sent', micros()))})
-	  : (peer_database($peer), peer_submit_sql($peer, q{json_build_object('sent', micros())}));
-	my $figures;
 
-	while_working($peer, $WARM_UP + @modes * $SAMPLES,
-		sub { $figures = sample($db, $sql, @modes) });
-	return $figures;
+	return node_worker($peer, peer_database($peer),
+		peer_submit_sql($peer, q{json_build_object('sent', micros())}), @modes);
+}
+
+sub outside
+{
+	my ($db, $condition) = @_;
+
+	return node_worker('asyncpool', $db,
+		q{SELECT asyncpool.enqueue('insert', jsonb_build_object('sent', micros()))},
+		'off', $condition eq 'usual' ? 'on' : ());
+}
+
+sub outside_by_default
+{
+	local $ENV{DEFAULTS} = 1;
+	return outside(handler_database(), 'defaults');
 }
 
 sub skip_locked
@@ -96,12 +122,13 @@ sub ours
 	return { %$figures, %lateness, map { ("p$_ loaded" => $loaded->{"p$_ off"}) } 50, 99 };
 }
 
-my ($ours, $outside, $graphile, $boss, $loop) = interleave(
+my ($ours, $outside, $defaults, $graphile, $boss, $loop) = interleave(
 	ours => \&ours,
-	outside => sub { node_peer('asyncpool', 'off', 'on') },
+	outside => sub { under_conditions(\&outside, 'unserved') },
+	defaults => \&outside_by_default,
 	graphile => sub { node_peer('graphile-worker', 'off', 'on') },
 	boss => sub { node_peer('pg-boss', 'off') },
-	loop => \&skip_locked)->@{qw(ours outside graphile boss loop)};
+	loop => \&skip_locked)->@{qw(ours outside defaults graphile boss loop)};
 
 my %names = (p50 => 'median', p99 => '99th percentile');
 my %commits = (off => 'asynchronous commit', on => 'synchronous commit');
@@ -112,14 +139,17 @@ for my $mode (qw(off on))
 	for my $p (qw(p50 p99))
 	{
 		my ($key, $what) = ("$p $mode", "$names{$p}, $commits{$mode}");
+		my $handler = $outside->{"$key usual"};
 
 		figure("asyncpool, $what", $ours->{$key}, 'ms');
 		figure(peer_label('graphile-worker') . ", $what", $graphile->{$key}, 'ms');
 		ratio('asyncpool / graphile-worker',
 			$ours->{$key}, $graphile->{$key}, '%', 'at most' => 20);
-		figure("asyncpool's Node.js worker, $what", $outside->{$key}, 'ms');
-		ratio('… / graphile-worker', $outside->{$key}, $graphile->{$key}, '%', 'at most' => 33);
+		figure("asyncpool's Node.js worker, $what", $handler, 'ms');
+		ratio('… / graphile-worker', $handler, $graphile->{$key}, '%', 'at most' => 33);
 		next if $mode eq 'on';
+		report_conditions($outside, $key, 'at most' => 125);
+		figure("… with no prefetch, $what", $defaults->{$key}, 'ms');
 		figure(peer_label('pg-boss') . ", $what", $boss->{$key}, 'ms');
 		figure("`SKIP LOCKED` loop polling every 1 ms, $what", $loop->{$key}, 'ms');
 	}

@@ -11,11 +11,11 @@ use Bench::Measure qw(interleave median scaled wait_for);
 use Bench::NodePeers qw(@NODE_PEERS peer_drain peer_label start_node while_working);
 use Bench::Process qw(cpu_seconds);
 use Bench::Report qw(figure heading ratio);
-use Bench::Server qw(check_equal restart_server value);
+use Bench::Server qw(check_equal fresh_database restart_server value);
 
 my @handlers = (
-	nothing => { label => 'a handler that does nothing', jobs => 150_000, target => 5 },
-	insert => { label => 'a handler that inserts one row', jobs => 30_000, target => 2 });
+	nothing => { label => 'a handler that does nothing', jobs => 500_000, target => 5 },
+	insert => { label => 'a handler that inserts one row', jobs => 50_000, target => 2 });
 my $IDLE_WORKERS = 100;
 
 # The rate of each handler.
@@ -58,6 +58,12 @@ sub peer_trial
 	};
 }
 
+sub without_queue
+{
+	fresh_database();
+	return { insert => while_working('no-queue', scaled(50_000)) };
+}
+
 # Percent of one processor, in the server and in the workers, over one period of
 # their waits.
 sub idle_cost
@@ -82,6 +88,7 @@ sub idle_cost
 
 my $results = interleave(
 	ours => sub { under_conditions(\&ours) },
+	bare => \&without_queue,
 	map { peer_trial($_) } @NODE_PEERS);
 
 heading('Workers in Node.js');
@@ -97,5 +104,6 @@ for my $pair (pairs @handlers)
 		'×', 'at least' => $handler->{target});
 	report_conditions($results->{ours}, $key);
 }
+figure('The handler that inserts one row, with no queue', $results->{bare}{insert}, 'jobs/s');
 figure("$IDLE_WORKERS idle workers and their backends, of one processor",
 	[ idle_cost() ], '%', under => 1);

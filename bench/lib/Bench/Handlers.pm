@@ -24,18 +24,20 @@ sub handler_database
 
 sub enqueue_sql
 {
-	my ($jobs) = @_;
+	my ($jobs, $handler) = @_;
 
-	return "SELECT count(asyncpool.enqueue('insert', jsonb_build_object('n', i))) "
+	$handler //= 'insert';
+	return "SELECT count(asyncpool.enqueue('$handler', jsonb_build_object('n', i))) "
 	  . "FROM generate_series(1, $jobs) i";
 }
 
-# Call the trial with a session: as usual, under an old snapshot, and with a
-# backlog.  It enqueues as many jobs as it takes, and returns a hash of rates.
+# Call the trial with a session and the name of a condition: as usual, under an
+# old snapshot, and with a backlog, of the given handler or else of its own.  It
+# enqueues as many jobs as it takes, and returns a hash of figures.
 sub under_conditions
 {
-	my ($trial) = @_;
-	my %rates;
+	my ($trial, $handler) = @_;
+	my %figures;
 
 	for my $condition (qw(usual snapshot backlog))
 	{
@@ -44,19 +46,21 @@ sub under_conditions
 
 		if ($condition eq 'backlog')
 		{
-			$db->do($_) for enqueue_sql($BACKLOG), 'CHECKPOINT';
+			$db->do($_) for enqueue_sql($BACKLOG, $handler), 'CHECKPOINT';
 		}
-		my $found = $trial->($db);
-		$rates{"$_ $condition"} = $found->{$_} for keys %$found;
+		my $found = $trial->($db, $condition);
+		$figures{"$_ $condition"} = $found->{$_} for keys %$found;
 	}
-	return \%rates;
+	return \%figures;
 }
 
+# The target is that for a rate, unless another is given.
 sub report_conditions
 {
-	my ($rates, $key) = @_;
+	my ($figures, $key, @target) = @_;
 
-	ratio("… $_->[1]", $rates->@{ "$key $_->[0]", "$key usual" }, '%', 'at least' => 80)
+	@target = ('at least' => 80) unless @target;
+	ratio("… $_->[1]", $figures->@{ "$key $_->[0]", "$key usual" }, '%', @target)
 	  for [ backlog => 'with a backlog of ' . number($BACKLOG) ],
 	  [ snapshot => 'under an old snapshot' ];
 	return;

@@ -19,10 +19,14 @@ our @NODE_PEERS = ('graphile-worker', 'pg-boss');
 my $MANIFEST = "$ENV{BENCH_DIR}/peers/package.json";
 my $FOLDER = "$ENV{WORK}/peers";
 
-# Each library's documented way to submit from SQL; %s is the payload.
+# How each library submits a job, in SQL; %s is the payload.
+my $BOSS_INSERT = q{INSERT INTO pgboss.job (name, data) SELECT 'insert', %s};
 my %SUBMIT = (
 	'graphile-worker' => q{SELECT graphile_worker.add_job('insert', %s)},
-	'pg-boss' => q{INSERT INTO pgboss.job (name, data) SELECT 'insert', %s});
+	'pg-boss' => <<~"SQL");
+		WITH job AS ($BOSS_INSERT)
+		SELECT pg_notify('pgboss_' || left(encode(sha224('pgboss'), 'hex'), 24), 'insert')
+		SQL
 my %FILL = (
 	'graphile-worker' => <<~'SQL',
 		SELECT count(*) FROM graphile_worker.add_jobs(ARRAY(
@@ -30,8 +34,8 @@ my %FILL = (
 				::graphile_worker.job_spec
 			FROM generate_series(1, %d) i))
 		SQL
-	'pg-boss' => sprintf($SUBMIT{'pg-boss'},
-		q{json_build_object('n', i) FROM generate_series(1, %d) i}));
+	'pg-boss' =>
+	  sprintf($BOSS_INSERT, q{json_build_object('n', i) FROM generate_series(1, %d) i}));
 
 sub peer_label
 {
