@@ -28,7 +28,7 @@
 #include "postmaster/walwriter.h"
 #include "utils/timeout.h"
 
-#define PORTION ((uint64) XLOGbuffers * XLOG_BLCKSZ / 8)
+#define PORTION ((uint64) XLOGbuffers * XLOG_BLCKSZ / 16)
 
 /* In milliseconds */
 #define FIRST_INTERVAL 2
