@@ -1,13 +1,13 @@
 # What a backlog of heavy jobs does to pgbench's standard transactions.
 #
-# A single stall of the disk delays a hundredth of the transactions of several
-# seconds, and so would decide their 99th percentile.  Therefore one fixed
-# worker and the default pool alternate, and each is judged on all its
-# transactions together.  Everything else is measured once.
+# A single stall of the disk can delay a hundredth of a run's transactions, and
+# so decide their 99th percentile.  Therefore one fixed worker and the default
+# pool alternate, and each is judged by the median of its runs; the range shows
+# the worst.  Everything else is measured once.
 use strict;
 use warnings;
 
-use List::Util qw(max sum);
+use List::Util qw(max);
 
 use Bench::Measure qw(now percentile scaled sleep_until);
 use Bench::Pgbench qw(pgbench);
@@ -78,17 +78,16 @@ sub with_clients
 	return { rate => @latencies / $measured, latencies => \@latencies, jobs => $jobs };
 }
 
-# The figures of one or more equally long runs of with_clients(), taken as one.
+# Each figure of one or more runs of with_clients(), as a list by run.
 sub summary
 {
 	my @runs = @_;
-	my @latencies = map { $_->{latencies}->@* } @runs;
 
 	return {
-		rate => [ sum(map { $_->{rate} } @runs) / @runs ],
-		median => [ percentile(\@latencies, 50) ],
-		tail => [ percentile(\@latencies, 99) ],
-		jobs => [ sum(map { $_->{jobs} } @runs) / @runs ]
+		rate => [ map { $_->{rate} } @runs ],
+		median => [ map { percentile($_->{latencies}, 50) } @runs ],
+		tail => [ map { percentile($_->{latencies}, 99) } @runs ],
+		jobs => [ map { $_->{jobs} } @runs ]
 	};
 }
 
@@ -104,7 +103,7 @@ sub set_bounds
 heading('Giving way to clients');
 my $top = summary(with_clients(0));
 my $pace = int($top->{rate}[0] / 4) + 1;
-my $idle = summary(map { with_clients($pace) } 1 .. 2);
+my $idle = summary(map { with_clients($pace) } 1 .. 3);
 figure('Clients alone, flat out', $top->{rate}, 'tps');
 figure('… at a quarter of that, median', $idle->{median}, 'ms');
 figure('… 99th percentile', $idle->{tail}, 'ms');
@@ -138,6 +137,7 @@ for my $name (sort keys %JOBS)
 	figure('… 99th percentile', $one->{tail}, 'ms');
 	figure('… that worker does', $one->{jobs}, 'jobs/s');
 	ratio('… default pool: median against idle', $paced->{median}, $idle->{median}, '×', 'at most' => 2);
+	figure('… 99th percentile', $paced->{tail}, 'ms');
 	ratio('… 99th percentile against one worker', $paced->{tail}, $one->{tail}, '×', 'at most' => 1.5);
 	ratio('… jobs against one worker', $paced->{jobs}, $one->{jobs}, '%', 'at least' => 60);
 	ratio('Clients flat out keep', $flat_out->{rate}, $top->{rate}, '%', 'at least' => 80);
