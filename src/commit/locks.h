@@ -27,7 +27,8 @@ typedef enum ApLockKind
 	AP_LOCK_TASK,	 /* numbering a task's next run */
 	AP_LOCK_PIN,	 /* having a pin, as a prepared transaction */
 	AP_LOCK_CRON,	 /* changing or firing a cron entry */
-	AP_LOCK_KEY		 /* storing a job whose key must be unique */
+	AP_LOCK_KEY,	 /* storing a job whose key must be unique */
+	AP_LOCK_VICTIM	 /* deciding to fail for a deadlock */
 } ApLockKind;
 
 #define AP_LOCK_SPACE 0x4150

@@ -43,6 +43,7 @@ typedef enum ApWaitKind
 typedef struct ApWait
 {
 	ApWaitKind kind;
+	bool failing; /* it is about to end in an error, for a deadlock */
 	ApRef database;
 	ApRef account; /* may have been freed, so it can only be compared */
 	int64 job;

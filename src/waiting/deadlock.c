@@ -30,6 +30,7 @@
 #include "base/settings.h"
 #include "commit/attempt.h"
 #include "commit/database.h"
+#include "commit/locks.h"
 #include "miscadmin.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
@@ -495,6 +496,8 @@ wait_is_stuck(Search *search, int proc)
 	}
 	ap_blobs_unlock();
 
+	if (wait.failing)
+		return false;
 	switch (wait.database == ap_ref(ap_db) ? wait.kind : AP_WAIT_NONE)
 	{
 		case AP_WAIT_NONE:
@@ -573,6 +576,30 @@ search_once(int64 *held_back)
 }
 
 /*
+ * Searches again and, if this process is still stuck, tells the others that its
+ * wait is about to fail, and returns true.  One process does this at a time, so
+ * that a cycle has one victim even if its members all find it at once.  One
+ * that finds the lock taken tries again at its next check.
+ */
+static bool
+become_victim(int64 *held_back)
+{
+	bool stuck;
+
+	if (!ap_heavy_lock(AP_LOCK_VICTIM, NULL, InvalidOid, false))
+		return false;
+	stuck = search_once(held_back);
+	if (stuck)
+	{
+		ap_lock();
+		ap_my_process()->wait.failing = true;
+		ap_unlock();
+	}
+	ap_heavy_unlock(AP_LOCK_VICTIM, NULL, InvalidOid);
+	return stuck;
+}
+
+/*
  * When a lane lacks a slot and every worker is waiting, returns the worker
  * whose job started last, which is the one to fail.  Otherwise returns
  * AP_NO_PROC.
@@ -631,9 +658,8 @@ ap_deadlock_check(void)
 				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("every worker slot is held by a job that waits for another"),
 				errhint("Use depends_on instead of waiting, or increase max_worker_processes and asyncpool.max_workers."));
-	if (youngest != AP_NO_PROC || !search_once(&held_back))
-		return;
-	if (!search_once(&held_back))
+	if (youngest != AP_NO_PROC || !search_once(&held_back) ||
+		!become_victim(&held_back))
 		return;
 
 	if (wait->kind == AP_WAIT_ROOM || wait->kind == AP_WAIT_MEMORY)

@@ -195,6 +195,7 @@ ap_sleep_abandon(void)
 
 	pass = ap_lock();
 	process->wait.kind = AP_WAIT_NONE;
+	process->wait.failing = false;
 	process->wait.jobs = InvalidDsaPointer;
 	if (ap_own_job() == NULL)
 		process->listening = false;
