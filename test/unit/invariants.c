@@ -390,8 +390,12 @@ check_pool(const ApPool *pool, Balance *balance)
 		pool->need == AP_NEED_SOLO_END)
 		return;
 
-	/* After dispatch, an open place is the launcher's business or nobody's. */
+	/*
+	 * After dispatch, an open place is the launcher's business or nobody's,
+	 * unless a resting worker is to come back for the jobs.
+	 */
 	if (pool->references == 0 && first && !ap_pool_is_stopped(pool) &&
+		first->crew.in[AP_WORKER_RESTING] == 0 &&
 		ap_crew_placed(&pool->crew) < pool->target &&
 		first->offered > first->crew.in[AP_WORKER_AWAKE] +
 							 first->crew.in[AP_WORKER_STARTING])
