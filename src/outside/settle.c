@@ -30,7 +30,7 @@
 /* Tokens dealt with in one pass */
 #define BATCH 128
 
-/* Outcomes are written together, but at once if they take up this many bytes. */
+/* Outcomes are written together, or as soon as they fill this many bytes. */
 #define MAX_UNWRITTEN (1024 * 1024)
 
 /*
