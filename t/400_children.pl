@@ -68,6 +68,9 @@ is(sql($s, "SELECT parent FROM asyncpool.jobs WHERE name = 'a'"),
 sql($s, "SELECT asyncpool.prioritize(ARRAY[job('after')], 7)");
 is(sql($s, "SELECT priority FROM asyncpool.jobs WHERE name = 'a'"),
 	7, 'a priority passes down');
+is(sql($s, "SELECT asyncpool.alter_job(job('a'), priority => 1)"), 1, 'a child can be altered');
+is(sql($s, "SELECT priority FROM asyncpool.jobs WHERE name = 'a'"),
+	7, "but not to below its parent's priority");
 
 $node->restart;
 $s = session($node);

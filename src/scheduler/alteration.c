@@ -21,6 +21,7 @@
 #include "scheduler/keys.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
+#include "scheduler/ties.h"
 
 /* How many of the latest actions are searched for an alteration to reuse */
 #define LOOK_BACK 64
@@ -35,7 +36,8 @@ struct ApAlteration
 	int32 priority;
 	bool sets_run_at;
 	bool sets_priority;
-	bool has_lowered; /* applying it lowered the job's priority */
+	bool has_lowered; /* applying it lowered the job's priority, ... */
+	bool has_raised;  /* ... or raised it */
 };
 
 typedef struct OwnerChange
@@ -181,6 +183,7 @@ ap_alteration_apply(ApPass *pass, ApAlteration *alteration)
 	if (alteration->sets_priority)
 	{
 		alteration->has_lowered = alteration->priority < job->priority;
+		alteration->has_raised = alteration->priority > job->priority;
 		job->priority = job->initial_priority = alteration->priority;
 	}
 	if (owner)
@@ -202,16 +205,22 @@ ap_alteration_apply(ApPass *pass, ApAlteration *alteration)
 
 /*
  * Frees an alteration, applied or not.  A job that it has demoted takes the
- * priorities of its dependents again.  That waits until now, when those that
- * the same commit demotes have changed too.  The caller holds the lock.
+ * priorities of its dependents and its parent again, and one that it has
+ * promoted passes that on to its children.  This waits until now, when the
+ * commit's other alterations have been applied too.  The caller holds the lock.
  */
 void
 ap_alteration_end(ApPass *pass, ApAlteration *alteration)
 {
 	ApJob *job = ap_at(alteration->job);
+	ApJob *parent = ap_job_parent(job);
 
 	if (alteration->has_lowered && job->dependents)
 		ap_graph_add_chores(pass, job, AP_CHORE_NOTIFY);
+	if (alteration->has_lowered && parent && !ap_state_is_final(parent->state))
+		ap_graph_raise(pass, job, parent->priority);
+	if (alteration->has_raised && job->ties)
+		ap_graph_add_chores(pass, job, AP_CHORE_DESCEND);
 	unreserve_sublane(pass, ap_at(alteration->sublane));
 	free_owner_change(pass, alteration);
 	ap_delete(pass, alteration);
