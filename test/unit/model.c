@@ -83,7 +83,8 @@ match(const Event *event)
 static void
 revive(Job *job)
 {
-	job->work_done &= !job->final || job->end != AP_JOB_OK;
+	job->work_done &=
+		!job->final || (job->end != AP_JOB_OK && !job->spec.expects);
 	if (!job->work_done)
 		job->attempts = 0;
 	job->cut_off = job->expired = false;
@@ -99,6 +100,16 @@ revive(Job *job)
 	/* It took its parent's priority when it was held. */
 	if (parent_of(job))
 		job->ceiling = rig_job(job->id)->priority;
+}
+
+static void
+alter(Job *job, int parts)
+{
+	job->spec = rig_row(job->id)->spec;
+	if (parts & ALTER_RUN_AT)
+		job->run_at = job->spec.run_at;
+	if (parts & ALTER_PRIORITY)
+		job->priority = job->ceiling = job->spec.priority;
 }
 
 /* No parent ends before its children, or succeeds if one of them has not. */
@@ -128,6 +139,12 @@ release(Job *job, bool commit)
 	{
 		job->committed = true;
 		model.totals[job->spec.pool].submitted++;
+	}
+	if (commit && (job->intent & AP_INTENT_SIGNAL))
+	{
+		job->signaled = true;
+		job->expired = false;
+		job->deadline_at = 0;
 	}
 	if (commit ? job->intent & AP_INTENT_CANCEL : !job->committed)
 		model_end_job(job, AP_JOB_CANCELED, 0);
@@ -275,6 +292,10 @@ apply(const Event *event)
 		case EVENT_UNPINNED:
 			job->pins &= ~ap_channel(event->proc);
 			break;
+		case EVENT_PIN_PASSED:
+			job->pins &= ~ap_channel(event->proc);
+			job->pins |= ap_channel((int) event->value);
+			break;
 		case EVENT_HELD:
 			job->holder = event->proc;
 			break;
@@ -286,6 +307,9 @@ apply(const Event *event)
 			break;
 		case EVENT_REVIVED:
 			revive(job);
+			break;
+		case EVENT_ALTERED:
+			alter(job, (int) event->value);
 			break;
 		case EVENT_COMMITTED:
 		case EVENT_ROLLED_BACK:

@@ -9,7 +9,8 @@
  * ready in one event.  There the model checks that the core's choice is a
  * permitted one, and adopts it.  While chores are pending the core may be
  * behind the model, but never ahead; once none are, it must have caught up.
- * It likewise adopts the moment at which a passed deadline is noticed.
+ * It likewise adopts the moment at which a passed deadline is noticed, and that
+ * at which a signal that came early takes effect.
  *
  *-------------------------------------------------------------------------
  */
@@ -57,6 +58,13 @@ survey(const Job *job)
 	return found;
 }
 
+/* Has the core found an unfinished job free, that had its signal early? */
+static bool
+has_used_signal(const Job *job)
+{
+	return job->signaled && ap_job_work_is_done(rig_job(job->id));
+}
+
 static bool
 awaits_serial_key(const Job *job)
 {
@@ -66,6 +74,7 @@ awaits_serial_key(const Job *job)
 	{
 		if (other->spec.serial_key == job->spec.serial_key && !other->final &&
 			other->lined_up != 0 && !other->work_done &&
+			!has_used_signal(other) &&
 			((other->running && !other->writing_off) ||
 			 other->lined_up < job->lined_up))
 			return true;
@@ -87,7 +96,7 @@ state_of(const Job *job)
 	if (job->work_done)
 		return AP_JOB_WAITING;
 	if (job->holder != AP_NO_PROC)
-		return AP_JOB_BLOCKED;
+		return job->seen == AP_JOB_WAITING ? AP_JOB_WAITING : AP_JOB_BLOCKED;
 	if (job->cut_off)
 		return AP_JOB_CUT_OFF;
 	if (job->expired)
@@ -103,6 +112,8 @@ state_of(const Job *job)
 		return AP_JOB_BLOCKED;
 	if (job->run_at > rig.now)
 		return AP_JOB_DELAYED;
+	if (job->spec.expects)
+		return AP_JOB_WAITING;
 	return job->parked ? AP_JOB_PARKED : AP_JOB_READY;
 }
 
@@ -152,7 +163,7 @@ adopt_deadline(Job *job)
 {
 	const ApTies *core;
 
-	if (job->final || job->spec.allowance == 0)
+	if (job->final || job->spec.allowance == 0 || job->signaled)
 		return;
 	core = rig_job(job->id) ? ap_job_ties(rig_job(job->id)) : NULL;
 	if (core == NULL || ap_state_is_final(rig_job(job->id)->state))
@@ -172,14 +183,26 @@ adopt_deadline(Job *job)
 	job->offered &= !job->expired;
 }
 
+/* Notes that a signaled job's work counts as done, once the core has. */
+static void
+adopt_signal(Job *job)
+{
+	if (job->final || job->work_done || !has_used_signal(job))
+		return;
+	agree(job, "state", AP_JOB_WAITING, state_of(job));
+	job->work_done = true;
+}
+
 static bool
 may_end_so(const Job *job, const JobRow *core)
 {
 	const Job *giver = is_given_up(job) ? parent_of(job) : NULL;
 	Survey found = survey(job);
 
+	/* A parent may miss its deadline and be canceled, in one event. */
 	if (giver && core->state == AP_JOB_CANCELED &&
-		core->cause == (giver->cause ? giver->cause : giver->id))
+		(core->cause == (giver->cause ? giver->cause : giver->id) ||
+		 (core->cause == giver->id && is_overdue(giver))))
 		return true;
 	if (core->state == AP_JOB_SKIPPED)
 		return core->cause == 0 && (job->spec.run_if == AP_RUN_IF_FAILED ||
@@ -233,8 +256,8 @@ compare_state(Job *job, bool chores_pending)
 	if (state == AP_JOB_CANCELED && core.state == AP_JOB_BLOCKED &&
 		!job->final && survey(job).held_bad)
 		state = AP_JOB_BLOCKED;
-	if (state == AP_JOB_READY && core.state == AP_JOB_DELAYED &&
-		job->seen == AP_JOB_DELAYED &&
+	if ((state == AP_JOB_READY || state == AP_JOB_WAITING) &&
+		core.state == AP_JOB_DELAYED && job->seen == AP_JOB_DELAYED &&
 		(rig.launcher_latch || rig.scheduler.launcher_at <= rig.now))
 		state = AP_JOB_DELAYED;
 
@@ -244,7 +267,9 @@ compare_state(Job *job, bool chores_pending)
 
 	job->seen = state;
 	job->parked = state == AP_JOB_PARKED;
-	if (state == AP_JOB_READY && job->ready_since == 0)
+	if (state == AP_JOB_DELAYED)
+		job->ready_since = 0;
+	else if (state == AP_JOB_READY && job->ready_since == 0)
 		job->ready_since = model.events;
 }
 
@@ -352,6 +377,10 @@ model_compare(void)
 	{
 		adopt_deadline(job);
 		adopt_end(job);
+	}
+	foreach_job(job)
+	{
+		adopt_signal(job);
 	}
 	foreach_job(job)
 	{

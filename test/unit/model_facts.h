@@ -31,6 +31,7 @@ typedef struct Job
 	int64 deadline_at;
 	bool expired;
 	bool work_done;
+	bool signaled;
 
 	int32 priority;
 	int32 ceiling; /* the most that it can have inherited by now */

@@ -10,6 +10,7 @@
 #include "scheduler/dispatch.h"
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 #include "scheduler/ties.h"
 #include "tap.h"
@@ -206,7 +207,9 @@ copy_outcome(JobRow *row, const ApJob *job)
 	row->removed = job->removed;
 	if (job->ties)
 		row->expired = ap_job_ties(job)->expired;
-	if (!ap_state_is_final(job->state))
+	if (ap_job_expects_signal(job))
+		row->signaled |= ap_job_outside(job)->signaled;
+	else if (!ap_state_is_final(job->state))
 		row->work_done = ap_job_work_is_done(job);
 }
 

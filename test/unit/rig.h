@@ -41,6 +41,7 @@ typedef struct JobSpec
 	int64 parent;	 /* 0 for none */
 	bool waits;		 /* for its children */
 	int64 allowance; /* its total_timeout, or 0 */
+	bool expects;	 /* a signal, and runs nothing */
 
 	/* What it does under crew_run() */
 	char name;
@@ -59,7 +60,13 @@ typedef struct JobRow
 	bool removed;
 	bool work_done;
 	bool expired;
+	bool signaled;
 } JobRow;
+
+/* The parts of a JobSpec that can be altered */
+#define ALTER_RUN_AT 0x01
+#define ALTER_PRIORITY 0x02
+#define ALTER_POOL 0x04
 
 typedef enum EventKind
 {
@@ -67,10 +74,12 @@ typedef enum EventKind
 	EVENT_SUBMITTED, /* and held */
 	EVENT_MATCHED,	 /* value: the dedupe key; id: the match, or 0 */
 	EVENT_UNPINNED,
+	EVENT_PIN_PASSED, /* value: the proc that has it now */
 	EVENT_HELD,
 	EVENT_INTENDED, /* value: the intent */
 	EVENT_LINED_UP,
 	EVENT_REVIVED,
+	EVENT_ALTERED, /* as its row now says; value: ALTER flags */
 	EVENT_COMMITTED,
 	EVENT_ROLLED_BACK,
 	EVENT_CANCELED,	   /* a spawned job, at once */

@@ -14,6 +14,7 @@
 #include "scheduler/graph.h"
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
+#include "scheduler/outside.h"
 #include "scheduler/pool.h"
 #include "scheduler/run.h"
 #include "scheduler/ties.h"
@@ -26,22 +27,29 @@ let_run(ApPass *pass, ApJob *job)
 {
 }
 
-/* Makes this the running session, with room for a few more actions. */
+/* Makes this the running session, with room for that many more actions. */
 static ApPass *
-enter(Session *session)
+enter_for(Session *session, int actions)
 {
 	ap_log = &session->log;
 	ap_log->scheduler = &rig.scheduler;
 	ap_log->proc = session->process.proc;
 	ap_log->current_subtransaction = rig_subtransaction;
 	ap_log->cancel_running_job = let_run;
-	if (ap_log->count + 2 > ap_log->capacity)
+	if (ap_log->count + actions > ap_log->capacity)
 	{
-		ap_log->capacity = ap_log->capacity * 2 + 16;
+		ap_log->capacity = ap_log->capacity * 2 + actions;
 		ap_log->actions =
 			pg_realloc(ap_log->actions, sizeof(ApAction) * ap_log->capacity);
 	}
 	return rig_lock(&session->process);
+}
+
+/* Likewise, with room for a few. */
+static ApPass *
+enter(Session *session)
+{
+	return enter_for(session, 2);
 }
 
 /* References a job, bringing it back from the journal if need be. */
@@ -128,13 +136,18 @@ admit(Session *session, ApJob *job)
 	job->run_at = spec->run_at;
 	job->run_if = spec->run_if;
 	job->notifies = spec->notifies;
+	if (spec->expects)
+		ap_outside_give_signal(pass, job, 0);
 	ap_job_assign(job,
 				  ap_sublane_open(pass,
 								  ap_lane_for_job(pass, rig.pools[spec->pool],
 												  spec->role, job),
 								  rig_group_key(spec->group)));
-	if ((spec->parent || spec->waits || spec->allowance) && tie(session, job))
+	if ((spec->parent || spec->waits || spec->allowance || spec->expects) &&
+		tie(session, job))
 		return;
+	if (row->signaled)
+		ap_signal_keep(job);
 
 	for (int i = 0; i < spec->dependency_count; i++)
 	{
@@ -271,7 +284,65 @@ session_retry(Session *session, int64 id)
 		return false;
 	if (job->lane == 0)
 		admit(session, job);
-	intend(session, job, AP_INTENT_REVIVE);
+	intend(session, job,
+		   AP_INTENT_REVIVE | (rig_row(id)->signaled ? AP_INTENT_SIGNAL : 0));
+	return true;
+}
+
+static bool
+can_be_altered(const ApJob *job)
+{
+	ApJobState state = ap_job_held_state(job);
+
+	if (ap_state_is_final(state))
+		return state == AP_JOB_FAILED && !(job->intent & AP_INTENT_REMOVE);
+	return job->state != AP_JOB_WAITING && job->cutoff == AP_CUTOFF_NONE;
+}
+
+/* Like alter_job(), gives a job those parts of "spec" at the commit. */
+bool
+session_alter(Session *session, int64 id, int parts, JobSpec spec)
+{
+	ApJob *job = ap_id_is_spawned(id) ? NULL : try_to_hold(session, id);
+	const JobSpec *old = &rig_row(id)->spec;
+	Edit edit = {session->log.count, id, parts, spec};
+
+	if (job == NULL || !can_be_altered(job) || session->edit_count == MAX_EDITS)
+		return false;
+	ap_alteration_log(
+		enter(session), job,
+		&(ApChange){.sets_run_at = (parts & ALTER_RUN_AT) != 0,
+					.run_at = spec.run_at,
+					.sets_priority = (parts & ALTER_PRIORITY) != 0,
+					.priority = spec.priority,
+					.pool = parts & ALTER_POOL ? rig.pools[spec.pool] : NULL,
+					.role = old->role,
+					.group_key = rig_group_key(old->group)});
+
+	/* If the log has not grown, the job's latest alteration was reused. */
+	for (int i = session->edit_count - 1; edit.action == session->log.count;
+		 i--)
+	{
+		if (session->edits[i].id == id)
+			edit.action = session->edits[i].action;
+	}
+	session->edits[session->edit_count++] = edit;
+	rig_unlock(&session->process);
+	return true;
+}
+
+/* Like signal(), for one job. */
+bool
+session_signal(Session *session, int64 id)
+{
+	ApJob *job = rig_job(id);
+
+	if (job == NULL || !ap_job_expects_signal(job) ||
+		!try_to_hold(session, id) || !ap_signal_is_in_time(enter(session), job))
+		return false;
+	intend(session, job,
+		   job->state == AP_JOB_WAITING ? AP_INTENT_SUCCEED :
+										  job->intent | AP_INTENT_SIGNAL);
 	return true;
 }
 
@@ -321,14 +392,15 @@ session_end_job(Session *session)
 	return true;
 }
 
-/* The id of the job that an action is about, while the action lasts */
+/* The id of the job that a hold, an intent or a pin is about; otherwise 0 */
 static int64
 subject_of(const ApAction *action)
 {
 	if (action->kind == AP_ACTION_PIN)
 		return ap_job_id(ap_at(((ApPin *) ap_at(action->target))->job));
-	return action->kind == AP_ACTION_DONE ? 0 :
-											ap_job_id(ap_at(action->target));
+	if (action->kind == AP_ACTION_HOLD || action->kind == AP_ACTION_INTENT)
+		return ap_job_id(ap_at(action->target));
+	return 0;
 }
 
 /* Tells the observer that an action has been published or undone. */
@@ -347,6 +419,32 @@ report_end(Session *session, ApActionKind kind, int64 id, bool published)
 		rig_report(process, EVENT_UNPINNED, id, 0);
 	else if (kind == AP_ACTION_INTENT && !published)
 		rig_report(process, EVENT_INTENDED, id, rig_job(id)->intent);
+}
+
+/* Writes an alteration that has been applied to its job's row. */
+static void
+report_alteration(Session *session, int action)
+{
+	int64 id = 0;
+	int parts = 0;
+
+	for (int i = 0; i < session->edit_count; i++)
+	{
+		const Edit *edit = &session->edits[i];
+		JobSpec *spec = &rig_row(edit->id)->spec;
+
+		if (edit->action != action)
+			continue;
+		id = edit->id;
+		parts |= edit->parts;
+		if (edit->parts & ALTER_RUN_AT)
+			spec->run_at = edit->spec.run_at;
+		if (edit->parts & ALTER_PRIORITY)
+			spec->priority = edit->spec.priority;
+		if (edit->parts & ALTER_POOL)
+			spec->pool = edit->spec.pool;
+	}
+	rig_report(&session->process, EVENT_ALTERED, id, parts);
 }
 
 /* Each of these takes one step, and returns false if none was left. */
@@ -401,6 +499,8 @@ publish_step(Session *session)
 
 	if (!reviving)
 		report_end(session, action.kind, id, true);
+	else if (action.kind == AP_ACTION_ALTER)
+		report_alteration(session, next);
 	else if (action.kind == AP_ACTION_HOLD &&
 			 (rig_job(id)->intent & AP_INTENT_REVIVE))
 	{
@@ -411,11 +511,19 @@ publish_step(Session *session)
 	return true;
 }
 
+/* Drops what belonged to the actions that have left the log. */
 static void
-end_transaction(Session *session)
+clear_up(Session *session)
 {
-	rig.committing -= session->phase != PHASE_UNDOING;
-	session->phase = PHASE_OPEN;
+	int kept = 0;
+
+	for (int i = 0; i < session->edit_count; i++)
+	{
+		if (session->edits[i].action < session->log.count)
+			session->edits[kept++] = session->edits[i];
+	}
+	session->edit_count = kept;
+	session->prepared = false;
 	if (session->log.count == 0)
 	{
 		pg_free(session->log.actions);
@@ -424,11 +532,66 @@ end_transaction(Session *session)
 	rig_unlock(&session->process);
 }
 
+/* The same rule as that of commit/prepare.c */
+static bool
+can_be_prepared(const ApAction *action)
+{
+	const ApJob *job = ap_at(action->target);
+
+	if (action->kind == AP_ACTION_ALTER)
+		return !ap_alteration_moves_job(ap_at(action->target));
+	return action->kind != AP_ACTION_HOLD ||
+		   (!ap_state_is_final(job->state) &&
+			!(job->intent & ~(AP_INTENT_SUCCEED | AP_INTENT_SIGNAL)));
+}
+
+/*
+ * Prepares the session's transaction, and leaves it to "keeper", which may then
+ * only commit or roll back.  Returns false if the server would refuse, or if
+ * the keeper has a transaction of its own.
+ */
+bool
+session_prepare(Session *session, Session *keeper)
+{
+	ApLog *log = &session->log;
+	ApPass *pass = enter(session);
+
+	if (log->count == 0 || keeper->log.count > 0 || session_is_busy(keeper))
+		return false;
+	for (int i = 0; i < log->count; i++)
+	{
+		if (!can_be_prepared(&log->actions[i]))
+			return false;
+	}
+
+	for (session->cursor = 0; line_up_step(session);)
+		;
+	for (const ApAction *action = log->actions;
+		 action < log->actions + log->count; action++)
+	{
+		ap_action_disown(pass, action);
+		if (action->kind == AP_ACTION_HOLD)
+			rig_report(&keeper->process, EVENT_HELD, subject_of(action), 0);
+		else if (action->kind == AP_ACTION_PIN)
+			rig_report(&session->process, EVENT_PIN_PASSED, subject_of(action),
+					   keeper->process.proc);
+	}
+
+	enter_for(keeper, log->count);
+	ap_actions_take_back(log->actions, log->count);
+	memcpy(keeper->edits, session->edits, sizeof(keeper->edits));
+	keeper->edit_count = session->edit_count;
+	keeper->prepared = true;
+	log->count = 0;
+	clear_up(session);
+	return true;
+}
+
 void
 session_begin_commit(Session *session)
 {
 	session->phase = PHASE_LINING_UP;
-	session->cursor = 0;
+	session->cursor = session->prepared ? session->log.count : 0;
 	rig.committing++;
 }
 
@@ -457,7 +620,11 @@ session_resume(Session *session)
 	}
 	else if (session->phase == PHASE_UNDOING ? !undo_step(session) :
 											   !publish_step(session))
-		end_transaction(session);
+	{
+		rig.committing -= session->phase != PHASE_UNDOING;
+		session->phase = PHASE_OPEN;
+		clear_up(session);
+	}
 }
 
 void

@@ -44,6 +44,9 @@ typedef struct Mix
 	int control;
 	int families;
 	int deadlines;
+	int signals;
+	int alterations;
+	int prepares;
 } Mix;
 
 static pg_prng_state prng;
@@ -141,8 +144,10 @@ submit(Session *session)
 	spec.notifies = chance(30);
 	spec.spawn = chance(mix.spawns);
 	spec.serial_key = !spec.spawn && chance(mix.keys) ? 1 + below(2) : 0;
-	spec.dedupe_key = !spec.spawn && chance(mix.keys) ? 1 + below(2) : 0;
-	spec.waits = !spec.spawn && chance(mix.families);
+	spec.expects = !spec.spawn && chance(mix.signals);
+	spec.dedupe_key =
+		!spec.spawn && !spec.expects && chance(mix.keys) ? 1 + below(2) : 0;
+	spec.waits = !spec.spawn && !spec.expects && chance(mix.families);
 	spec.parent = !spec.spawn && mix.families > 0 ? pick_parent() : 0;
 	if (!spec.spawn && chance(mix.deadlines))
 		spec.allowance = (1 + below(40)) * RIG_MILLISECOND;
@@ -182,6 +187,18 @@ retry(Session *session, int64 id)
 }
 
 static void
+alter(Session *session, int64 id)
+{
+	int parts = 1 + below(ALTER_RUN_AT | ALTER_PRIORITY | ALTER_POOL);
+	JobSpec spec = {0};
+
+	spec.run_at = chance(50) ? around_now() : 0;
+	spec.priority = below(12) - 4;
+	spec.pool = below(mix.pools);
+	session_alter(session, id, parts, spec);
+}
+
+static void
 control(Session *session)
 {
 	int i = pick_job(session);
@@ -189,7 +206,11 @@ control(Session *session)
 
 	if (i < 0)
 		return;
-	if (roll < 5)
+	if (chance(mix.alterations))
+		alter(session, ids[i]);
+	else if (rig_row(ids[i])->spec.expects && chance(50))
+		session_signal(session, ids[i]);
+	else if (roll < 5)
 		session_await(session, ids[i]);
 	else if (roll < 25)
 		session_prioritize(session, ids[i], below(12));
@@ -202,14 +223,41 @@ control(Session *session)
 }
 
 static void
+commit_or_prepare(Session *session)
+{
+	bool prepares = chance(mix.prepares);
+
+	/* Pins are rare, so a transaction that has one is prepared if it can be. */
+	for (int i = 0; i < session->log.count; i++)
+		prepares |= session->log.actions[i].kind == AP_ACTION_PIN;
+	for (int i = 0; prepares && i < mix.sessions; i++)
+	{
+		if (session_prepare(session, &sessions[i]))
+			return;
+	}
+	session_begin_commit(session);
+}
+
+static void
+end_prepared(Session *keeper)
+{
+	if (chance(70))
+		session_begin_commit(keeper);
+	else
+		session_begin_rollback(keeper, 0);
+}
+
+static void
 use_session(Session *session)
 {
 	int roll = below(100);
 
 	if (session_is_busy(session))
 		session_resume(session);
+	else if (session->prepared)
+		end_prepared(session);
 	else if (roll < 22)
-		session_begin_commit(session);
+		commit_or_prepare(session);
 	else if (roll < 26)
 		session_begin_rollback(session,
 							   chance(50) ? 0 : below(session->log.count + 1));
@@ -361,7 +409,10 @@ end_interleaving(void)
 	}
 }
 
-/* Records and ends what the maintainer would; returns whether there was any. */
+/*
+ * Records and ends what the maintainer would, and sends the signals that jobs
+ * are waiting for.  Returns whether there was any of that to do.
+ */
 static bool
 maintain(void)
 {
@@ -369,8 +420,15 @@ maintain(void)
 
 	while (session_record(&sessions[0]) || session_end_job(&sessions[0]))
 		found = true;
+	for (int i = 0; i < id_count; i++)
+	{
+		if (rig_inspect(ids[i]).state == AP_JOB_WAITING)
+			found |= session_signal(&sessions[0], ids[i]);
+	}
 	session_commit(&sessions[0]);
-	return found;
+
+	/* A signal that is refused may have shown that a deadline has passed. */
+	return found || rig.database->ending.count > 0;
 }
 
 static void
@@ -428,6 +486,9 @@ choose_mix(int seed)
 	mix.control = 10 + 25 * below(3);
 	mix.families = 35 * below(3);
 	mix.deadlines = 15 * below(3);
+	mix.signals = 15 * below(3);
+	mix.alterations = 20 * below(3);
+	mix.prepares = 25 * below(3);
 }
 
 static void
