@@ -130,6 +130,37 @@ test_interrupted_raise(void)
 }
 
 static void
+expect_child_priority(char altered, int32 priority, int32 expected)
+{
+	int32 found;
+
+	session_alter(&session, named[(int) altered], ALTER_PRIORITY,
+				  (JobSpec){.priority = priority});
+	session_commit(&session);
+	found = rig_job(named['C'])->priority;
+	ok(found == expected, "with %c altered to %d the child has %d, expected %d",
+	   altered, priority, found, expected);
+}
+
+/* A parent can be altered while it is between attempts. */
+static void
+test_altered_family(void)
+{
+	example_begin(1, 1);
+	ADD('P', "", .waits = true, .duration = RIG_SECOND);
+	session_commit(&session);
+	crew_run(RIG_SECOND / 2);
+	ADD('C', "", .parent = named['P']);
+	session_commit(&session);
+	hand_finish(&crew[0], AP_JOB_DELAYED, rig.now + RIG_SECOND);
+
+	expect_child_priority('P', 5, 5);
+	expect_child_priority('C', 9, 9);
+	expect_child_priority('C', 1, 5);
+	example_end();
+}
+
+static void
 test_run_if(void)
 {
 	example_begin(1, 1);
@@ -299,6 +330,7 @@ main(void)
 	test_order();
 	test_diamonds();
 	test_interrupted_raise();
+	test_altered_family();
 	test_run_if();
 	test_keys();
 
