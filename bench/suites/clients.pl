@@ -14,16 +14,23 @@ my $SCHEDULE = "SELECT asyncpool.schedule($JOB, 1)";
 my $INSERT = 'INSERT INTO sink(n) VALUES (1)';
 my %GOALS = (on => 85, off => 70);
 
-my %per_client = (on => scaled(2000), off => scaled(5000));
+my %per_client = (on => scaled(4000), off => scaled(10_000));
 my $pending = scaled(500_000);
+
+sub clients
+{
+	my ($statement, $mode) = @_;
+
+	return pgbench($mode, "--client=$CLIENTS", '--jobs=2',
+		"--transactions=$per_client{$mode}", script_option($statement));
+}
 
 # From the clients' first transaction to the end of the last job.
 sub end_to_end
 {
 	my ($db, $statement, $mode, $finish) = @_;
 	my $total = $CLIENTS * $per_client{$mode};
-	my $rate = pgbench($mode, "--client=$CLIENTS", '--jobs=2',
-		"--transactions=$per_client{$mode}", script_option($statement));
+	my $rate = clients($statement, $mode);
 	my $seconds = $total / $rate + seconds_for($finish);
 
 	check_equal('rows in sink', value($db, 'SELECT count(*) FROM sink'), $total);
@@ -39,6 +46,13 @@ sub end_to_end_trials
 			my $db = queue_database();
 			my $finish = sub { wait_for($db, 'min(id) IS NULL FROM queue') };
 			while_polling(sub { end_to_end($db, "SELECT enqueue($JOB, 1)", $mode, $finish) });
+		},
+		"row $mode" => sub {
+			my $db = queue_database();
+			my $rate = clients("INSERT INTO queue (command, n) VALUES ($JOB, 1) RETURNING id", $mode);
+			check_equal('rows queued', value($db, 'SELECT count(*) FROM queue'),
+				$CLIENTS * $per_client{$mode});
+			return { rate => $rate };
 		},
 		"ours $mode" => sub {
 			my $db = pool_database();
@@ -103,6 +117,8 @@ for my $mode (qw(on off))
 	figure('No queue: the clients insert the row themselves', $bare, 'rows/s');
 	ratio('asyncpool / `SKIP LOCKED`', $ours, $peer, '×');
 	ratio('asyncpool / no queue', $ours, $bare, '%', 'at least' => $GOALS{$mode});
+	ratio('Only inserting a queue row, which nothing consumes / no queue',
+		$results->{"row $mode"}{rate}, $bare, '%');
 }
 report_one_client("unprepared, `synchronous_commit = $_`", $results->{"unprepared $_"})
   for qw(on off);

@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use List::Util qw(pairkeys pairmap);
+use List::Util qw(pairkeys);
 
 use Bench::Measure qw(interleave scaled);
 use Bench::Pool qw(jobs_sql pool_drain);
@@ -31,9 +31,14 @@ my @cases = (
 	  { goal => 50, setup => 'ALTER TABLE sink ADD CHECK (n < 0)', rows => 0 });
 my %cases = @cases;
 
-my $results = interleave(
-	usual => sub { pool_drain($jobs) },
-	pairmap { my $case = $b; $a => sub { pool_drain($jobs, %$case) } } @cases);
+sub trial
+{
+	my ($name) = @_;
+
+	return $name => sub { pool_drain($jobs, $cases{$name}->%*) };
+}
+
+my $results = interleave(usual => sub { pool_drain($jobs) }, map { trial($_) } pairkeys @cases);
 
 heading('Other commands');
 figure('A lone `INSERT`', $results->{usual}{rate}, 'jobs/s');
