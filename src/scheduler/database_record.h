@@ -136,14 +136,13 @@ typedef struct ApDatabase
 } ApDatabase;
 
 /*
- * Returns how many of the jobs in the database's history have failed or been
- * canceled.  The caller holds the lock.
+ * Returns how many of the jobs in a history have failed or been
+ * canceled, given ApDatabase.history or a copy of it.
  */
 static inline int64
-ap_history_failures(const ApDatabase *database)
+ap_history_failures(const int64 *history)
 {
-	return database->history[AP_JOB_FAILED] +
-		   database->history[AP_JOB_CANCELED];
+	return history[AP_JOB_FAILED] + history[AP_JOB_CANCELED];
 }
 
 /* Returns a job's database.  It never changes, so this needs no lock. */

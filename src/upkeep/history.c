@@ -47,10 +47,10 @@
 #define LONGEST_REST (60 * USECS_PER_SEC)
 
 static int64
-count_all(const ApDatabase *database)
+count_all(const int64 *counts)
 {
-	return database->history[AP_JOB_OK] + database->history[AP_JOB_SKIPPED] +
-		   ap_history_failures(database);
+	return counts[AP_JOB_OK] + counts[AP_JOB_SKIPPED] +
+		   ap_history_failures(counts);
 }
 
 static bool
@@ -71,14 +71,14 @@ ap_history_needs_pruning(const ApPass *pass, ApDatabase *database)
 	Assert(ap_lock_is_held());
 	if (!database->loaded)
 		return false;
-	if (database->oldest_at == AP_NEVER && count_all(database) > 0)
+	if (database->oldest_at == AP_NEVER && count_all(database->history) > 0)
 		database->oldest_at = pass->now;
 
 	/* Allow 1% over the limit, or a trickle of jobs would keep us pruning. */
 	return database->pruning.active || needs_thorough_pruning(pass, database) ||
 		   (pass->tick >= database->trim_tick &&
 			database->oldest_at <= pass->now - MIN_AGE &&
-			count_all(database) >
+			count_all(database->history) >
 				(int64) ap_history_max_jobs + ap_history_max_jobs / 100);
 }
 
@@ -93,7 +93,7 @@ begin_pruning(ApPruning *pruning)
 						   .oldest_at = pass->now};
 	if (pruning->thorough)
 		ap_db->has_removed = false;
-	else if (ap_history_failures(ap_db) <= ap_history_max_jobs)
+	else if (ap_history_failures(ap_db->history) <= ap_history_max_jobs)
 		pruning->cursor = pruning->trim_from = trim_from;
 	ap_unlock();
 	if (pruning->thorough)
@@ -118,8 +118,9 @@ end_pruning(ApPruning *pruning)
 		 * 1% of the time goes into thorough prunings.
 		 */
 		ap_db->expire_tick =
-			pass->tick + Min(SHORT_REST + count_all(ap_db) * 30, LONGEST_REST);
-		ap_db->oldest_at = count_all(ap_db) + ap_db->run_rows > 0 ?
+			pass->tick +
+			Min(SHORT_REST + count_all(ap_db->history) * 30, LONGEST_REST);
+		ap_db->oldest_at = count_all(ap_db->history) + ap_db->run_rows > 0 ?
 							   pruning->oldest_at :
 							   AP_NEVER;
 	}
@@ -183,6 +184,8 @@ static bool
 find_candidates(ApPruning *pruning, const CopyStanding *standing,
 				ApFinished *jobs, int *count, bool *more)
 {
+	bool needed[BATCH];
+	int finished = 0;
 	int seen = 0;
 	ApScan scan;
 	ApRow row;
@@ -192,7 +195,6 @@ find_candidates(ApPruning *pruning, const CopyStanding *standing,
 	for (; seen < BATCH && ap_scan_next(&scan, &row); seen++)
 	{
 		ApFinished job = ap_finished_of(&row);
-		bool needed;
 
 		pruning->cursor = job.id + 1;
 		if (!ap_state_is_final(job.state))
@@ -200,53 +202,85 @@ find_candidates(ApPruning *pruning, const CopyStanding *standing,
 			*more = true;
 			continue;
 		}
-
-		needed = is_needed_by_copy(standing, job.id);
-		ap_lock();
-		needed |= ap_job_find(ap_db, job.id) != NULL;
-		ap_db->has_removed |= needed && job.removed;
-		*more |= needed && count_all(ap_db) > ap_history_max_jobs;
-		ap_unlock();
-		if (needed)
-			pruning->oldest_at = Min(pruning->oldest_at, job.finished_at);
-		else
-			jobs[(*count)++] = job;
+		needed[finished] = is_needed_by_copy(standing, job.id);
+		jobs[finished++] = job;
 	}
 	ap_scan_end(&scan);
+
+	ap_lock();
+	for (int i = 0; i < finished; i++)
+	{
+		if (needed[i] || ap_job_find(ap_db, jobs[i].id) != NULL)
+		{
+			ap_db->has_removed |= jobs[i].removed;
+			*more |= count_all(ap_db->history) > ap_history_max_jobs;
+			pruning->oldest_at = Min(pruning->oldest_at, jobs[i].finished_at);
+		}
+		else
+			jobs[(*count)++] = jobs[i];
+	}
+	ap_unlock();
 	return seen == BATCH;
 }
 
 /*
- * Returns true if a candidate is to be deleted, and then takes it off the
- * counts in memory.  Sets *more if there are still too many jobs, so that later
- * ones may have to go too.
+ * Returns true if a candidate is to be deleted from a history with these counts
+ * by state.  Sets *more if there are too many jobs, so that later ones may have
+ * to go too.
  */
 static bool
-claim_for_deletion(ApPruning *pruning, const ApFinished *job, bool *more)
+is_due(ApPruning *pruning, const ApFinished *job, const int64 *counts,
+	   int64 now, bool *more)
 {
 	bool is_failure = ap_state_is_failure(job->state);
-	ApPass *pass = ap_lock();
-	int64 age = pass->now - job->finished_at;
-	bool surplus = age >= MIN_AGE && count_all(ap_db) > ap_history_max_jobs;
+	int64 age = now - job->finished_at;
+	bool surplus = age >= MIN_AGE && count_all(counts) > ap_history_max_jobs;
 
 	*more |= surplus;
 	if (is_failure)
-		surplus &= ap_history_failures(ap_db) > ap_history_max_jobs;
-	ap_unlock();
+		surplus &= ap_history_failures(counts) > ap_history_max_jobs;
 
 	if (!job->removed && !surplus && age < ap_history_retention())
 	{
 		pruning->oldest_at = Min(pruning->oldest_at, job->finished_at);
 		return false;
 	}
-	if ((is_failure && !job->removed && ap_child_is_needed(job->id)) ||
-		ap_resumable_needs(job))
-		return false;
+	return !(is_failure && !job->removed && ap_child_is_needed(job->id)) &&
+		   !ap_resumable_needs(job);
+}
+
+/*
+ * Moves the candidates that are to be deleted to the front, takes them off the
+ * counts in memory, and returns their number.  Sets *more as is_due() does.
+ */
+static int
+choose_for_deletion(ApPruning *pruning, ApFinished *jobs, int count, bool *more)
+{
+	int64 now = GetCurrentTimestamp();
+	int64 counts[AP_JOB_STATES];
+	int chosen = 0;
 
 	ap_lock();
-	ap_db->history[job->state] = Max(ap_db->history[job->state] - 1, 0);
+	memcpy(counts, ap_db->history, sizeof(counts));
 	ap_unlock();
-	return true;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (is_due(pruning, &jobs[i], counts, now, more))
+		{
+			counts[jobs[i].state]--;
+			jobs[chosen++] = jobs[i];
+		}
+	}
+
+	ap_lock();
+	for (int i = 0; i < chosen; i++)
+	{
+		if (ap_db->history[jobs[i].state] > 0)
+			ap_db->history[jobs[i].state]--;
+	}
+	ap_unlock();
+	return chosen;
 }
 
 /*
@@ -307,17 +341,13 @@ prune_jobs(ApPruning *pruning, const CopyStanding *standing)
 {
 	ApFinished *jobs = palloc(sizeof(ApFinished) * BATCH);
 	int candidates = 0;
-	int doomed = 0;
+	int doomed;
 	bool more = false;
 	bool full = find_candidates(pruning, standing, jobs, &candidates, &more);
 
 	/* A job that fails lets go of its dependencies only after it is noted. */
 	ap_resumable_survey();
-	for (int i = 0; i < candidates; i++)
-	{
-		if (claim_for_deletion(pruning, &jobs[i], &more))
-			jobs[doomed++] = jobs[i];
-	}
+	doomed = choose_for_deletion(pruning, jobs, candidates, &more);
 	if (doomed > 0)
 	{
 		delete_jobs(jobs, doomed);

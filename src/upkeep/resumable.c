@@ -187,7 +187,7 @@ ap_resumable_survey(void)
 	ap_lock();
 	from = afresh ? PG_INT64_MIN : ap_db->new_failure;
 	ap_db->new_failure = AP_NEVER;
-	failures = ap_history_failures(ap_db);
+	failures = ap_history_failures(ap_db->history);
 	ap_unlock();
 
 	ap_scan_init(&scan, AP_TABLE_STATE, AP_INDEX_PRIMARY);
