@@ -75,10 +75,9 @@ my $pids = sql($s, "SELECT array_agg(pid) FROM stat_workers WHERE pool = 'elasti
 sql($s, 'INSERT INTO alarm DEFAULT VALUES');
 becomes($s, pool('elastic', 'workers, workers_stopped'), '1|7',
 	'idle workers leave, down to the minimum');
-is( sql(
-		$s, "SELECT state, job_id, pid = ANY ('$pids') FROM stat_workers WHERE pool = 'elastic'"),
-	'idle||t',
-	'where one stays');
+becomes($s,
+	"SELECT state, job_id, pid = ANY ('$pids') FROM stat_workers WHERE pool = 'elastic'",
+	'idle||t', 'where one stays');
 
 # Behind jobs that wait for a lock, the pool is otherwise slow to grow.
 my $gate = gate($node);
