@@ -135,7 +135,7 @@ needs_our_slot(const ApPass *pass, const ApPool *pool)
 {
 	const ApScheduler *scheduler = pass->scheduler;
 
-	return pool->needy && scheduler->out_of_slots &&
+	return pool->need != AP_NEED_NOTHING && scheduler->out_of_slots &&
 		   scheduler->crew.in[AP_WORKER_WAITING] == scheduler->crew.total;
 }
 

@@ -94,8 +94,7 @@ ap_first_failed_child(int64 parent)
 		CHECK_FOR_INTERRUPTS();
 		ap_row_fetch(&row, AP_TABLE_STATE, children.ids[i], STATE_REMOVED + 1);
 		state = ap_state_row_status(&row);
-		if ((state == AP_JOB_FAILED || state == AP_JOB_CANCELED) &&
-			!ap_row_bool(&row, STATE_REMOVED) &&
+		if (ap_state_is_failure(state) && !ap_row_bool(&row, STATE_REMOVED) &&
 			ap_row_int64(&row, STATE_FINISHED_AT) < first_at)
 		{
 			first = children.ids[i];

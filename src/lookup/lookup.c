@@ -136,7 +136,7 @@ wait_reason(const ApPass *pass, const ApJob *job)
 	if (job->outside)
 		return "unclaimed";
 	if (ap_shared->launcher_pid == 0 ||
-		(pool->needy && pass->scheduler->out_of_slots))
+		(pool->need != AP_NEED_NOTHING && pass->scheduler->out_of_slots))
 		return "no_worker_slot";
 	return "pool_busy";
 }
@@ -195,8 +195,7 @@ inspect_memory(int flags, ApJobInfo *info)
 	{
 		describe(pass, job, info);
 		payload = job->payload;
-		outcome = spawned ? ((ApSpawn *) ap_at(job->spawn))->outcome :
-							job->has_state_row;
+		outcome = spawned ? ap_job_spawn(job)->outcome : job->has_state_row;
 	}
 	ap_unlock();
 

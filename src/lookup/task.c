@@ -12,7 +12,6 @@
 #include "access/xact.h"
 #include "base/scratch.h"
 #include "commit/database.h"
-#include "common/hashfn.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"
@@ -31,8 +30,7 @@
 int64
 ap_task_hash(const char *task, Oid role)
 {
-	return (int64) hash_bytes_extended((const unsigned char *) task,
-									   (int) strlen(task), role);
+	return ap_hash_name(task, strlen(task), role);
 }
 
 /* Tables job and run each have an index on these columns, in this order. */

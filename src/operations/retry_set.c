@@ -59,17 +59,12 @@ typedef struct Search
 /* Jobs visited in each pass */
 #define BATCH 256
 
-static bool
-did_not_succeed(ApJobState state)
-{
-	return state == AP_JOB_FAILED || state == AP_JOB_CANCELED;
-}
-
 /* Holds the job, and returns whether it then has ended badly and is kept. */
 static bool
 hold_unsuccessful(ApJob *job, TransactionId xid)
 {
-	return ap_hold_take(job, xid) && did_not_succeed(ap_job_held_state(job)) &&
+	return ap_hold_take(job, xid) &&
+		   ap_state_is_failure(ap_job_held_state(job)) &&
 		   !(job->intent & AP_INTENT_REMOVE);
 }
 
@@ -84,7 +79,7 @@ hold_if_retriable(ApJob *job, TransactionId xid)
 		return false;
 
 	/* With an intent, its state may yet change when its holder commits. */
-	return (did_not_succeed(job->state) || job->intent != 0) &&
+	return (ap_state_is_failure(job->state) || job->intent != 0) &&
 		   hold_unsuccessful(job, xid);
 }
 

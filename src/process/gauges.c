@@ -86,12 +86,6 @@ find_gauge(int64 pool)
 	return hash_search(gauges, &pool, HASH_FIND, NULL);
 }
 
-static int64
-pool_number(const ApPool *pool)
-{
-	return pool->node.key.major;
-}
-
 /*
  * Credits each pool with the processor time of its workers.  This makes system
  * calls, so the caller must not hold the lock.
@@ -189,7 +183,7 @@ probe_workers(ApPass *pass, int *procs)
 	ap_tree_foreach(ApWorker, worker, &pass->scheduler->workers)
 	{
 		ApPool *pool = worker->lane ? ap_lane_pool(ap_at(worker->lane)) : NULL;
-		Gauge *gauge = pool ? find_gauge(pool_number(pool)) : NULL;
+		Gauge *gauge = pool ? find_gauge(ap_pool_number(pool)) : NULL;
 		Meter *meter;
 
 		if (gauge == NULL || worker->proc == AP_NO_PROC)
@@ -423,8 +417,9 @@ add_gauges(void)
 		if (pool && is_fixed(pool))
 			pool->watched = true;
 		else if (pool && count < (int) lengthof(missing) &&
-				 find_gauge(pool_number(pool)) == NULL)
-			missing[count++] = (Gauge){pool_number(pool), database_key(pool)};
+				 find_gauge(ap_pool_number(pool)) == NULL)
+			missing[count++] =
+				(Gauge){ap_pool_number(pool), database_key(pool)};
 	}
 	ap_unlock();
 

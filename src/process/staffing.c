@@ -402,8 +402,8 @@ staff_line(int line, int64 *next_tick)
 	tick = pass->tick;
 	pool = ap_condition_next(pass, line, &due_tick);
 	if (pool)
-		launch = (ApLaunch){pool->node.key.major,
-							ap_database_oid(ap_at(pool->database)),
+		launch = (ApLaunch){ap_pool_number(pool),
+							ap_database_oid(ap_pool_database(pool)),
 							pool->config.condition_role};
 	ap_unlock();
 

@@ -16,13 +16,8 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifdef FRONTEND
-#include "postgres_fe.h"
-#else
-#include "postgres.h"
-#endif
+#include "c.h"
 
-#include "common/hashfn.h"
 #include "scheduler/account.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/job.h"
@@ -70,8 +65,7 @@ create(ApPass *pass, ApPool *pool, ApAccountKind kind, ApKey place,
 static int64
 hash_of(const ApPool *pool, ApGroupKey key)
 {
-	return (int64) hash_bytes_extended((const unsigned char *) key.bytes,
-									   key.length, pool->hash_seed);
+	return ap_hash_name(key.bytes, key.length, pool->hash_seed);
 }
 
 /*
@@ -387,12 +381,8 @@ review_next_account(ApPass *pass, ApAccount *each)
 static bool
 cap_next_job(ApPass *pass, ApAccount *account)
 {
-	ApDatabase *database = database_of(account);
-	ApJob *job =
-		ap_tree_seek(&database->scheduled, ap_key(account->job_cursor, 0));
+	ApJob *job = ap_job_seek(database_of(account), account->job_cursor);
 
-	if (job == NULL)
-		job = ap_tree_seek(&database->spawned, ap_key(account->job_cursor, 0));
 	if (job == NULL)
 		return false;
 	account->job_cursor = ap_job_id(job) + 1;

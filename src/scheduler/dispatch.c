@@ -246,7 +246,6 @@ set_need(ApPass *pass, ApPool *pool, ApNeed need, ApKey key)
 		pass->wake_launcher |= need != pool->need;
 	}
 	pool->need = need;
-	pool->needy = need != AP_NEED_NOTHING;
 }
 
 /*

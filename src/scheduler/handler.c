@@ -15,13 +15,8 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifdef FRONTEND
-#include "postgres_fe.h"
-#else
-#include "postgres.h"
-#endif
+#include "c.h"
 
-#include "common/hashfn.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/handler.h"
 #include "scheduler/sublane.h"
@@ -43,9 +38,7 @@ typedef struct Watch
 ApName
 ap_name(const char *text, int length)
 {
-	return (ApName){
-		text, length,
-		(int64) hash_bytes_extended((const unsigned char *) text, length, 0)};
+	return (ApName){text, length, ap_hash_name(text, length, 0)};
 }
 
 /* Returns the handler of that name, or NULL.  The caller holds the lock. */
@@ -191,7 +184,7 @@ ap_idler_create(ApPass *pass, int proc, const ApPool *pool)
 	ApIdler *idler = ap_new(pass, ApIdler);
 
 	idler->proc = proc;
-	idler->pool = pool ? pool->node.key.major : 0;
+	idler->pool = pool ? ap_pool_number(pool) : 0;
 	return idler;
 }
 

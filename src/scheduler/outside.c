@@ -31,12 +31,6 @@
 void (*ap_claim_ended_hook)(const ApPass *pass, const ApJob *job,
 							ApJobState state) = NULL;
 
-static ApDatabase *
-database_of(const ApJob *job)
-{
-	return ap_at_nonnull(job->database);
-}
-
 static ApOutside *
 create(ApPass *pass, ApJob *job)
 {
@@ -58,7 +52,7 @@ ap_outside_give_handler(ApPass *pass, ApJob *job, const ApName *handler,
 {
 	if (!job->outside)
 		create(pass, job)->handler =
-			ap_ref(ap_handler_open(pass, database_of(job), handler));
+			ap_ref(ap_handler_open(pass, ap_job_database(job), handler));
 	ap_job_outside(job)->timeout = timeout;
 }
 
@@ -70,8 +64,8 @@ void
 ap_outside_give_signal(ApPass *pass, ApJob *job, int64 hash)
 {
 	if (!job->outside)
-		ap_tree_insert(&database_of(job)->expectant, &create(pass, job)->node,
-					   ap_key(hash, ap_job_id(job)));
+		ap_tree_insert(&ap_job_database(job)->expectant,
+					   &create(pass, job)->node, ap_key(hash, ap_job_id(job)));
 	ap_job_outside(job)->signaled = false;
 	ap_ties_open(pass, job);
 }
@@ -85,7 +79,7 @@ ap_outside_destroy(ApPass *pass, ApJob *job)
 	if (outside->handler)
 		ap_handler_close(pass, ap_job_handler(job));
 	else
-		ap_tree_remove(&database_of(job)->expectant, &outside->node);
+		ap_tree_remove(&ap_job_database(job)->expectant, &outside->node);
 	ap_delete(pass, outside);
 }
 
@@ -147,7 +141,7 @@ ap_claim_take(ApPass *pass, ApLane *lane, int64 lease)
 	if (job == NULL)
 		return NULL;
 	outside = ap_job_outside(job);
-	database = database_of(job);
+	database = ap_job_database(job);
 	outside->started_at = Max(pass->now, job->changed_at);
 	outside->lease = lease;
 	outside->lease_until = pass->now + lease;
@@ -215,13 +209,6 @@ ap_claim_renew(ApPass *pass, ApJob *job, int64 lease)
 	ap_job_settle(pass, job);
 }
 
-static void
-resume_waiting(ApPass *pass, ApJob *job)
-{
-	ap_job_set_state(pass, job, AP_JOB_BLOCKED);
-	ap_job_review(pass, job);
-}
-
 /*
  * Gives back a claimed job whose claim has been rolled back, and cuts off one
  * whose time is up or whose parent has given up.  Does neither while it is
@@ -245,7 +232,7 @@ ap_claim_review(ApPass *pass, ApJob *job)
 		job->cutoff = AP_CUTOFF_TIMED_OUT;
 	else
 		job->cutoff = AP_CUTOFF_LAPSED;
-	resume_waiting(pass, job);
+	ap_job_resume_waiting(pass, job);
 }
 
 /*
@@ -275,7 +262,7 @@ ap_claim_end(ApPass *pass, ApJob *job)
 
 	if (!outside->handler || ap_job_token(job) == 0)
 		return;
-	ap_tree_remove(&database_of(job)->claimed, &outside->node);
+	ap_tree_remove(&ap_job_database(job)->claimed, &outside->node);
 	outside->node.key.major = 0;
 	ap_serial_stopped(pass, job);
 }

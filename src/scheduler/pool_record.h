@@ -188,7 +188,6 @@ typedef struct ApPool
 	bool visited;	  /* likewise, and listed in ApScheduler.visited_pools */
 	ApRef next_visited;
 
-	bool needy;		 /* the launcher knows that it lacks a worker or a start */
 	bool watched;	 /* the launcher is sampling it */
 	bool shrank;	 /* an idle worker has left since the launcher looked */
 	bool found_full; /* since the last sample */

@@ -33,8 +33,7 @@ typedef struct Spawned
 static Spawned
 summarize(const ApJob *job)
 {
-	return (Spawned){ap_job_id(job), job->role,
-					 ((ApSpawn *) ap_at(job->spawn))->run};
+	return (Spawned){ap_job_id(job), job->role, ap_job_spawn(job)->run};
 }
 
 static void

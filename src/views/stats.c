@@ -186,7 +186,7 @@ copy_pools(int64 *cursor, PoolCopy *copies)
 		copy->pool = *pool;
 		copy->ready_for = pass->now - Min(oldest_at, pass->now);
 		copy->verdict = ap_condition_verdict(pool, pass->tick);
-		*cursor = pool->node.key.major + 1;
+		*cursor = ap_pool_number(pool) + 1;
 	}
 	ap_unlock();
 	return count;
