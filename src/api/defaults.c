@@ -8,7 +8,7 @@
  * parser and in the planner.  Each time costs more than the call itself.  The
  * parser cannot be helped, but the planner reads nothing if a call is complete.
  *
- * So for the way in which clients submit jobs, a SELECT with no FROM, we complete
+ * So in a SELECT with no FROM, which is how clients submit jobs, we complete
  * such calls from a cache.  The plan is the same either way.
  *
  * Everything here is local to the process, and needs none of our locks.

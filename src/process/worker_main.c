@@ -204,7 +204,7 @@ rest_if_useful(void)
 	if (!worker->was_brief)
 		return false;
 
-	/* This look for colleagues needs no lock, as it only saves a system call. */
+	/* Looking for colleagues only saves a system call, so needs no lock. */
 	crowded =
 		((ApLane *) ap_at(worker->lane))->crew.in[AP_WORKER_RUNNING] > 0 &&
 		ap_processor_is_wanted();

@@ -8,9 +8,9 @@
  * out of brief jobs may "rest" for AP_REST, during which nothing wakes it.  It
  * does so in two cases:
  *
- * - Its lane's jobs come as a "stream": thousands a second, and nobody waits for
- *   them.  The lane then wakes no other worker either, so a job may start up to
- *   AP_REST later than it could.
+ * - Its lane's jobs come as a "stream": thousands a second, and nobody waits
+ *   for them.  The lane then wakes no other worker either, so a job may start
+ *   up to AP_REST later than it could.
  * - Processors are scarce, and a colleague is keeping up with the jobs.
  *
  * Everything here runs under the scheduler's lock.
@@ -62,7 +62,7 @@ ap_rest_note_end(const ApPass *pass, ApWorker *worker, const ApJob *job)
 								pass->tick + 2 * STREAM_LEAD);
 }
 
-/* Returns whether a lane's jobs come as a stream.  The caller holds the lock. */
+/* Returns whether a lane's jobs are a stream.  The caller holds the lock. */
 bool
 ap_lane_is_streaming(const ApLane *lane, int64 tick)
 {
