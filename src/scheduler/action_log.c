@@ -15,7 +15,7 @@
  * a time.  Between two steps the caller finishes the pass's agenda, and may let
  * others have the lock.  All progress is kept in the log, so another process
  * can go on from a copy of it.  commit/actions.c takes the steps in the server,
- * and the model checker takes the same ones in test/unit/rig_session.c.
+ * and the model checker takes the same ones in test/unit/rig_commit.c.
  *
  * To add an action, the caller holds the lock and has made room in the log.
  *

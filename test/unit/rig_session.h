@@ -46,6 +46,7 @@ typedef struct Session
 	ApSavepoint cursor; /* how far it has lined up, or is to undo */
 } Session;
 
+extern ApPass *session_enter(Session *session, int actions);
 extern int64 session_submit(Session *session, JobSpec spec);
 extern void session_await(Session *session, int64 id);
 extern void session_prioritize(Session *session, int64 id, int32 priority);
@@ -58,6 +59,7 @@ extern bool session_signal(Session *session, int64 id);
 extern bool session_record(Session *session);
 extern bool session_end_job(Session *session);
 
+/* in rig_commit.c */
 extern bool session_prepare(Session *session, Session *keeper);
 extern void session_begin_commit(Session *session);
 extern void session_begin_rollback(Session *session, ApSavepoint savepoint);
