@@ -26,6 +26,7 @@
 #include "admission/load.h"
 #include "admission/load_prepared.h"
 #include "admission/pool_config.h"
+#include "admission/pool_replay.h"
 #include "base/scratch.h"
 #include "commit/actions.h"
 #include "commit/database.h"

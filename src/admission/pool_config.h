@@ -47,6 +47,5 @@ extern void ap_pool_finish_edit(const char *name, const ApPoolConfig *config,
 extern void ap_pools_reset_stats(const char *name);
 extern void ap_pool_load(const char *name);
 extern void ap_pools_load(void);
-extern void ap_pools_follow_primary(void);
 
 #endif /* AP_ADMISSION_POOL_CONFIG_H */
