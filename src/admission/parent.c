@@ -16,6 +16,7 @@
 
 #include "admission/parent.h"
 #include "base/scratch.h"
+#include "base/triggers.h"
 #include "commit/attempt.h"
 #include "commit/database.h"
 #include "journal/read.h"
@@ -26,7 +27,6 @@
 #include "scheduler/job.h"
 #include "scheduler/keys.h"
 #include "scheduler/ties.h"
-#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 
 /* Jobs visited in each pass */
@@ -41,13 +41,6 @@ typedef struct Search
 	HTAB *seen;
 	ApIds pending;
 } Search;
-
-/* Returns whether a trigger is being fired.  Needs no lock. */
-bool
-ap_in_trigger(void)
-{
-	return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH)) > 0;
-}
 
 static bool
 depends_on(const ApIds *dependencies, const ApJob *job)

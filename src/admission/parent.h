@@ -11,7 +11,6 @@
 #include "journal/row.h"
 #include "scheduler/records.h"
 
-extern bool ap_in_trigger(void);
 extern void ap_parent_choose(ApRow *row);
 extern void ap_parent_link_relocking(ApPass *pass, ApJob *job, int64 id);
 extern void ap_parent_refuse_cycle(const ApJob *job, const ApRow *row);

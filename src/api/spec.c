@@ -11,11 +11,11 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
-#include "admission/parent.h"
 #include "api/arguments.h"
 #include "api/spec.h"
 #include "base/errors.h"
 #include "base/rights.h"
+#include "base/triggers.h"
 #include "catalog/pg_type.h"
 #include "commit/attempt.h"
 #include "commit/retry_on.h"

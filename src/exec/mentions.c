@@ -19,6 +19,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "base/proc_row.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
@@ -146,16 +147,6 @@ scan_text(const char *string, bool is_source, ApMentions *mentions)
 		else
 			scan_name(name, mentions);
 	}
-}
-
-/* Returns a text column of a function's row in pg_proc, or NULL for a null. */
-char *
-ap_function_text(HeapTuple function, AttrNumber column)
-{
-	bool isnull;
-	Datum value = SysCacheGetAttr(PROCOID, function, column, &isnull);
-
-	return isnull ? NULL : TextDatumGetCString(value);
 }
 
 static bool

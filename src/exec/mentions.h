@@ -8,7 +8,6 @@
 #ifndef AP_EXEC_MENTIONS_H
 #define AP_EXEC_MENTIONS_H
 
-#include "access/htup.h"
 #include "nodes/primnodes.h"
 
 typedef struct ApMentions
@@ -19,7 +18,6 @@ typedef struct ApMentions
 	List *views;	 /* likewise */
 } ApMentions;
 
-extern char *ap_function_text(HeapTuple function, AttrNumber column);
 extern void ap_mentions_collect(ApMentions *mentions, Expr *expression);
 extern bool ap_mentions_include(const ApMentions *mentions, const char *name);
 

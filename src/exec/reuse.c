@@ -19,9 +19,9 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "base/proc_row.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
-#include "exec/mentions.h"
 #include "exec/reuse.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
