@@ -23,6 +23,7 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "exec/reuse.h"
+#include "exec/syntax.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
 #include "parser/scanner.h"
@@ -190,14 +191,12 @@ static bool
 has_clock_literal(const char *source)
 {
 	core_yy_extra_type extra;
-	core_yyscan_t scanner =
-		scanner_init(source, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_yyscan_t scanner = ap_scanner_begin(source, &extra);
 	core_YYSTYPE value;
 	YYLTYPE location;
 	bool found = false;
 	int token;
 
-	extra.escape_string_warning = false;
 	while (!found && (token = core_yylex(&value, &location, scanner)) != 0)
 		found = token == STRING_TOKEN && has_clock_word(value.str);
 	scanner_finish(scanner);

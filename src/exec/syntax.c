@@ -74,6 +74,20 @@ ap_statement_is_query(const Node *statement)
 }
 
 /*
+ * Returns a scanner of SQL that gives no warnings about escapes.  The caller
+ * ends it with scanner_finish(), and "extra" must last until then.
+ */
+core_yyscan_t
+ap_scanner_begin(const char *source, core_yy_extra_type *extra)
+{
+	core_yyscan_t scanner =
+		scanner_init(source, extra, &ScanKeywords, ScanKeywordTokens);
+
+	extra->escape_string_warning = false;
+	return scanner;
+}
+
+/*
  * Returns the highest n for which the command refers to an argument as $n.
  * This looks at tokens, since no tree walker covers utility statements.
  */
@@ -81,14 +95,12 @@ static int
 highest_parameter(const char *command, const List *statements)
 {
 	core_yy_extra_type extra;
-	core_yyscan_t scanner =
-		scanner_init(command, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_yyscan_t scanner = ap_scanner_begin(command, &extra);
 	core_YYSTYPE value;
 	YYLTYPE at;
 	int current = 0;
 	int highest = 0;
 
-	extra.escape_string_warning = false;
 	while (core_yylex(&value, &at, scanner) != 0)
 	{
 		if (command[at] != '$' || !isdigit((unsigned char) command[at + 1]))
