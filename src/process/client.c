@@ -12,21 +12,16 @@
  */
 #include "postgres.h"
 
-#include "base/compat.h"
 #include "libpq/libpq.h"
-#include "mb/pg_wchar.h"
-#include "nodes/makefuncs.h"
 #include "process/client.h"
+#include "process/conversion.h"
 #include "tcop/tcopprot.h"
-#include "tcop/utility.h"
 #include "utils/guc.h"
-#include "utils/guc_tables.h"
 #include "utils/timestamp.h"
 
 #define NOTICE_RESPONSE 'N'
 
 static ApMessages *received = NULL;
-static ProcessUtility_hook_type next_utility_hook = NULL;
 
 static int
 receive(char type, const char *body, size_t length)
@@ -83,62 +78,6 @@ is_send_pending(void)
 	return false;
 }
 
-/* Returns the statement, with client_encoding if it is a COPY that has none. */
-static PlannedStmt *
-with_file_encoding(PlannedStmt *statement)
-{
-	const char *encoding;
-	CopyStmt *copy;
-	ListCell *cell;
-
-	if (!IsA(statement->utilityStmt, CopyStmt))
-		return statement;
-	foreach(cell, castNode(CopyStmt, statement->utilityStmt)->options)
-	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, "encoding") == 0)
-			return statement;
-	}
-	encoding = GetConfigOption("client_encoding", false, false);
-	if (pg_char_to_encoding(encoding) == GetDatabaseEncoding())
-		return statement;
-
-	statement = copyObject(statement);
-	copy = castNode(CopyStmt, statement->utilityStmt);
-	copy->options = lappend(
-		copy->options,
-		makeDefElem("encoding", (Node *) makeString(pstrdup(encoding)), -1));
-	return statement;
-}
-
-static void
-process_utility(PlannedStmt *statement, const char *command, bool read_only,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *receiver,
-				QueryCompletion *completion)
-{
-	next_utility_hook(with_file_encoding(statement), command, read_only,
-					  context, parameters, environment, receiver, completion);
-}
-
-/*
- * The server converts a message to client_encoding before we see it, and raises
- * an error if it cannot.  So here, as in a parallel worker, that setting keeps
- * its value but converts nothing.  It is also the default encoding of the files
- * of COPY, which therefore has to be told.
- */
-static void
-stop_converting(void)
-{
-	struct config_string *setting =
-		(struct config_string *) ap_find_setting("client_encoding");
-
-	setting->assign_hook = NULL;
-	(void) SetClientEncoding(GetDatabaseEncoding());
-	next_utility_hook =
-		ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = process_utility;
-}
-
 /*
  * Makes sure that client_min_messages lets notices through by default, since
  * whoever raised it for the server, database or role had real clients in mind.
@@ -170,7 +109,7 @@ ap_client_connect(void)
 	};
 
 	received = ap_messages_create();
-	stop_converting();
+	ap_stop_converting();
 	PqCommMethods = &methods;
 	whereToSendOutput = DestRemote;
 	ap_client_ask_for_notices();
