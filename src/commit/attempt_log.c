@@ -3,20 +3,20 @@
  * attempt_log.c
  *	  The record of each attempt at a job.
  *
- * An attempt's "entry" is a row of table job_attempt, written in the
- * transaction that writes its outcome.  A spawned job keeps its entries behind
- * its outcome; see outcome.c.  Entries are numbered from 1, and go on counting
+ * An attempt's "log row" is a row of table job_attempt, written in the
+ * transaction that writes its outcome.  A spawned job keeps its log rows behind
+ * its outcome; see outcome.c.  Log rows are numbered from 1, and go on counting
  * through retry().
  *
  * The usual job needs none: if its only attempt ends it and raises no
- * messages, the state row says it all.  So a job's attempts are its entries
+ * messages, the state row says it all.  So a job's attempts are its log rows
  * or, if it has none, the one that its state row shows.
  *
- * A snooze is not an attempt.  It gets an entry only for the sake of its
+ * A snooze is not an attempt.  It gets a log row only for the sake of its
  * messages, and only until the job's next outcome, so a job can snooze for
  * ever.
  *
- * A job's entries are written by whoever may write its other rows.  Unless it
+ * A job's log rows are written by whoever may write its other rows.  Unless it
  * says otherwise, a function here needs a transaction, and does nothing in a
  * database that lacks the table.  The caller must not hold the scheduler's
  * lock.
@@ -56,11 +56,11 @@ ap_state_row_shows_attempt(const ApRow *row)
 }
 
 /*
- * Makes the entry for the attempt that ended in this state row, as far as that
- * row tells.  The entry points into it.  Needs no transaction.
+ * Makes the log row for the attempt that ended in this state row, as far as
+ * that row tells.  The log row points into it.  Needs no transaction.
  */
 void
-ap_attempt_entry_init(ApRow *entry, const ApRow *outcome)
+ap_attempt_log_row_init(ApRow *log_row, const ApRow *outcome)
 {
 	static const int copied[][2] = {
 		{ATTEMPT_JOB_ID, STATE_ID},
@@ -72,27 +72,27 @@ ap_attempt_entry_init(ApRow *entry, const ApRow *outcome)
 	};
 	char status = status_of(outcome);
 
-	ap_row_init(entry, AP_TABLE_ATTEMPT);
+	ap_row_init(log_row, AP_TABLE_ATTEMPT);
 	for (int i = 0; i < (int) lengthof(copied); i++)
 	{
 		if (ap_row_has(outcome, copied[i][1]))
-			ap_row_set(entry, copied[i][0], outcome->values[copied[i][1]]);
+			ap_row_set(log_row, copied[i][0], outcome->values[copied[i][1]]);
 	}
-	ap_row_set(entry, ATTEMPT_STATUS, CharGetDatum(status));
-	ap_row_set_int64(entry, ATTEMPT_NUMBER,
+	ap_row_set(log_row, ATTEMPT_STATUS, CharGetDatum(status));
+	ap_row_set_int64(log_row, ATTEMPT_NUMBER,
 					 ap_row_int32(outcome, STATE_ATTEMPTS, 0) +
 						 (status == AP_ATTEMPT_SNOOZED));
 }
 
 /*
- * Makes the entry for an attempt that is ending with this outcome, and returns
- * true, or returns false if it needs none.  "previous" is the number of the
- * job's last entry that stays, or 0.  "messages" may be NULL.  Needs no
+ * Makes the log row for an attempt that is ending with this outcome, and
+ * returns true, or returns false if it needs none.  "previous" is the number of
+ * the job's last log row that stays, or 0.  "messages" may be NULL.  Needs no
  * transaction.
  */
 bool
-ap_attempt_entry_make(ApRow *entry, const ApRow *outcome,
-					  const ApMessages *messages, int64 previous)
+ap_attempt_log_row_make(ApRow *log_row, const ApRow *outcome,
+						const ApMessages *messages, int64 previous)
 {
 	Jsonb *packed = ap_messages_pack(messages);
 
@@ -103,24 +103,24 @@ ap_attempt_entry_make(ApRow *entry, const ApRow *outcome,
 	if (packed == NULL && status_of(outcome) == AP_ATTEMPT_SNOOZED)
 		return false;
 
-	ap_attempt_entry_init(entry, outcome);
-	ap_row_set_int64(entry, ATTEMPT_NUMBER,
-					 Max(ap_row_int64(entry, ATTEMPT_NUMBER), previous + 1));
-	if (!ap_row_has(entry, ATTEMPT_FINISHED_AT))
-		ap_row_set_int64(entry, ATTEMPT_FINISHED_AT, GetCurrentTimestamp());
+	ap_attempt_log_row_init(log_row, outcome);
+	ap_row_set_int64(log_row, ATTEMPT_NUMBER,
+					 Max(ap_row_int64(log_row, ATTEMPT_NUMBER), previous + 1));
+	if (!ap_row_has(log_row, ATTEMPT_FINISHED_AT))
+		ap_row_set_int64(log_row, ATTEMPT_FINISHED_AT, GetCurrentTimestamp());
 	if (packed)
-		ap_row_set(entry, ATTEMPT_MESSAGES, JsonbPGetDatum(packed));
+		ap_row_set(log_row, ATTEMPT_MESSAGES, JsonbPGetDatum(packed));
 	return true;
 }
 
 /* A random key does not collide with those that other databases make. */
 static void
-insert_entry(ApRow *entry)
+insert_log_row(ApRow *log_row)
 {
 	ap_row_set_int64(
-		entry, ATTEMPT_ID,
+		log_row, ATTEMPT_ID,
 		(int64) pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX));
-	ap_row_insert(entry);
+	ap_row_insert(log_row);
 }
 
 static void
@@ -132,69 +132,69 @@ begin_writing(ApScan *scan, int64 id)
 }
 
 /*
- * Deletes the entry of a snooze, if the job has one, and returns the number of
- * its last other entry, or 0.
+ * Deletes the log row of a snooze, if the job has one, and returns the number
+ * of its last other log row, or 0.
  */
 static int64
 trim_to_last_attempt(int64 id)
 {
 	int64 number = 0;
 	ApScan scan;
-	ApRow entry;
+	ApRow log_row;
 
 	begin_writing(&scan, id);
 	scan.backward = true;
-	while (number == 0 && ap_scan_next(&scan, &entry))
+	while (number == 0 && ap_scan_next(&scan, &log_row))
 	{
-		if (ap_attempt_entry_status(&entry) == AP_ATTEMPT_SNOOZED)
+		if (ap_attempt_log_row_status(&log_row) == AP_ATTEMPT_SNOOZED)
 			ap_scan_delete(&scan);
 		else
-			number = ap_row_int64(&entry, ATTEMPT_NUMBER);
+			number = ap_row_int64(&log_row, ATTEMPT_NUMBER);
 	}
 	ap_scan_end(&scan);
 	return number;
 }
 
 /*
- * Writes the entry, if one is needed, for the attempt at a scheduled job that
+ * Writes the log row, if one is needed, for the attempt at a scheduled job that
  * is ending with this outcome.  "has_past" says that the job has had a state
- * row, without which it can have no entries.  "messages" may be NULL.
+ * row, without which it can have no log rows.  "messages" may be NULL.
  */
 void
 ap_attempt_log_write(const ApRow *outcome, const ApMessages *messages,
 					 bool has_past)
 {
 	int64 previous = 0;
-	ApRow entry;
+	ApRow log_row;
 
 	if (has_past && ap_table_exists(AP_TABLE_ATTEMPT))
 		previous = trim_to_last_attempt(ap_row_int64(outcome, STATE_ID));
-	if (ap_attempt_entry_make(&entry, outcome, messages, previous) &&
+	if (ap_attempt_log_row_make(&log_row, outcome, messages, previous) &&
 		ap_table_exists(AP_TABLE_ATTEMPT))
-		insert_entry(&entry);
+		insert_log_row(&log_row);
 }
 
 /*
- * Gives an entry to an attempt that only the job's state row shows.  The holder
- * of a finished job calls this before it resets that row.
+ * Gives a log row to an attempt that only the job's state row shows.  The
+ * holder of a finished job calls this before it resets that row.
  */
 void
 ap_attempt_log_preserve(int64 id)
 {
 	ApRow outcome;
-	ApRow entry;
+	ApRow log_row;
 
 	if (!ap_table_exists(AP_TABLE_ATTEMPT) || trim_to_last_attempt(id) != 0 ||
 		!ap_row_fetch(&outcome, AP_TABLE_STATE, id, STATE_RESULT_NAMES) ||
 		!ap_state_row_shows_attempt(&outcome))
 		return;
-	ap_attempt_entry_init(&entry, &outcome);
-	insert_entry(&entry);
+	ap_attempt_log_row_init(&log_row, &outcome);
+	insert_log_row(&log_row);
 }
 
 /*
- * Deletes the entries of the jobs with these ids, which ascend.  That takes one
- * search of the index if none of them has any.
+ * Deletes the log rows of the jobs with these ids, which ascend.  That takes
+ * one search of the index if none of them has any.
  */
 void
 ap_attempt_log_delete(const int64 *ids, int count)
@@ -205,15 +205,15 @@ ap_attempt_log_delete(const int64 *ids, int count)
 	for (int next = 0; next < count;)
 	{
 		ApScan scan;
-		ApRow entry;
+		ApRow log_row;
 
-		/* On meeting the entries of a job that stays, seek past them. */
+		/* On meeting the log rows of a job that stays, seek past them. */
 		ap_scan_init(&scan, AP_TABLE_ATTEMPT, AP_INDEX_ATTEMPT_JOB);
 		scan.writing = true;
 		ap_scan_from(&scan, ATTEMPT_JOB_ID, ids[next]);
-		while (ap_scan_next(&scan, &entry))
+		while (ap_scan_next(&scan, &log_row))
 		{
-			int64 id = ap_row_int64(&entry, ATTEMPT_JOB_ID);
+			int64 id = ap_row_int64(&log_row, ATTEMPT_JOB_ID);
 
 			while (next < count && ids[next] < id)
 				next++;
@@ -227,26 +227,26 @@ ap_attempt_log_delete(const int64 *ids, int count)
 	}
 }
 
-/* Hands a job's entries over to the new id that adoption has given it. */
+/* Hands a job's log rows over to the new id that adoption has given it. */
 void
 ap_attempt_log_move(int64 old_id, int64 new_id)
 {
 	MemoryContext scratch;
 	ApScan scan;
-	ApRow entry;
+	ApRow log_row;
 
 	if (!ap_table_exists(AP_TABLE_ATTEMPT))
 		return;
 
 	scratch = ap_scratch_create();
 	begin_writing(&scan, old_id);
-	while (ap_scan_next(&scan, &entry))
+	while (ap_scan_next(&scan, &log_row))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		ap_scan_keep(&scan, &entry);
-		ap_row_set_int64(&entry, ATTEMPT_JOB_ID, new_id);
-		ap_row_replace(&entry);
+		ap_scan_keep(&scan, &log_row);
+		ap_row_set_int64(&log_row, ATTEMPT_JOB_ID, new_id);
+		ap_row_replace(&log_row);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

@@ -18,9 +18,9 @@
 #define AP_ATTEMPT_SNOOZED 'z'
 
 extern bool ap_state_row_shows_attempt(const ApRow *row);
-extern void ap_attempt_entry_init(ApRow *entry, const ApRow *outcome);
-extern bool ap_attempt_entry_make(ApRow *entry, const ApRow *outcome,
-								  const ApMessages *messages, int64 previous);
+extern void ap_attempt_log_row_init(ApRow *log_row, const ApRow *outcome);
+extern bool ap_attempt_log_row_make(ApRow *log_row, const ApRow *outcome,
+									const ApMessages *messages, int64 previous);
 
 extern void ap_attempt_log_write(const ApRow *outcome,
 								 const ApMessages *messages, bool has_past);
@@ -28,11 +28,11 @@ extern void ap_attempt_log_preserve(int64 id);
 extern void ap_attempt_log_delete(const int64 *ids, int count);
 extern void ap_attempt_log_move(int64 old_id, int64 new_id);
 
-/* Returns the letter of an entry's status. */
+/* Returns the letter of a log row's status. */
 static inline char
-ap_attempt_entry_status(const ApRow *entry)
+ap_attempt_log_row_status(const ApRow *log_row)
 {
-	return DatumGetChar(entry->values[ATTEMPT_STATUS]);
+	return DatumGetChar(log_row->values[ATTEMPT_STATUS]);
 }
 
 #endif /* AP_COMMIT_ATTEMPT_LOG_H */

@@ -8,7 +8,7 @@
  * worker cannot wait for room, since what fills the memory is often kept for a
  * session that is waiting for this very job.
  *
- * The blob holds the state row and then the entries of the job's latest
+ * The blob holds the state row and then the log rows of the job's latest
  * attempts (see attempt_log.c), each as a flat value on an aligned boundary.
  *
  * The sizes and the pointer are changed under the scheduler's lock, and the
@@ -35,8 +35,8 @@
 /* What is left of an error's message when there is no room for all of it */
 #define SHORT_MESSAGE 200
 
-/* Before the latest entry, this many bytes of earlier ones are kept. */
-#define MAX_EARLIER_ENTRIES 65536
+/* Before the latest log row, this many bytes of earlier ones are kept. */
+#define MAX_EARLIER_LOG_ROWS 65536
 
 /* Does a session or another job depend on the outcome? */
 static bool
@@ -105,12 +105,12 @@ abridge(ApRow *outcome)
 										   SHORT_MESSAGE)));
 }
 
-/* Returns copies of the flat entries in a blob, oldest first. */
+/* Returns copies of the flat log rows in a blob, oldest first. */
 static List *
-read_entries(dsa_pointer blob)
+read_log_rows(dsa_pointer blob)
 {
 	Size size = ap_blob_size(blob);
-	List *entries = NIL;
+	List *log_rows = NIL;
 	char *data;
 
 	if (size == 0)
@@ -118,56 +118,58 @@ read_entries(dsa_pointer blob)
 	data = ap_blob_copy(blob);
 	for (Size at = MAXALIGN(VARSIZE(data)); at < size;
 		 at += MAXALIGN(VARSIZE(data + at)))
-		entries = lappend(entries, data + at);
-	return entries;
+		log_rows = lappend(log_rows, data + at);
+	return log_rows;
 }
 
 /*
- * Returns the flat entries to keep with a running job's new outcome: the latest
- * of those of its earlier attempts, and its own.
+ * Returns the flat log rows to keep with a running job's new outcome: the
+ * latest of those of its earlier attempts, and its own.
  */
 static List *
-entries_to_keep(const ApJob *job, const ApRow *outcome,
-				const ApMessages *messages)
+log_rows_to_keep(const ApJob *job, const ApRow *outcome,
+				 const ApMessages *messages)
 {
-	List *earlier = read_entries(ap_job_spawn(job)->outcome);
+	List *earlier = read_log_rows(ap_job_spawn(job)->outcome);
 	List *kept = NIL;
 	Size bytes = 0;
-	ApRow entry;
+	ApRow log_row;
 
 	for (int i = list_length(earlier) - 1; i >= 0; i--)
 	{
 		Pointer flat = list_nth(earlier, i);
 
-		/* A snooze, or a commit that failed, leaves an entry of this number. */
-		ap_row_from_datum(&entry, AP_TABLE_ATTEMPT, PointerGetDatum(flat));
-		if (ap_row_int64(&entry, ATTEMPT_NUMBER) >= job->attempts)
+		/*
+		 * A snooze, or a commit that failed, leaves a log row of this number.
+		 */
+		ap_row_from_datum(&log_row, AP_TABLE_ATTEMPT, PointerGetDatum(flat));
+		if (ap_row_int64(&log_row, ATTEMPT_NUMBER) >= job->attempts)
 			continue;
-		if (bytes >= MAX_EARLIER_ENTRIES)
+		if (bytes >= MAX_EARLIER_LOG_ROWS)
 			break;
 		bytes += VARSIZE(flat);
 		kept = lcons(flat, kept);
 	}
-	if (ap_attempt_entry_make(&entry, outcome, messages, job->attempts - 1))
-		kept = lappend(kept, DatumGetPointer(ap_row_to_datum(&entry)));
+	if (ap_attempt_log_row_make(&log_row, outcome, messages, job->attempts - 1))
+		kept = lappend(kept, DatumGetPointer(ap_row_to_datum(&log_row)));
 	return kept;
 }
 
 /* Returns what the blob is to hold, and sets *size. */
 static Pointer
-flatten(const ApRow *outcome, const List *entries, int *size)
+flatten(const ApRow *outcome, const List *log_rows, int *size)
 {
 	Pointer flat = DatumGetPointer(ap_row_to_datum(outcome));
 	StringInfoData data;
 	ListCell *cell;
 
 	*size = VARSIZE(flat);
-	if (entries == NIL)
+	if (log_rows == NIL)
 		return flat;
 
 	initStringInfo(&data);
 	appendBinaryStringInfo(&data, flat, *size);
-	foreach(cell, entries)
+	foreach(cell, log_rows)
 	{
 		appendStringInfoSpaces(&data, (int) MAXALIGN(data.len) - data.len);
 		appendBinaryStringInfo(&data, lfirst(cell), VARSIZE(lfirst(cell)));
@@ -181,10 +183,11 @@ flatten(const ApRow *outcome, const List *entries, int *size)
  * the attempt in the given state.  Nobody takes the outcome of a running job
  * for final, so that commit may still fail.
  *
- * If memory is short, the entries of its attempts are left out first.  If there
- * is still no room for a result that someone awaits, this raises an error,
- * which fails the attempt.  Any other outcome that does not fit is abridged in
- * place.  "messages" may be NULL.  The caller must not hold the lock.
+ * If memory is short, the log rows of its attempts are left out first.  If
+ * there is still no room for a result that someone awaits, this raises an
+ * error, which fails the attempt.  Any other outcome that does not fit is
+ * abridged in place.  "messages" may be NULL.  The caller must not hold the
+ * lock.
  */
 void
 ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state,
@@ -193,7 +196,7 @@ ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state,
 	ApSpawn *spawn = ap_at(job->spawn);
 	dsa_pointer old = spawn->outcome;
 	dsa_pointer blob;
-	List *entries;
+	List *log_rows;
 	Pointer flat;
 	int size;
 	bool awaited;
@@ -203,10 +206,10 @@ ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state,
 	if (spawn->starved && state != AP_JOB_OK)
 		return;
 
-	entries = entries_to_keep(job, outcome, messages);
-	flat = flatten(outcome, entries, &size);
+	log_rows = log_rows_to_keep(job, outcome, messages);
+	flat = flatten(outcome, log_rows, &size);
 	fits = reserve(job, size, false, &awaited);
-	if (!fits && entries != NIL)
+	if (!fits && log_rows != NIL)
 	{
 		flat = flatten(outcome, NIL, &size);
 		fits = reserve(job, size, false, &awaited);
@@ -234,15 +237,15 @@ ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state,
 }
 
 /*
- * Returns the entries of a spawned job's attempts, oldest first, as values for
+ * Returns the log rows of a spawned job's attempts, oldest first, as values for
  * ap_row_from_datum().  If the job is running, the last may be of a commit that
  * is yet to happen.  Checks no rights.  Takes blob_lock and the lock.
  */
 List *
-ap_outcome_entries(int64 id)
+ap_outcome_log_rows(int64 id)
 {
 	dsa_pointer blob = InvalidDsaPointer;
-	List *entries;
+	List *log_rows;
 	ApJob *job;
 
 	ap_blobs_lock();
@@ -250,7 +253,7 @@ ap_outcome_entries(int64 id)
 	if ((job = ap_job_find(ap_db, id)) != NULL)
 		blob = ap_job_spawn(job)->outcome;
 	ap_unlock();
-	entries = read_entries(blob);
+	log_rows = read_log_rows(blob);
 	ap_blobs_unlock();
-	return entries;
+	return log_rows;
 }

@@ -15,6 +15,6 @@
 
 extern void ap_outcome_attach(ApJob *job, ApRow *outcome, ApJobState state,
 							  const ApMessages *messages);
-extern List *ap_outcome_entries(int64 id);
+extern List *ap_outcome_log_rows(int64 id);
 
 #endif /* AP_COMMIT_OUTCOME_H */

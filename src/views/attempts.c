@@ -27,7 +27,7 @@ struct Listing
 	ApOutput out;
 	ApJobInfo job;
 	bool may_read; /* the caller may see the texts of errors and messages */
-	void (*put)(Listing *listing, const ApRow *entry);
+	void (*put)(Listing *listing, const ApRow *log_row);
 
 	/* Of the last attempt that was put, or 0 */
 	int64 number;
@@ -47,38 +47,38 @@ begin_listing(Listing *listing, FunctionCallInfo fcinfo, int inspect_flags)
 }
 
 static void
-put_spawned_entries(Listing *listing)
+put_spawned_log_rows(Listing *listing)
 {
-	List *entries = ap_outcome_entries(listing->job.id);
+	List *log_rows = ap_outcome_log_rows(listing->job.id);
 	ListCell *cell;
 
-	foreach(cell, entries)
+	foreach(cell, log_rows)
 	{
-		ApRow entry;
+		ApRow log_row;
 
-		ap_row_from_datum(&entry, AP_TABLE_ATTEMPT,
+		ap_row_from_datum(&log_row, AP_TABLE_ATTEMPT,
 						  PointerGetDatum(lfirst(cell)));
 		if (listing->job.state != AP_JOB_RUNNING ||
-			ap_row_int64(&entry, ATTEMPT_NUMBER) < listing->job.attempts)
-			listing->put(listing, &entry);
+			ap_row_int64(&log_row, ATTEMPT_NUMBER) < listing->job.attempts)
+			listing->put(listing, &log_row);
 	}
 }
 
 static void
-put_stored_entries(Listing *listing)
+put_stored_log_rows(Listing *listing)
 {
 	MemoryContext scratch = ap_scratch_create();
 	ApScan scan;
-	ApRow entry;
+	ApRow log_row;
 
 	ap_scan_init(&scan, AP_TABLE_ATTEMPT, AP_INDEX_ATTEMPT_JOB);
 	ap_scan_where(&scan, ATTEMPT_JOB_ID, Int64GetDatum(listing->job.id));
-	while (ap_scan_next(&scan, &entry))
+	while (ap_scan_next(&scan, &log_row))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		ap_scan_keep(&scan, &entry);
-		listing->put(listing, &entry);
+		ap_scan_keep(&scan, &log_row);
+		listing->put(listing, &log_row);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -86,23 +86,23 @@ put_stored_entries(Listing *listing)
 	MemoryContextDelete(scratch);
 }
 
-/* Calls listing->put for each of the job's entries, oldest first. */
+/* Calls listing->put for each of the job's log rows, oldest first. */
 static void
-put_entries(Listing *listing)
+put_log_rows(Listing *listing)
 {
 	if (ap_id_is_spawned(listing->job.id))
-		put_spawned_entries(listing);
+		put_spawned_log_rows(listing);
 	else
-		put_stored_entries(listing);
+		put_stored_log_rows(listing);
 }
 
 static void
-put_attempt_as(Listing *listing, const ApRow *entry, ApJobState state)
+put_attempt_as(Listing *listing, const ApRow *log_row, ApJobState state)
 {
 	ApOutput *out = &listing->out;
-	ApRow shown = *entry;
+	ApRow shown = *log_row;
 
-	if (state == AP_JOB_CANCELED && !ap_row_has(entry, ATTEMPT_ERROR_CODE))
+	if (state == AP_JOB_CANCELED && !ap_row_has(log_row, ATTEMPT_ERROR_CODE))
 	{
 		ap_row_set_text(&shown, ATTEMPT_ERROR_CODE,
 						unpack_sql_state(ERRCODE_AP_CANCELED));
@@ -121,17 +121,17 @@ put_attempt_as(Listing *listing, const ApRow *entry, ApJobState state)
 	ap_put_column(out, &shown, ATTEMPT_ERROR_DETAIL);
 	ap_output_row(out);
 
-	listing->number = ap_row_int64(entry, ATTEMPT_NUMBER);
-	listing->started_at = ap_row_int64(entry, ATTEMPT_STARTED_AT);
+	listing->number = ap_row_int64(log_row, ATTEMPT_NUMBER);
+	listing->started_at = ap_row_int64(log_row, ATTEMPT_STARTED_AT);
 }
 
 static void
-put_attempt(Listing *listing, const ApRow *entry)
+put_attempt(Listing *listing, const ApRow *log_row)
 {
-	char status = ap_attempt_entry_status(entry);
+	char status = ap_attempt_log_row_status(log_row);
 
 	if (status != AP_ATTEMPT_SNOOZED)
-		put_attempt_as(listing, entry,
+		put_attempt_as(listing, log_row,
 					   status == AP_ATTEMPT_OK		 ? AP_JOB_OK :
 					   status == AP_ATTEMPT_CANCELED ? AP_JOB_CANCELED :
 													   AP_JOB_FAILED);
@@ -145,44 +145,44 @@ AP_SQL_FUNCTION(asyncpool_job_attempts)
 {
 	Listing listing = {.put = put_attempt};
 	const ApJobInfo *job = &listing.job;
-	ApRow entry;
+	ApRow log_row;
 
 	if (!begin_listing(&listing, fcinfo, AP_INSPECT_OUTCOME))
 		return (Datum) 0;
-	put_entries(&listing);
+	put_log_rows(&listing);
 
 	if (job->state == AP_JOB_RUNNING)
 	{
-		/* It has an entry already if it has ended since we looked. */
+		/* It has a log row already if it has ended since we looked. */
 		if (job->started_at <= listing.started_at)
 			return (Datum) 0;
-		ap_row_init(&entry, AP_TABLE_ATTEMPT);
-		ap_row_set_int64(&entry, ATTEMPT_NUMBER,
+		ap_row_init(&log_row, AP_TABLE_ATTEMPT);
+		ap_row_set_int64(&log_row, ATTEMPT_NUMBER,
 						 Max(listing.number + 1, job->attempts));
-		ap_row_set_int64(&entry, ATTEMPT_STARTED_AT, job->started_at);
-		put_attempt_as(&listing, &entry, AP_JOB_RUNNING);
+		ap_row_set_int64(&log_row, ATTEMPT_STARTED_AT, job->started_at);
+		put_attempt_as(&listing, &log_row, AP_JOB_RUNNING);
 	}
 	else if (listing.number == 0 && ap_state_row_shows_attempt(&job->outcome))
 	{
-		ap_attempt_entry_init(&entry, &job->outcome);
-		put_attempt(&listing, &entry);
+		ap_attempt_log_row_init(&log_row, &job->outcome);
+		put_attempt(&listing, &log_row);
 	}
 	return (Datum) 0;
 }
 
 static void
-put_messages(Listing *listing, const ApRow *entry)
+put_messages(Listing *listing, const ApRow *log_row)
 {
 	ApOutput *out = &listing->out;
 	ApMessage *messages;
 	int count;
 
-	if (!ap_row_has(entry, ATTEMPT_MESSAGES))
+	if (!ap_row_has(log_row, ATTEMPT_MESSAGES))
 		return;
-	count = ap_messages_unpack(entry->values[ATTEMPT_MESSAGES], &messages);
+	count = ap_messages_unpack(log_row->values[ATTEMPT_MESSAGES], &messages);
 	for (int i = 0; i < count; i++)
 	{
-		ap_put_column(out, entry, ATTEMPT_NUMBER);
+		ap_put_column(out, log_row, ATTEMPT_NUMBER);
 		ap_put_int64(out, messages[i].logged_at);
 		ap_put_text(out, messages[i].level);
 		ap_put_text(out, listing->may_read ? messages[i].message : NULL);
@@ -201,6 +201,6 @@ AP_SQL_FUNCTION(asyncpool_job_messages)
 	Listing listing = {.put = put_messages};
 
 	if (begin_listing(&listing, fcinfo, 0))
-		put_entries(&listing);
+		put_log_rows(&listing);
 	return (Datum) 0;
 }
