@@ -112,7 +112,12 @@ ap_await_durability(bool scheduled, bool spawned, int64 deadline_tick)
 	return ap_await_lsn(lsn, deadline_tick);
 }
 
-/* Does the same for the WAL up to a position, which may be invalid. */
+/*
+ * Makes the WAL up to a position, which may be invalid, as durable as a commit
+ * of this session would be.  Returns false if the deadline comes first, and
+ * raises the usual error if the query is canceled.  The caller must not hold
+ * the lock.
+ */
 bool
 ap_await_lsn(XLogRecPtr lsn, int64 deadline_tick)
 {
