@@ -86,6 +86,13 @@ publish_and_unlock(ApPass *pass)
 	shrink_if_empty();
 }
 
+static inline void
+commit_and_unlock(ApPass *pass, ApSavepoint savepoint, XLogRecPtr lsn)
+{
+	ap_log_begin_publishing(savepoint, own_log.count, lsn);
+	publish_and_unlock(pass);
+}
+
 /*
  * Publishes the actions since the savepoint, and takes them off the log.  "lsn"
  * is that of their commit, if they have one.  Takes the lock.
@@ -93,13 +100,12 @@ publish_and_unlock(ApPass *pass)
 void
 ap_actions_commit(ApSavepoint savepoint, XLogRecPtr lsn)
 {
-	ApPass *pass;
+	if (own_log.count != savepoint)
+	{
+		ApPass *pass = ap_lock();
 
-	if (own_log.count == savepoint)
-		return;
-	pass = ap_lock();
-	ap_log_begin_publishing(savepoint, own_log.count, lsn);
-	publish_and_unlock(pass);
+		commit_and_unlock(pass, savepoint, lsn);
+	}
 }
 
 /*
@@ -148,10 +154,7 @@ ap_actions_finish_and_unlock(ApPass *pass, ApSavepoint savepoint,
 							 bool committed, XLogRecPtr lsn)
 {
 	if (committed)
-	{
-		ap_log_begin_publishing(savepoint, own_log.count, lsn);
-		publish_and_unlock(pass);
-	}
+		commit_and_unlock(pass, savepoint, lsn);
 	else
 		undo_and_unlock(pass, savepoint);
 }
