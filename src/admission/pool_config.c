@@ -373,28 +373,6 @@ ap_pool_load(const char *name)
 }
 
 /*
- * Zeroes the counters of the named pool or, for NULL, of all pools of this
- * database.  Fails if the pool does not exist.  Takes the lock, and lets go of
- * it now and then.
- */
-void
-ap_pools_reset_stats(const char *name)
-{
-	ApPass *pass = ap_lock();
-	ApPool *only = name ? ap_pool_require_or_unlock(name) : NULL;
-
-	for (ApPool *pool = only ? only : ap_tree_first(&ap_db->pools); pool;
-		 pool = only ? NULL : ap_tree_next(&pool->node))
-	{
-		pool->stats = (ApPoolStats){.reset_at = pass->now};
-		ap_pool_retain(pool);
-		ap_relock_if_due(true);
-		ap_pool_unreference(pool);
-	}
-	ap_unlock();
-}
-
-/*
  * Makes memory agree with table pool, when the database is loaded and after a
  * restore, a subscription or replay has changed the rows.  Needs a transaction,
  * and takes the lock.

@@ -44,7 +44,6 @@ extern ApPoolConfig ap_pool_begin_edit(const char *name);
 extern void ap_pool_finish_edit(const char *name, const ApPoolConfig *config,
 								const char *run_while);
 
-extern void ap_pools_reset_stats(const char *name);
 extern void ap_pool_load(const char *name);
 extern void ap_pools_load(void);
 

@@ -23,6 +23,7 @@
 #include "exec/syntax.h"
 #include "journal/state.h"
 #include "miscadmin.h"
+#include "operations/stat_reset.h"
 #include "parser/parser.h"
 #include "upkeep/enter.h"
 #include "utils/acl.h"
