@@ -36,7 +36,7 @@
 #define SHORT_MESSAGE 200
 
 /* Before the latest log row, this many bytes of earlier ones are kept. */
-#define MAX_EARLIER_LOG_ROWS 65536
+#define MAX_EARLIER_BYTES 65536
 
 /* Does a session or another job depend on the outcome? */
 static bool
@@ -139,13 +139,11 @@ log_rows_to_keep(const ApJob *job, const ApRow *outcome,
 	{
 		Pointer flat = list_nth(earlier, i);
 
-		/*
-		 * A snooze, or a commit that failed, leaves a log row of this number.
-		 */
+		/* A snooze or a failed commit leaves a log row of this number. */
 		ap_row_from_datum(&log_row, AP_TABLE_ATTEMPT, PointerGetDatum(flat));
 		if (ap_row_int64(&log_row, ATTEMPT_NUMBER) >= job->attempts)
 			continue;
-		if (bytes >= MAX_EARLIER_LOG_ROWS)
+		if (bytes >= MAX_EARLIER_BYTES)
 			break;
 		bytes += VARSIZE(flat);
 		kept = lcons(flat, kept);

@@ -61,9 +61,7 @@ process_utility(PlannedStmt *statement, const char *command, bool read_only,
 					  context, parameters, environment, receiver, completion);
 }
 
-/*
- * Turns conversion off for good.  Call it once, when the session has started.
- */
+/* Turns conversion off.  Call it once, when the session has started. */
 void
 ap_stop_converting(void)
 {
