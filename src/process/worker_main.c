@@ -55,6 +55,13 @@ typedef enum Next
 static const char *leave_reason = NULL;
 
 /*
+ * Whether others in its lane were running when this worker last became idle.
+ * It cannot look once it has let go of the lock: an idle worker may be moved to
+ * a lane in memory that it has not mapped yet.
+ */
+static bool had_colleagues = false;
+
+/*
  * Begins an attempt if there is a job to take, and returns what to do next.
  * For NEXT_SLEEP, it brings *wake_tick forward to when idle_timeout runs out.
  */
@@ -62,7 +69,8 @@ static Next
 take_next_job(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
 {
 	ApWorker *worker = ap_own_worker();
-	ApPool *pool = ap_lane_pool(ap_at(worker->lane));
+	ApLane *lane = ap_at(worker->lane);
+	ApPool *pool = ap_lane_pool(lane);
 	ApJob *job =
 		ap_my_process()->terminated ? NULL : ap_worker_take(pass, worker);
 	int64 expiry = worker->state_tick + pool->config.idle_timeout;
@@ -88,6 +96,7 @@ take_next_job(ApPass *pass, ApAttempt *attempt, int64 *wake_tick)
 		}
 		*wake_tick = Min(*wake_tick, expiry);
 	}
+	had_colleagues = lane->crew.in[AP_WORKER_RUNNING] > 0;
 	return NEXT_SLEEP;
 }
 
@@ -204,10 +213,7 @@ rest_if_useful(void)
 	if (!worker->was_brief)
 		return false;
 
-	/* Looking for colleagues only saves a system call, so needs no lock. */
-	crowded =
-		((ApLane *) ap_at(worker->lane))->crew.in[AP_WORKER_RUNNING] > 0 &&
-		ap_processor_is_wanted();
+	crowded = had_colleagues && ap_processor_is_wanted();
 	pass = ap_lock();
 	resting = ap_worker_rest(pass, worker, crowded);
 	ap_unlock();
