@@ -38,12 +38,16 @@
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #define CACHE_SIZE 256
 #define MAX_KEY_BYTES 16384
+
+/* A plan takes tens of kilobytes, so these limit a command and the cache. */
 #define MAX_STATEMENTS 32
+#define MAX_TOTAL_STATEMENTS (2 * CACHE_SIZE)
 
 struct ApScript
 {
@@ -324,6 +328,24 @@ evict(ApScript *script)
 	*script = (ApScript){0};
 }
 
+/* Evicts entries, in rotation, until that many more statements fit. */
+static void
+make_room(int wanted)
+{
+	static int hand = 0;
+	int total = wanted;
+
+	for (int i = 0; i < CACHE_SIZE; i++)
+		total += list_length(cache[i].statements);
+	for (; total > MAX_TOTAL_STATEMENTS; hand = (hand + 1) % CACHE_SIZE)
+	{
+		if (cache[hand].statements == NIL)
+			continue;
+		total -= list_length(cache[hand].statements);
+		evict(&cache[hand]);
+	}
+}
+
 /* Fills in an empty entry, which stays empty if that fails. */
 static void
 store(ApScript *script, const char *key, int length, const List *statements)
@@ -338,6 +360,7 @@ store(ApScript *script, const char *key, int length, const List *statements)
 
 	if (is_worth_caching(statements))
 	{
+		make_room(list_length(statements));
 		stored.statements = copyObjectImpl(statements);
 		stored.prepared =
 			palloc0(sizeof(*stored.prepared) * list_length(statements));
@@ -417,6 +440,8 @@ prepare(const ApRow *row, const char *command, RawStmt *statement)
 static bool
 nothing_has_changed(const ApRow *row)
 {
+	/* Analysis would hear of others' changes as it locked its first table. */
+	AcceptInvalidationMessages();
 	return !job_changed_things && !all_outdated &&
 		   known_invalidations == SharedInvalidMessageCounter &&
 		   known_settings == digest_of_settings() &&
