@@ -82,6 +82,25 @@ has_brisk_colleague(const ApPass *pass, const ApWorker *worker)
 }
 
 /*
+ * Does another lane have jobs, and no place?  It may need this worker's, which
+ * the launcher can give it only if the worker stays idle.  Each lane that is
+ * passed over has a worker, which bounds the search.
+ */
+static bool
+has_placeless_rival(const ApLane *lane)
+{
+	for (ApNode *node = ap_tree_first(&ap_lane_pool(lane)->urgent); node;
+		 node = ap_tree_next(node))
+	{
+		const ApLane *other = ap_node_owner(ApLane, by_urgency, node);
+
+		if (other != lane && ap_crew_placed(&other->crew) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
  * Has a worker that ran out of jobs rest if that pays, and returns whether it
  * did.  "crowded" says that other processes want its processor.  After AP_REST
  * the caller makes the worker AWAKE.  The caller holds the lock.
@@ -94,7 +113,8 @@ ap_worker_rest(ApPass *pass, ApWorker *worker, bool crowded)
 
 	if (!worker->was_brief || worker->state == AP_WORKER_LEAVING ||
 		ap_crew_placed(&pool->crew) + (worker->state == AP_WORKER_IDLE) >
-			pool->target)
+			pool->target ||
+		has_placeless_rival(lane))
 		return false;
 
 	/* One resting worker is enough to come back for a stream. */

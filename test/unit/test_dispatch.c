@@ -189,6 +189,41 @@ test_streams(void)
 	example_end();
 }
 
+/*
+ * The launcher takes longer to wake than a worker does to begin its rest.  So
+ * here it never finds the worker idle unless that has declined to rest.
+ */
+static void
+test_stream_shares_pool(void)
+{
+	Hand *hand = &crew[0];
+	int rested = 0;
+
+	example_begin(1, CREW_SIZE);
+	add_many(1, (JobSpec){0});
+	crew_run(10 * RIG_MILLISECOND);
+	for (; rested < 1000; rested++)
+	{
+		add_many(20, (JobSpec){0});
+		if (rested == 10)
+			add_many(1, (JobSpec){.role = 1});
+		crew_launch();
+		rig.now += AP_REST;
+		ap_worker_set_state(rig_lock(&hand->process), hand->worker,
+							AP_WORKER_AWAKE);
+		rig_unlock(&hand->process);
+		hand->asleep = false;
+		for (hand_ask(hand); hand->worker->job; hand_ask(hand))
+			hand_finish(hand, AP_JOB_OK, 0);
+		if (!rests(hand, false))
+			break;
+	}
+	ok(rested == 10,
+	   "a stream rests only until another role needs its place: %d times",
+	   rested);
+	example_end();
+}
+
 static void
 test_waiting_worker(void)
 {
@@ -380,6 +415,7 @@ main(void)
 	test_resizing();
 	test_resting();
 	test_streams();
+	test_stream_shares_pool();
 	test_waiting_worker();
 	test_many_pools();
 	test_crowd_of_pools();
