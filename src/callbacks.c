@@ -23,7 +23,7 @@
 #include "access/xlog.h"
 #include "callbacks.h"
 #include "commit/actions.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "commit/tally.h"
 #include "commit/prepare.h"
 #include "journal/write.h"

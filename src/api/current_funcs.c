@@ -10,7 +10,7 @@
 #include "postgres.h"
 
 #include "api/arguments.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "commit/progress.h"
 #include "commit/snooze.h"
 #include "lookup/dependency.h"

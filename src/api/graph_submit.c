@@ -17,7 +17,7 @@
 #include "base/scratch.h"
 #include "base/typography.h"
 #include "catalog/pg_type.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "funcapi.h"
 #include "journal/catalog.h"
 #include "miscadmin.h"

@@ -17,7 +17,7 @@
 #include "base/rights.h"
 #include "base/triggers.h"
 #include "catalog/pg_type.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "commit/retry_on.h"
 #include "exec/argument_json.h"
 #include "exec/environment.h"

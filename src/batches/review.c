@@ -14,7 +14,7 @@
 #include "postgres.h"
 
 #include "batches/review.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "lookup/batch.h"

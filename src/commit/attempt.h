@@ -53,28 +53,18 @@ typedef struct ApAttempt
 	ApEnding ending;
 } ApAttempt;
 
-/* For any attempt, in any process */
 extern void ap_attempt_init(ApAttempt *attempt, ApJob *job);
 extern void ap_attempt_read_row(ApAttempt *attempt);
+extern bool ap_attempt_is_overdue(const ApAttempt *attempt);
 extern ApRow *ap_attempt_will_end(ApAttempt *attempt, ApJobState state);
 extern void ap_attempt_will_fail(ApAttempt *attempt, const ErrorData *error);
 extern void ap_attempt_will_snooze(ApAttempt *attempt);
 extern void ap_attempt_log_failure(const ApAttempt *attempt,
 								   const ErrorData *error);
+extern void ap_attempt_write_mark(const ApAttempt *attempt);
 extern void ap_attempt_write_outcome(const ApAttempt *attempt);
 extern void ap_attempts_write_outcomes(ApAttempt *attempts, int count);
 extern void ap_attempt_publish(ApPass *pass, ApJob *job, ApEnding ending);
 extern void ap_progress_to_row(const ApProgress *progress, ApRow *outcome);
-
-/* For the attempt that a worker or a maintainer is making itself */
-extern void ap_attempt_bind(ApAttempt *attempt, ApWorker *worker);
-extern void ap_attempt_begin(ApAttempt *attempt, ApJob *job);
-extern void ap_attempt_record_end(ApAttempt *attempt, ApOrder order,
-								  const ErrorData *error);
-extern void ap_attempt_before_commit(void);
-extern void ap_attempt_after_transaction(bool committed);
-extern ApJob *ap_own_job(void);
-extern const ApRow *ap_own_job_row(void);
-extern ApWorker *ap_own_worker(void);
 
 #endif /* AP_COMMIT_ATTEMPT_H */

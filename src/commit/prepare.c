@@ -15,8 +15,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "commit/attempt.h"
 #include "commit/locks.h"
+#include "commit/own_attempt.h"
 #include "commit/prepare.h"
 #include "commit/prepared.h"
 #include "scheduler/keys.h"

@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "commit/progress.h"
 
 /*

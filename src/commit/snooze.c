@@ -13,7 +13,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "commit/snooze.h"
 #include "storage/ipc.h"
 #include "utils/timestamp.h"

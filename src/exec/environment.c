@@ -19,7 +19,7 @@
 #include "base/errors.h"
 #include "base/settings.h"
 #include "catalog/namespace.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "exec/environment.h"
 #include "exec/withheld.h"
 #include "miscadmin.h"

@@ -21,7 +21,7 @@
 
 #include "base/compat.h"
 #include "base/errors.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "exec/mentions.h"
 #include "exec/plans.h"
 #include "exec/withheld.h"

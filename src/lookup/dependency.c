@@ -10,7 +10,7 @@
 #include "postgres.h"
 
 #include "base/scratch.h"
-#include "commit/attempt.h"
+#include "commit/own_attempt.h"
 #include "lookup/dependency.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"

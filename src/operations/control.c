@@ -17,8 +17,8 @@
 #include "postgres.h"
 
 #include "base/scratch.h"
-#include "commit/attempt.h"
 #include "commit/durability.h"
+#include "commit/own_attempt.h"
 #include "lookup/lookup.h"
 #include "nodes/pg_list.h"
 #include "operations/control.h"

@@ -24,9 +24,9 @@
 
 #include "base/rights.h"
 #include "base/scratch.h"
-#include "commit/attempt.h"
 #include "commit/database.h"
 #include "commit/locks.h"
+#include "commit/own_attempt.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "lookup/children.h"

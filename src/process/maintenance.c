@@ -19,6 +19,7 @@
 #include "base/clock.h"
 #include "base/errors.h"
 #include "commit/database.h"
+#include "commit/own_attempt.h"
 #include "commit/tally.h"
 #include "cron/due.h"
 #include "journal/catalog.h"

@@ -23,6 +23,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "commit/own_attempt.h"
 #include "journal/catalog.h"
 #include "miscadmin.h"
 #include "process/patience.h"

@@ -20,6 +20,7 @@
 #include "base/scratch.h"
 #include "batches/planner.h"
 #include "commit/database.h"
+#include "commit/own_attempt.h"
 #include "commit/snooze.h"
 #include "exec/command.h"
 #include "exec/environment.h"

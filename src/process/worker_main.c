@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "commit/database.h"
+#include "commit/own_attempt.h"
 #include "commit/tally.h"
 #include "exec/residue.h"
 #include "exec/session.h"

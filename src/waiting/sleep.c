@@ -21,8 +21,8 @@
 
 #include "admission/load.h"
 #include "base/clock.h"
-#include "commit/attempt.h"
 #include "commit/database.h"
+#include "commit/own_attempt.h"
 #include "scheduler/sublane.h"
 #include "scheduler/worker.h"
 #include "shared/blob.h"

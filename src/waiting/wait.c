@@ -12,9 +12,9 @@
 
 #include "admission/pool_config.h"
 #include "base/scratch.h"
-#include "commit/attempt.h"
 #include "commit/database.h"
 #include "commit/durability.h"
+#include "commit/own_attempt.h"
 #include "lookup/failure.h"
 #include "lookup/headway.h"
 #include "lookup/lookup.h"
