@@ -32,6 +32,7 @@
 #include "commit/database.h"
 #include "commit/job_ids.h"
 #include "commit/locks.h"
+#include "journal/foreign.h"
 #include "journal/origin.h"
 #include "journal/state.h"
 #include "journal/write.h"

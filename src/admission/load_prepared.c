@@ -33,6 +33,7 @@
 #include "commit/database.h"
 #include "commit/prepare.h"
 #include "commit/prepared.h"
+#include "journal/foreign.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "miscadmin.h"

@@ -24,6 +24,7 @@
 #include "cron/entries.h"
 #include "cron/entry_pool.h"
 #include "cron/last_run.h"
+#include "journal/foreign.h"
 #include "journal/layout.h"
 #include "journal/state.h"
 #include "journal/write.h"

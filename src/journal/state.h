@@ -26,11 +26,6 @@ extern bool ap_status_name_exists(const char *name);
 
 extern bool ap_job_has_final_row(int64 id);
 extern char *ap_job_label(int64 id, const ApRow *row);
-extern bool ap_table_has_rows(ApTable table, bool foreign);
-extern bool ap_table_has_origin(ApTable table);
-extern void ap_row_make_foreign(ApRow *row);
-extern bool ap_row_is_foreign(const ApRow *row);
-extern void ap_row_make_ours(ApRow *row);
 
 extern const char *ap_job_row_pool(const ApRow *row);
 extern ApRunIf ap_job_row_run_if(const ApRow *row);

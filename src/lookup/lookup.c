@@ -17,6 +17,7 @@
 #include "base/rights.h"
 #include "commit/database.h"
 #include "commit/locks.h"
+#include "journal/foreign.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "lookup/lookup.h"

@@ -23,6 +23,7 @@
 #include "access/xact.h"
 #include "base/scratch.h"
 #include "commit/database.h"
+#include "journal/foreign.h"
 #include "journal/read.h"
 #include "journal/state.h"
 #include "lookup/run_count.h"

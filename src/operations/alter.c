@@ -18,6 +18,7 @@
 #include "admission/pool_config.h"
 #include "base/rights.h"
 #include "base/scratch.h"
+#include "journal/foreign.h"
 #include "journal/state.h"
 #include "journal/subscription.h"
 #include "journal/write.h"

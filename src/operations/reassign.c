@@ -15,7 +15,7 @@
 #include "base/rights.h"
 #include "base/scratch.h"
 #include "commit/locks.h"
-#include "journal/state.h"
+#include "journal/foreign.h"
 #include "journal/subscription.h"
 #include "journal/write.h"
 #include "lookup/lookup.h"

@@ -20,6 +20,7 @@
 #include "base/scratch.h"
 #include "commit/attempt_log.h"
 #include "commit/database.h"
+#include "journal/foreign.h"
 #include "journal/state.h"
 #include "journal/subscription.h"
 #include "journal/write.h"

@@ -22,6 +22,7 @@
 #include "commit/database.h"
 #include "commit/job_ids.h"
 #include "commit/locks.h"
+#include "journal/foreign.h"
 #include "journal/state.h"
 #include "lookup/run_count.h"
 #include "lookup/run_number.h"

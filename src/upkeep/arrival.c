@@ -31,6 +31,7 @@
 #include "catalog/pg_class.h"
 #include "commit/database.h"
 #include "cron/entries.h"
+#include "journal/foreign.h"
 #include "journal/marker.h"
 #include "journal/state.h"
 #include "journal/write.h"

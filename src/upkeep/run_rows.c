@@ -19,7 +19,7 @@
 #include "commit/database.h"
 #include "commit/job_ids.h"
 #include "cron/entries.h"
-#include "journal/state.h"
+#include "journal/foreign.h"
 #include "journal/subscription.h"
 #include "journal/write.h"
 #include "lookup/run_count.h"
