@@ -26,6 +26,7 @@
 #include "commit/own_attempt.h"
 #include "scheduler/pool.h"
 #include "shared/blob.h"
+#include "shared/kept.h"
 #include "shared/segment.h"
 
 /* Producers leave this fraction of the memory free. */
@@ -236,11 +237,11 @@ ap_room_free_memory(int64 bytes)
 	int64 lacking;
 	int64 spare;
 
-	ap_blobs_collect();
+	ap_kept_collect();
 	pass = ap_lock();
 	lacking = ap_memory_in_use() + bytes - memory_limit();
 	spare = pass->scheduler->kept_bytes + pass->scheduler->promised_bytes -
-			(bytes > ap_blobs_share() ? 0 : ap_blobs_share());
+			(bytes > ap_kept_share() ? 0 : ap_kept_share());
 	ap_unlock();
-	return lacking <= 0 || (lacking <= spare && ap_blobs_evict(lacking, true));
+	return lacking <= 0 || (lacking <= spare && ap_kept_evict(lacking, true));
 }

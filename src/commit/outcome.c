@@ -27,6 +27,7 @@
 #include "mb/pg_wchar.h"
 #include "scheduler/job.h"
 #include "shared/blob.h"
+#include "shared/kept.h"
 #include "shared/segment.h"
 
 /* An outcome of this size is always stored, so that every job can end. */
@@ -79,8 +80,8 @@ reserve(ApJob *job, int64 size, bool regardless, bool *awaited)
 		if (fits)
 			return true;
 		if (!collected)
-			ap_blobs_collect();
-		else if (!ap_blobs_evict(lacking, *awaited))
+			ap_kept_collect();
+		else if (!ap_kept_evict(lacking, *awaited))
 			return false;
 		collected = true;
 	}

@@ -35,7 +35,7 @@
 #include "scheduler/keys.h"
 #include "scheduler/listing.h"
 #include "scheduler/outside.h"
-#include "shared/blob.h"
+#include "shared/kept.h"
 #include "shared/storage.h"
 #include "utils/timestamp.h"
 #include "waiting/sleep.h"
@@ -305,7 +305,7 @@ ap_submit(ApRow *row, const ApSubmission *how)
 		ap_refuse_parallel_worker(how->spawn ? "asyncpool.spawn() with scoped" :
 											   "asyncpool.schedule()");
 	if (how->spawn)
-		ap_blobs_collect();
+		ap_kept_collect();
 	else
 	{
 		admission.xid = GetCurrentTransactionId();

@@ -24,8 +24,8 @@
 #include "process/staffing.h"
 #include "scheduler/job.h"
 #include "scheduler/pool.h"
-#include "shared/blob.h"
 #include "shared/handover.h"
+#include "shared/kept.h"
 #include "shared/latch.h"
 #include "shared/launch.h"
 #include "shared/orders.h"
@@ -184,7 +184,7 @@ run_cycle(void)
 	next_tick = ap_earlier(next_tick, ap_gauges_resize_pools());
 	next_tick = ap_earlier(next_tick, ap_staffing_start_processes());
 	tidy_databases();
-	ap_blobs_collect();
+	ap_kept_collect();
 	return plan_sleep(next_tick, began_at);
 }
 

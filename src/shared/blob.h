@@ -21,8 +21,5 @@ extern void ap_blob_free(dsa_pointer blob);
 
 extern void ap_blobs_lock(void);
 extern void ap_blobs_unlock(void);
-extern int64 ap_blobs_share(void);
-extern bool ap_blobs_evict(int64 bytes, bool even_promised);
-extern void ap_blobs_collect(void);
 
 #endif /* AP_SHARED_BLOB_H */

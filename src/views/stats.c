@@ -18,7 +18,7 @@
 #include "scheduler/condition.h"
 #include "scheduler/pool.h"
 #include "scheduler/sublane.h"
-#include "shared/blob.h"
+#include "shared/kept.h"
 #include "shared/segment.h"
 #include "views/output.h"
 
@@ -422,7 +422,7 @@ AP_SQL_FUNCTION(asyncpool_stat_server)
 	int64 memory;
 
 	ap_output_begin(&out, fcinfo);
-	ap_blobs_collect();
+	ap_kept_collect();
 	pass = ap_lock();
 	scheduler = *pass->scheduler;
 	launcher = ap_shared->launcher_pid;

@@ -40,6 +40,7 @@
 #include "scheduler/pool.h"
 #include "scheduler/sublane.h"
 #include "shared/blob.h"
+#include "shared/kept.h"
 #include "shared/orders.h"
 #include "shared/segment.h"
 #include "storage/procarray.h"
@@ -388,7 +389,7 @@ memory_is_stuck(Search *search)
 	bool will_shrink =
 		pass->scheduler->trash != 0 ||
 		pass->scheduler->kept_bytes + pass->scheduler->promised_bytes >
-			ap_blobs_share();
+			ap_kept_share();
 	int64 committed = 0;
 	int64 elsewhere = 0;
 	int64 moving_elsewhere = 0;
