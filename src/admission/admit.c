@@ -256,7 +256,7 @@ ap_admit_relocking(ApPass *pass, ApPool *pool, ApAdmission *admission,
 		job, ap_sublane_open(pass, ap_lane_for_job(pass, pool, job->role, job),
 							 ap_row_group_key(row)));
 	tie_relocking(pass, admission, is_new);
-	if (ap_row_has(row, JOB_SIGNAL) && ap_row_has(row, JOB_PAYLOAD))
+	if (ap_job_row_is_signaled(row))
 		ap_signal_keep(job);
 
 	/* A new job's run is not known yet; see ap_submit(). */

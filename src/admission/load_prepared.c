@@ -287,7 +287,7 @@ restore_written(int64 id, TransactionId xid, ApJobRestorer restore)
 
 	if (has_row)
 		restore_alteration(job, &row, &state);
-	if (ap_row_has(&row, JOB_SIGNAL) && ap_row_has(&row, JOB_PAYLOAD))
+	if (ap_job_row_is_signaled(&row))
 		intend(job, AP_INTENT_SIGNAL);
 	if (ap_state_row_status(&state) == AP_JOB_OK)
 		intend(job, AP_INTENT_SUCCEED);

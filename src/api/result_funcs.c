@@ -15,6 +15,7 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "journal/shape_set.h"
+#include "journal/state.h"
 #include "lookup/lookup.h"
 #include "miscadmin.h"
 #include "upkeep/enter.h"
@@ -44,8 +45,7 @@ await_result(FunctionCallInfo fcinfo)
 		!ap_row_has(&info.outcome, STATE_COMMAND_TAG) && !ap_id_is_spawned(id))
 	{
 		ap_job_require(id, AP_INSPECT_RESULT | AP_INSPECT_ROW, &info);
-		result.is_json = ap_row_has(&info.row, JOB_HANDLER) ||
-						 ap_row_has(&info.row, JOB_SIGNAL);
+		result.is_json = ap_job_row_is_outside(&info.row);
 	}
 	ap_wait_end(&set);
 

@@ -544,12 +544,6 @@ check_outside(const ApSpec *spec, const ApRow *row)
 		refuse(spec, AP_PARAM_WAIT_FOR_CHILDREN, what);
 }
 
-static bool
-is_outside(const ApRow *row)
-{
-	return ap_row_has(row, JOB_HANDLER) || ap_row_has(row, JOB_SIGNAL);
-}
-
 /*
  * Makes the row of a job that the current user owns, all but its identity and
  * run.  Fails if a parameter other than max_wait is invalid, or if the user
@@ -571,7 +565,7 @@ ap_spec_to_row(const ApSpec *spec, ApRow *row)
 		ap_row_set(row, JOB_LOGICAL_TIME, submitter->values[JOB_LOGICAL_TIME]);
 	store_parameters(spec, row);
 	read_dependencies(spec, row);
-	if (is_outside(row))
+	if (ap_job_row_is_outside(row))
 	{
 		check_outside(spec, row);
 		if (ap_row_has(row, JOB_HANDLER) && !ap_row_has(row, JOB_MAX_ATTEMPTS))
@@ -597,7 +591,7 @@ void
 ap_spec_amend(const ApSpec *spec, ApRow *row)
 {
 	store_parameters(spec, row);
-	if (is_outside(row))
+	if (ap_job_row_is_outside(row))
 		check_outside(spec, row);
 	if (given(spec, AP_PARAM_COMMAND) || gives_arguments(spec))
 	{

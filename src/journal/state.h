@@ -33,4 +33,18 @@ extern const char *ap_run_if_name(ApRunIf run_if);
 extern void ap_job_row_set_run_if(ApRow *row, ApRunIf run_if);
 extern void ap_job_row_notify(const ApRow *row, ApJobState state);
 
+/* Returns whether the job has a handler or expects a signal.  Needs no lock. */
+static inline bool
+ap_job_row_is_outside(const ApRow *row)
+{
+	return ap_row_has(row, JOB_HANDLER) || ap_row_has(row, JOB_SIGNAL);
+}
+
+/* Returns whether the row holds a signal sent to the job.  Needs no lock. */
+static inline bool
+ap_job_row_is_signaled(const ApRow *row)
+{
+	return ap_row_has(row, JOB_SIGNAL) && ap_row_has(row, JOB_PAYLOAD);
+}
+
 #endif /* AP_JOURNAL_STATE_H */

@@ -172,7 +172,7 @@ revive(int64 id, bool reset, const ApIds *held, const ApIds *will_not_run,
 	ap_hold_write_start(job);
 
 	/* A cancel has displaced the intent of any signal in this transaction. */
-	if (ap_row_has(&row, JOB_SIGNAL) && ap_row_has(&row, JOB_PAYLOAD))
+	if (ap_job_row_is_signaled(&row))
 		ap_hold_intend(job, AP_INTENT_REVIVE | AP_INTENT_SIGNAL);
 	else
 		ap_hold_intend(job, AP_INTENT_REVIVE);

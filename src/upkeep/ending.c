@@ -115,7 +115,7 @@ write_end(ApJob *job, const ApTies *ties)
 	ap_row_set_text(&row, STATE_ERROR_MESSAGE, failure.message);
 	ap_row_set_text(&row, STATE_ERROR_DETAIL, failure.detail);
 	ap_batches_progress(&info, &row);
-	if (ap_row_has(&info.row, JOB_SIGNAL) && ap_row_has(&info.row, JOB_PAYLOAD))
+	if (ap_job_row_is_signaled(&info.row))
 		ap_state_row_set_json_result(
 			&row, DatumGetJsonbP(info.row.values[JOB_PAYLOAD]));
 	ap_row_replace(&row);
