@@ -120,13 +120,17 @@ ap_arg_ids(FunctionCallInfo fcinfo, int argno)
 	return ids;
 }
 
-/* Returns whether the procedure that is being called may commit. */
-bool
-ap_call_may_commit(FunctionCallInfo fcinfo)
+/* Fails, with that hint, unless the procedure being called may commit. */
+void
+ap_check_may_commit(FunctionCallInfo fcinfo, const char *procedure,
+					const char *hint)
 {
-	return fcinfo->context && IsA(fcinfo->context, CallContext) &&
-		   !castNode(CallContext, fcinfo->context)->atomic &&
-		   !IsSubTransaction();
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+		castNode(CallContext, fcinfo->context)->atomic || IsSubTransaction())
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s cannot run inside a transaction block", procedure),
+				errhint("%s", hint));
 }
 
 /* Returns the pool that an argument names; a null means the default pool. */
@@ -189,4 +193,14 @@ ap_check_label(const char *name, Datum value, int64 limit)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be empty", name));
 	ap_check_size(name, bytes, limit);
+}
+
+/* Fails if the argument of that name is a time that never comes. */
+void
+ap_check_not_infinity(const char *name, TimestampTz value)
+{
+	if (TIMESTAMP_IS_NOEND(value))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be infinity", name));
 }

@@ -9,6 +9,7 @@
 #define AP_API_ARGUMENTS_H
 
 #include "base/ids.h"
+#include "datatype/timestamp.h"
 #include "fmgr.h"
 
 /* Begins the definition of a function that the SQL scripts name. */
@@ -33,7 +34,6 @@ extern void ap_arg_require(FunctionCallInfo fcinfo, int argno,
 extern char *ap_arg_text(FunctionCallInfo fcinfo, int argno, const char *name);
 extern bool ap_arg_bool(FunctionCallInfo fcinfo, int argno, bool otherwise);
 extern int64 ap_arg_id(FunctionCallInfo fcinfo, int argno);
-extern bool ap_call_may_commit(FunctionCallInfo fcinfo);
 extern ApIds ap_arg_id_list(FunctionCallInfo fcinfo, int argno,
 							const char *name, const char *plural);
 extern ApIds ap_arg_ids(FunctionCallInfo fcinfo, int argno);
@@ -46,5 +46,8 @@ extern int64 ap_read_duration(Datum interval, const char *name,
 							  bool may_be_zero);
 extern void ap_check_at_least(const char *name, int64 value, int64 minimum);
 extern void ap_check_label(const char *name, Datum value, int64 limit);
+extern void ap_check_not_infinity(const char *name, TimestampTz value);
+extern void ap_check_may_commit(FunctionCallInfo fcinfo, const char *procedure,
+								const char *hint);
 
 #endif /* AP_API_ARGUMENTS_H */

@@ -114,11 +114,7 @@ AP_SQL_FUNCTION(asyncpool_await_jobs)
 	ApDemand demand;
 
 	PreventCommandIfReadOnly("asyncpool.await_jobs()");
-	if (!ap_call_may_commit(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("asyncpool.await_jobs() cannot run inside a transaction block"),
-				errhint("Commit first."));
+	ap_check_may_commit(fcinfo, "asyncpool.await_jobs()", "Commit first.");
 
 	/* Read the demand into SPI's memory, which here outlasts the commit. */
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
@@ -210,10 +206,7 @@ AP_SQL_FUNCTION(asyncpool_release)
 	TimestampTz run_at = PG_ARGISNULL(1) ? 0 : PG_GETARG_TIMESTAMPTZ(1);
 	ApIds stale = {0};
 
-	if (TIMESTAMP_IS_NOEND(run_at))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must not be infinity", "run_at"));
+	ap_check_not_infinity("run_at", run_at);
 	ap_database_enter();
 	ap_release(tokens, run_at > GetCurrentTimestamp() ? run_at : 0, &stale);
 	return ap_ids_pack(stale.count, stale.ids);

@@ -432,10 +432,7 @@ check_and_store(const ApParameterInfo *parameter, Datum value, ApRow *row)
 								  may_be_zero ? 0 : 1);
 			break;
 		case AP_CHECK_NOT_INFINITY:
-			if (TIMESTAMP_IS_NOEND(DatumGetTimestampTz(value)))
-				ereport(ERROR,
-						errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("%s must not be infinity", parameter->name));
+			ap_check_not_infinity(parameter->name, DatumGetTimestampTz(value));
 			break;
 		case AP_CHECK_SQLSTATES:
 			ap_retry_on_check(value);

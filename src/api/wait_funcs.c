@@ -246,11 +246,8 @@ AP_SQL_FUNCTION(asyncpool_watch)
 	Waiter waiter;
 	bool ended;
 
-	if (!ap_call_may_commit(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("asyncpool.watch() cannot run inside a transaction block"),
-				errhint("Commit first, or use asyncpool.wait()."));
+	ap_check_may_commit(fcinfo, "asyncpool.watch()",
+						"Commit first, or use asyncpool.wait().");
 
 	/* Read the target into SPI's memory, which here outlasts the commit. */
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
