@@ -19,6 +19,7 @@
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "process/child.h"
+#include "process/discovery.h"
 #include "process/gauges.h"
 #include "process/overrides.h"
 #include "process/staffing.h"
@@ -227,7 +228,7 @@ asyncpool_launcher_main(Datum arg)
 		MemoryContextReset(per_cycle);
 		if (must_discover && !RecoveryInProgress())
 		{
-			ap_staffing_discover();
+			ap_discovery_begin();
 			must_discover = false;
 		}
 

@@ -14,15 +14,11 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/table.h"
-#include "access/tableam.h"
-#include "access/xact.h"
 #include "base/clock.h"
 #include "base/settings.h"
-#include "catalog/pg_database.h"
-#include "commands/dbcommands.h"
 #include "commit/database.h"
+#include "nodes/pg_list.h"
+#include "process/discovery.h"
 #include "process/maintenance.h"
 #include "process/staffing.h"
 #include "scheduler/condition.h"
@@ -32,7 +28,6 @@
 #include "shared/launch.h"
 #include "shared/segment.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 /* How many maintainers may run at once, in the whole server */
 #define MAX_MAINTAINERS 2
@@ -40,7 +35,6 @@
 /* How long to wait after being refused a slot, unless a child exits sooner */
 #define REFUSAL_PAUSE (USECS_PER_SEC / 10)
 
-#define EXISTENCE_INTERVAL USECS_PER_MINUTE
 #define COMPLAINT_INTERVAL (10 * USECS_PER_MINUTE)
 
 /* How long a checker may take to connect and answer before it is terminated */
@@ -72,89 +66,22 @@ static Checker checkers[AP_CONDITION_LINES];
 
 /* In TopMemoryContext */
 static List *children = NIL;
-static List *undiscovered = NIL; /* databases that may have jobs to resume */
-
-/* While ApShared.discoveries is below this, some database has been missed. */
-static int64 discoveries_due = 0;
-static int64 rediscover_tick = 0;
-static int64 rediscover_pause = USECS_PER_SEC;
 
 static int maintainers = 0;
 static int64 refused_until = 0;
 
-/*
- * Returns the OIDs of all databases, or of those that allow connections, in the
- * caller's memory context.
- */
-static List *
-list_databases(bool connectable)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	List *databases = NIL;
-	TableScanDesc scan;
-	Relation catalog;
-	HeapTuple tuple;
-
-	StartTransactionCommand();
-	(void) GetTransactionSnapshot();
-	MemoryContextSwitchTo(caller);
-	catalog = table_open(DatabaseRelationId, AccessShareLock);
-	scan = table_beginscan_catalog(catalog, 0, NULL);
-	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
-	{
-		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
-
-		if (!database_is_invalid_form(database) &&
-			(database->datallowconn || !connectable))
-			databases = lappend_oid(databases, database->oid);
-	}
-	table_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(caller);
-	return databases;
-}
-
-/*
- * Arranges for a maintainer to visit each database, and load any jobs that a
- * restart interrupted.  The caller must not be in a transaction.  Takes the
- * lock.
- */
-void
-ap_staffing_discover(void)
-{
-	List *databases = list_databases(true);
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-	list_free(undiscovered);
-	undiscovered = list_copy(databases);
-	MemoryContextSwitchTo(caller);
-
-	ap_lock();
-	discoveries_due = ap_shared->discoveries + list_length(databases);
-	ap_unlock();
-	rediscover_tick = ap_tick() + rediscover_pause;
-	rediscover_pause = Min(rediscover_pause * 2, COMPLAINT_INTERVAL);
-}
-
-/* Starts the visits over if they have ended and some of them failed. */
-static void
-rediscover_if_incomplete(void)
+/* Is a maintainer on one of the visits that discovery.c asks for? */
+static bool
+is_visiting(void)
 {
 	ListCell *cell;
-	bool incomplete;
 
 	foreach(cell, children)
 	{
 		if (((Child *) lfirst(cell))->number == 0)
-			return;
+			return true;
 	}
-	ap_lock();
-	incomplete = ap_tick() >= rediscover_tick &&
-				 ap_shared->discoveries < discoveries_due;
-	ap_unlock();
-	if (incomplete && undiscovered == NIL)
-		ap_staffing_discover();
+	return false;
 }
 
 /*
@@ -353,7 +280,7 @@ start_maintainer(int64 *next_tick, bool *lacks_slot)
 {
 	ApPass *pass = ap_lock_to_allocate();
 	ApDatabase *database = most_neglected(pass, next_tick);
-	bool wanted = database != NULL || undiscovered != NIL;
+	bool wanted = database != NULL || OidIsValid(ap_discovery_next());
 	ApLaunch launch = {0};
 
 	pass->scheduler->maintainer_wanted = wanted;
@@ -370,9 +297,9 @@ start_maintainer(int64 *next_tick, bool *lacks_slot)
 
 	if (database)
 		start(launch, CHILD_MAINTAINER);
-	else if (start((ApLaunch){.database = linitial_oid(undiscovered)},
+	else if (start((ApLaunch){.database = ap_discovery_next()},
 				   CHILD_MAINTAINER))
-		undiscovered = list_delete_first(undiscovered);
+		ap_discovery_advance();
 	return true;
 }
 
@@ -454,36 +381,6 @@ start_worker(bool other_lacks_slot)
 	return worker != NULL;
 }
 
-/* Notices dropped databases: now and then, and when a process cannot start. */
-static void
-check_databases_exist(void)
-{
-	static int64 check_tick = 0;
-	ApPass *pass = ap_lock();
-	int64 known = pass->scheduler->counter;
-	bool any = pass->tick >= check_tick;
-	List *existing;
-
-	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
-		any |= database->suspect && !database->dropped &&
-			   !database->maintainer && database->maintain_tick <= pass->tick;
-	ap_unlock();
-	if (!any)
-		return;
-
-	check_tick = ap_tick() + EXISTENCE_INTERVAL;
-	existing = list_databases(false);
-	pass = ap_lock();
-	ap_tree_foreach(ApDatabase, database, &pass->scheduler->databases)
-	{
-		if (database->number <= known &&
-			!list_member_oid(existing, ap_database_oid(database)))
-			database->dropped = true;
-		ap_relock_if_due(true);
-	}
-	ap_unlock();
-}
-
 /*
  * Starts the processes that are needed and can be had, and returns the tick at
  * which to be called again.  The launcher calls it without the lock.
@@ -496,8 +393,9 @@ ap_staffing_start_processes(void)
 	ApPass *pass;
 
 	reap();
-	rediscover_if_incomplete();
-	check_databases_exist();
+	if (!is_visiting())
+		ap_discovery_repeat_if_incomplete();
+	ap_discovery_notice_drops();
 	while (start_maintainer(&next_tick, &lacks_slot))
 		;
 	for (int line = 0; line < AP_CONDITION_LINES; line++)

@@ -9,7 +9,6 @@
 #define AP_PROCESS_STAFFING_H
 
 extern void ap_staffing_init(void);
-extern void ap_staffing_discover(void);
 extern int64 ap_staffing_start_processes(void);
 
 #endif /* AP_PROCESS_STAFFING_H */
