@@ -20,7 +20,7 @@ CREATE FUNCTION asyncpool.enqueue(
 	idempotency_key text DEFAULT NULL, retry_on text[] DEFAULT NULL, meta jsonb DEFAULT NULL,
 	group_key text DEFAULT NULL)
 	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_enqueue' LANGUAGE C;
-COMMENT ON FUNCTION asyncpool.enqueue IS 'schedules a job that an application claims and performs';
+COMMENT ON FUNCTION asyncpool.enqueue IS 'schedule a job that an application claims and performs';
 
 CREATE FUNCTION asyncpool.expect(
 	signal text, name text DEFAULT NULL, task text DEFAULT NULL,
@@ -31,17 +31,17 @@ CREATE FUNCTION asyncpool.expect(
 	meta jsonb DEFAULT NULL,
 	group_key text DEFAULT NULL)
 	RETURNS bigint AS 'MODULE_PATHNAME', 'asyncpool_expect' LANGUAGE C;
-COMMENT ON FUNCTION asyncpool.expect IS 'schedules a job that waits for a signal';
+COMMENT ON FUNCTION asyncpool.expect IS 'schedule a job that waits for a signal';
 
 CREATE FUNCTION asyncpool.signal(name text, payload jsonb DEFAULT NULL)
 	RETURNS boolean AS 'MODULE_PATHNAME', 'asyncpool_signal' LANGUAGE C;
-COMMENT ON FUNCTION asyncpool.signal IS 'ends the jobs that expect a signal; false if it comes too late';
+COMMENT ON FUNCTION asyncpool.signal IS 'end the jobs that expect a signal; false if it comes too late';
 
 CREATE FUNCTION asyncpool.claim(handlers text[], max_jobs integer DEFAULT 1,
 	lease interval DEFAULT '30s', pool text DEFAULT NULL)
 	RETURNS TABLE (token bigint, id bigint, handler text, payload jsonb, attempt integer, meta jsonb)
 	AS 'MODULE_PATHNAME', 'asyncpool_claim' LANGUAGE C ROWS 10;
-COMMENT ON FUNCTION asyncpool.claim IS 'takes ready jobs of these handlers, for a lease';
+COMMENT ON FUNCTION asyncpool.claim IS 'take ready jobs of these handlers, for a lease';
 
 CREATE PROCEDURE asyncpool.await_jobs(handlers text[], timeout interval DEFAULT NULL,
 	pool text DEFAULT NULL)
@@ -51,7 +51,7 @@ COMMENT ON PROCEDURE asyncpool.await_jobs IS 'sleeps until there may be a job to
 CREATE FUNCTION asyncpool.fail(token bigint, message text DEFAULT NULL, detail text DEFAULT NULL,
 	retry boolean DEFAULT true)
 	RETURNS void AS 'MODULE_PATHNAME', 'asyncpool_fail' LANGUAGE C;
-COMMENT ON FUNCTION asyncpool.fail IS 'ends the attempt at a claimed job with an error';
+COMMENT ON FUNCTION asyncpool.fail IS 'end the attempt at a claimed job with an error';
 
 -- Each of these takes one token or an array.  The form with text is the one
 -- that a literal or a parameter of unknown type gets.
@@ -60,46 +60,46 @@ CREATE FUNCTION asyncpool.complete(tokens bigint[], results jsonb DEFAULT NULL,
 	raise_error boolean DEFAULT true)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_complete' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.complete(bigint[], jsonb, boolean) IS
-	'ends claimed jobs ok, when this transaction commits';
+	'end claimed jobs ok, when this transaction commits';
 
 CREATE FUNCTION asyncpool.complete(tokens bigint, results jsonb DEFAULT NULL,
 	raise_error boolean DEFAULT true)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_complete' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.complete(bigint, jsonb, boolean) IS
-	'ends claimed jobs ok, when this transaction commits';
+	'end claimed jobs ok, when this transaction commits';
 
 CREATE FUNCTION asyncpool.complete(tokens text, results jsonb DEFAULT NULL,
 	raise_error boolean DEFAULT true)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_complete' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.complete(text, jsonb, boolean) IS
-	'ends claimed jobs ok, when this transaction commits';
+	'end claimed jobs ok, when this transaction commits';
 
 CREATE FUNCTION asyncpool.renew(tokens bigint[], lease interval DEFAULT NULL)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_renew' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.renew(bigint[], interval) IS
-	'prolongs leases; returns the stale tokens';
+	'prolong leases, and return the stale tokens';
 
 CREATE FUNCTION asyncpool.renew(tokens bigint, lease interval DEFAULT NULL)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_renew' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.renew(bigint, interval) IS
-	'prolongs leases; returns the stale tokens';
+	'prolong leases, and return the stale tokens';
 
 CREATE FUNCTION asyncpool.renew(tokens text, lease interval DEFAULT NULL)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_renew' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.renew(text, interval) IS
-	'prolongs leases; returns the stale tokens';
+	'prolong leases, and return the stale tokens';
 
 CREATE FUNCTION asyncpool.release(tokens bigint[], run_at timestamptz DEFAULT NULL)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_release' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.release(bigint[], timestamptz) IS
-	'gives claimed jobs back; returns the stale tokens';
+	'give claimed jobs back, and return the stale tokens';
 
 CREATE FUNCTION asyncpool.release(tokens bigint, run_at timestamptz DEFAULT NULL)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_release' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.release(bigint, timestamptz) IS
-	'gives claimed jobs back; returns the stale tokens';
+	'give claimed jobs back, and return the stale tokens';
 
 CREATE FUNCTION asyncpool.release(tokens text, run_at timestamptz DEFAULT NULL)
 	RETURNS bigint[] AS 'MODULE_PATHNAME', 'asyncpool_release' LANGUAGE C;
 COMMENT ON FUNCTION asyncpool.release(text, timestamptz) IS
-	'gives claimed jobs back; returns the stale tokens';
+	'give claimed jobs back, and return the stale tokens';

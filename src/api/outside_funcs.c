@@ -18,6 +18,7 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "outside/claim.h"
+#include "outside/idling.h"
 #include "outside/settle.h"
 #include "outside/signal.h"
 #include "upkeep/enter.h"
