@@ -46,7 +46,7 @@ compare_places(const void *a, const void *b)
 }
 
 static void
-find_longest_row(Failure *failures, int count, ApReview *review)
+find_longest_streak(Failure *failures, int count, ApReview *review)
 {
 	int start = 0;
 
@@ -123,6 +123,6 @@ ap_batches_review(int64 root, int64 batch_time)
 			review.size = suggested_size(part, &outcome, batch_time);
 	}
 	ap_scan_end(&scan);
-	find_longest_row(failures, count, &review);
+	find_longest_streak(failures, count, &review);
 	return review;
 }

@@ -18,6 +18,7 @@
 #include "base/errors.h"
 #include "base/rights.h"
 #include "base/scratch.h"
+#include "batches/halving.h"
 #include "batches/planner.h"
 #include "commit/database.h"
 #include "commit/own_attempt.h"
