@@ -17,6 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "values/arrays.h"
+#include "values/json.h"
 #include "values/reshape.h"
 
 /* Returns NULL for a json value that jsonb cannot hold, such as "\u0000". */

@@ -26,6 +26,7 @@
 #include "pgtime.h"
 #include "utils/varlena.h"
 #include "values/arrays.h"
+#include "values/json.h"
 
 #define INHERIT_SETTING "asyncpool.inherit_settings"
 

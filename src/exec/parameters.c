@@ -23,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 #include "values/arrays.h"
+#include "values/json.h"
 #include "values/value_io.h"
 
 typedef struct Arguments

@@ -18,6 +18,7 @@
 #include "journal/encoding.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "values/arrays.h"
 
 /* Each of these three does ap_mend_encoding() for one type. */

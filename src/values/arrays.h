@@ -8,8 +8,6 @@
 #ifndef AP_VALUES_ARRAYS_H
 #define AP_VALUES_ARRAYS_H
 
-#include "values/json.h"
-
 /* The elements of a text[] */
 typedef struct ApTexts
 {
