@@ -4,13 +4,11 @@ use strict;
 use warnings;
 
 use Bench::Measure qw(interleave scaled seconds_for);
-use Bench::Pool qw(pool_database);
+use Bench::Pool qw(pool_database sampled_drain);
 use Bench::Report qw(figure heading number ratio);
 use Bench::Server qw(check_equal value);
-use List::Util qw(max);
 
 my $rows = scaled(3_000_000);
-my $memory = 'SELECT memory_bytes FROM asyncpool.stat_server';
 
 sub filled_database
 {
@@ -60,20 +58,17 @@ sub by_batches
 {
 	my ($size) = @_;
 	my $db = filled_database($size);
-	my $idle_bytes = value($db, $memory);
-	my ($id, @bytes);
-	my $seconds = seconds_for(
+	my $id;
+	my ($seconds, $kilobytes) = sampled_drain($db,
 		sub {
 			$id = value($db,
 				q{SELECT asyncpool.schedule_batches('t', $job$UPDATE t SET n = n + 1 WHERE id BETWEEN $1 AND $2$job$)});
-			push @bytes, value($db, $memory)
-			  until value($db, q{SELECT asyncpool.drain(timeout => '100ms')});
 		});
 
 	check_rows($db, $size);
 	return {
 		rate => $size / $seconds,
-		memory => (max($idle_bytes, @bytes) - $idle_bytes) / 1024,
+		memory => $kilobytes,
 		start => value($db, qq{
 			SELECT 1000 * extract(epoch FROM min(b.started_at - j.submitted_at))
 			FROM asyncpool.jobs j, asyncpool.jobs b

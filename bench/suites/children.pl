@@ -2,14 +2,12 @@
 use strict;
 use warnings;
 
-use Bench::Measure qw(interleave scaled seconds_for);
-use Bench::Pool qw($JOB jobs_sql pool_database);
+use Bench::Measure qw(interleave scaled);
+use Bench::Pool qw($JOB jobs_sql pool_database sampled_drain);
 use Bench::Report qw(figure heading number ratio);
-use Bench::Server qw(check_sink value);
-use List::Util qw(max);
+use Bench::Server qw(check_sink);
 
 my $jobs = scaled(500_000);
-my $memory = 'SELECT memory_bytes FROM asyncpool.stat_server';
 
 # Time one job that leads to all the others, from its submission until they
 # have ended, and sample the shared memory meanwhile.
@@ -17,7 +15,6 @@ sub descendants
 {
 	my ($command, $waits) = @_;
 	my $db = pool_database();
-	my @bytes;
 
 	$db->do(<<~'SQL');
 		CREATE PROCEDURE link(i integer) LANGUAGE plpgsql AS $$
@@ -28,16 +25,13 @@ sub descendants
 			END IF;
 		END $$
 		SQL
-	my $idle_bytes = value($db, $memory);
-	my $seconds = seconds_for(
+	my ($seconds, $kilobytes) = sampled_drain($db,
 		sub {
 			$db->do("SELECT asyncpool.schedule(\$job\$$command\$job\$, wait_for_children => $waits)");
-			push @bytes, value($db, $memory)
-			  until value($db, q{SELECT asyncpool.drain(timeout => '100ms')});
 		});
 
 	check_sink($db, $jobs);
-	return { rate => $jobs / $seconds, memory => (max($idle_bytes, @bytes) - $idle_bytes) / 1024 };
+	return { rate => $jobs / $seconds, memory => $kilobytes };
 }
 
 # Each is compared with the same jobs when nothing waits for them.

@@ -3,12 +3,10 @@
 use strict;
 use warnings;
 
-use List::Util qw(sum0);
-
 use Bench::Measure qw(interleave scaled);
 use Bench::Pgbench qw(pgbench);
 use Bench::Pool qw(drain jobs_sql pool_database);
-use Bench::Process qw(cpu_seconds);
+use Bench::Process qw(cpu_seconds_during);
 use Bench::Report qw(figure heading ratio);
 use Bench::Server qw(fresh_database restart_server);
 
@@ -30,9 +28,9 @@ sub trial
 
 	my $pids = $db->selectcol_arrayref(
 		q{SELECT pid FROM pg_stat_activity WHERE backend_type ^@ 'asyncpool'});
-	my %before = map { $_ => cpu_seconds($_) // 0 } @$pids;
-	my $rate = pgbench('off', '--client=4', '--jobs=2', "--time=$seconds");
-	my $used = sum0 map { (cpu_seconds($_) // $before{$_}) - $before{$_} } @$pids;
+	my $rate;
+	my $used = cpu_seconds_during($pids,
+		sub { $rate = pgbench('off', '--client=4', '--jobs=2', "--time=$seconds") });
 
 	return { rate => $rate, cpu => 100 * $used / $seconds };
 }

@@ -3,13 +3,13 @@
 use strict;
 use warnings;
 
-use List::Util qw(max min pairs sum);
+use List::Util qw(max min pairs);
 use Time::HiRes qw(sleep);
 
 use Bench::Handlers qw(enqueue_sql handler_database report_conditions under_conditions);
 use Bench::Measure qw(interleave median scaled wait_for);
 use Bench::NodePeers qw(@NODE_PEERS peer_drain peer_label start_node while_working);
-use Bench::Process qw(cpu_seconds);
+use Bench::Process qw(cpu_seconds_during);
 use Bench::Report qw(figure heading ratio);
 use Bench::Server qw(check_equal fresh_database restart_server value);
 
@@ -77,9 +77,7 @@ sub idle_cost
 	wait_for($db, "count(*) = $IDLE_WORKERS $waiting AND wait_event_type = 'Extension'");
 	check_equal('snapshots', value($db, "SELECT count(backend_xmin) $waiting"), 0);
 	my @pids = ($pid, $db->selectcol_arrayref('SELECT pid FROM pg_stat_activity')->@*);
-	my %before = map { $_ => cpu_seconds($_) } @pids;
-	sleep $seconds;
-	my $used = sum map { (cpu_seconds($_) // $before{$_}) - $before{$_} } @pids;
+	my $used = cpu_seconds_during(\@pids, sub { sleep $seconds });
 
 	kill 'TERM', $pid;
 	close $output or die "the idle workers failed\n";

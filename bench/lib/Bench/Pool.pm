@@ -5,16 +5,20 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
+use List::Util qw(max);
 
 use Bench::Measure qw(seconds_for wal_position);
 use Bench::Server qw(check_sink fresh_database new_session value);
 
 our @EXPORT_OK = qw(
-  $JOB $STAMP_JOB pool_database jobs_sql graph_sql drain pool_drain hold_snapshot);
+  $JOB $STAMP_JOB pool_database jobs_sql graph_sql drain pool_drain hold_snapshot
+  sampled_drain);
 
 # Commands as SQL literals.  The second records microseconds since its argument.
 our $JOB = q{'INSERT INTO sink(n) VALUES ($1)'};
 our $STAMP_JOB = q{'INSERT INTO sink(n) VALUES (micros() - $1)'};
+
+my $memory = 'SELECT memory_bytes FROM asyncpool.stat_server';
 
 # Install the extension in the given session's database, or in a fresh one.
 sub pool_database
@@ -57,6 +61,22 @@ sub drain
 	return;
 }
 
+# Call $submit and drain the pool.  Return the seconds that both took, and the
+# most shared memory that was seen in use meanwhile, in kB above the start.
+sub sampled_drain
+{
+	my ($db, $submit) = @_;
+	my @bytes = value($db, $memory);
+	my $seconds = seconds_for(
+		sub {
+			$submit->();
+			push @bytes, value($db, $memory)
+			  until value($db, q{SELECT asyncpool.drain(timeout => '100ms')});
+		});
+
+	return ($seconds, (max(@bytes) - $bytes[0]) / 1024);
+}
+
 # While the session returned lives, no dead row can be removed.
 sub hold_snapshot
 {
@@ -76,7 +96,6 @@ sub pool_drain
 	my ($jobs, %options) = @_;
 	my $db = pool_database();
 	my $submit = $options{submit} // jobs_sql($jobs);
-	my $memory = 'SELECT memory_bytes FROM asyncpool.stat_server';
 	my $next_xid = 'SELECT pg_snapshot_xmax(pg_current_snapshot())';
 
 	if ($options{parents})

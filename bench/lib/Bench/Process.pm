@@ -5,8 +5,9 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
+use List::Util qw(sum0);
 
-our @EXPORT_OK = qw(cpu_seconds private_megabytes processors);
+our @EXPORT_OK = qw(cpu_seconds cpu_seconds_during private_megabytes processors);
 
 sub read_number
 {
@@ -23,6 +24,17 @@ sub cpu_seconds
 	my ($pid) = @_;
 
 	return scalar read_number("/proc/$pid/schedstat", qr/^(\d+)/, 1e9);
+}
+
+# The processor time that these processes use while $code runs.  One that exits
+# meanwhile counts for nothing.
+sub cpu_seconds_during
+{
+	my ($pids, $code) = @_;
+	my %before = map { $_ => cpu_seconds($_) // 0 } @$pids;
+
+	$code->();
+	return sum0 map { (cpu_seconds($_) // $before{$_}) - $before{$_} } @$pids;
 }
 
 sub private_megabytes
