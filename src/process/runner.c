@@ -50,6 +50,9 @@
 /* Between tries to record a failure, when the journal cannot be written */
 #define RECORD_RETRY_INTERVAL USECS_PER_SEC
 
+/* After so many such tries, a worker that is out of memory exits. */
+#define OUT_OF_MEMORY_TRIES 5
+
 /* Four texts of this length fit one entry of a B-tree. */
 #define ABRIDGED_BYTES 500
 
@@ -294,6 +297,14 @@ record_failure(ApAttempt *attempt, ErrorData *error)
 			abridge(error->hint);
 			abridge(error->context);
 		}
+
+		/* A maintainer, being another process, can write the attempt off. */
+		if (trouble->sqlerrcode == ERRCODE_OUT_OF_MEMORY &&
+			tries >= OUT_OF_MEMORY_TRIES)
+			ereport(FATAL,
+					errcode(ERRCODE_OUT_OF_MEMORY),
+					errmsg("could not record the failure of asyncpool job %lld: %s",
+						   (long long) attempt->id, trouble->message));
 
 		/* The disk may be full.  Neither lose the outcome nor rerun the job. */
 		if (tries == 0)
