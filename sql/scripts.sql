@@ -23,6 +23,8 @@ SELECT each_of($$ BEGIN; SELECT put($1); ROLLBACK; SELECT put($1 || $1); SELECT 
 SELECT each_of($$ SELECT set_config('TimeZone', $1, true);
                   SELECT extract(epoch FROM timestamptz '1970-01-01')::integer AS v $$,
                'UTC', 'UTC', 'UTC', 'Etc/GMT+1', 'UTC');
+SELECT each_of($$ SELECT set_config('quote_all_identifiers', $1, true); SELECT quote_ident('a') AS v $$,
+               'off', 'off', 'off', 'on', 'off');
 
 -- A name that an earlier statement hides, likewise
 CREATE TABLE shown AS SELECT 'permanent' AS v;

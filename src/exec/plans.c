@@ -78,6 +78,7 @@ static const char *const parse_setting_names[] = {"TimeZone",
 												  "array_nulls",
 												  "bytea_output",
 												  "extra_float_digits",
+												  "quote_all_identifiers",
 												  "standard_conforming_strings",
 												  "transform_null_equals"};
 static const struct config_generic
