@@ -12,6 +12,7 @@
 #include "api/arguments.h"
 #include "api/target.h"
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/scratch.h"
 #include "executor/spi.h"
@@ -50,11 +51,10 @@ read_timeout(FunctionCallInfo fcinfo)
 	return ap_read_deadline(ap_arg(fcinfo, ARG_TIMEOUT), "timeout", AP_NEVER);
 }
 
+/* Sets up a wait for a target that has been resolved. */
 static void
-begin(Waiter *waiter, ApTarget *target)
+begin(Waiter *waiter, const ApTarget *target)
 {
-	ap_database_enter();
-	ap_target_resolve(target);
 	waiter->for_run = target->is_run;
 	if (waiter->for_run)
 		ap_run_wait_begin(&waiter->run, &target->run);
@@ -96,6 +96,8 @@ AP_SQL_FUNCTION(asyncpool_wait)
 	Waiter waiter;
 	bool ended;
 
+	ap_database_enter();
+	ap_target_resolve(&target);
 	begin(&waiter, &target);
 	ended = wait_until(&waiter, deadline);
 	finish(&waiter, ended && ap_arg_bool(fcinfo, ARG_RAISE_ERROR, true));
@@ -235,6 +237,39 @@ watch(Waiter *waiter, int64 deadline)
 }
 
 /*
+ * Begins the wait, and sets *ended to what watch() returns.  Returns false
+ * instead on a deadlock that ending this transaction may resolve, which the
+ * caller must then do.
+ *
+ * We have a snapshot whenever we read the catalogs.  If CREATE INDEX
+ * CONCURRENTLY happens to see that, it waits for our whole transaction.
+ */
+static bool
+try_to_watch(Waiter *waiter, const ApTarget *target, int64 deadline,
+			 bool *ended)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool completed = false;
+
+	PG_TRY();
+	{
+		begin(waiter, target);
+		*ended = watch(waiter, deadline);
+		completed = true;
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_T_R_DEADLOCK_DETECTED ||
+			!ap_transaction_is_awaited())
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return completed;
+}
+
+/*
  * The procedure watch() commits, and then waits as wait() does while sending a
  * progress bar.  It fails inside a transaction block, and on timeout.
  */
@@ -254,8 +289,10 @@ AP_SQL_FUNCTION(asyncpool_watch)
 	target = ap_arg_target(fcinfo, ARG_TASK);
 	SPI_commit();
 
-	begin(&waiter, &target);
-	ended = watch(&waiter, deadline);
+	ap_database_enter();
+	ap_target_resolve(&target);
+	while (!try_to_watch(&waiter, &target, deadline, &ended))
+		SPI_rollback();
 	finish(&waiter, ended && raise_error);
 	if (!ended)
 		ereport(ERROR,

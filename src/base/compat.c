@@ -204,3 +204,17 @@ ap_wake_wal_writer(void)
 		SetLatch(ProcGlobal->walwriterLatch);
 #endif
 }
+
+/* Returns whether another process waits for this transaction's virtual id. */
+bool
+ap_transaction_is_awaited(void)
+{
+	VirtualTransactionId id;
+	LOCKTAG tag;
+
+	GET_VXID_FROM_PGPROC(id, *MyProc);
+	SET_LOCKTAG_VIRTUALTRANSACTION(tag, id);
+
+	/* Our own lock is one of the requests that this counts. */
+	return LockWaiterCount(&tag) > 1;
+}

@@ -139,6 +139,7 @@ extern void ap_reset_settings(void);
 extern struct config_generic **ap_changed_settings(int *count);
 extern struct config_generic *ap_find_setting(const char *name);
 extern void ap_start_own_transaction(void);
+extern bool ap_transaction_is_awaited(void);
 extern void ap_wake_wal_writer(void);
 
 #endif /* AP_BASE_COMPAT_H */
